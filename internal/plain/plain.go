@@ -1,0 +1,41 @@
+// Package plain keeps text from models, servers and files from acting on a terminal.
+package plain
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
+
+// Text removes colour codes, and every character that could move the cursor,
+// begin an escape sequence or reorder a line. It is safe on the pieces of a
+// stream, since no piece can keep an escape character.
+func Text(s string) string {
+	if strings.Contains(s, "\x1b") {
+		s = colourCodes().ReplaceAllString(s, "")
+	}
+	return strings.Map(func(r rune) rune {
+		reorders := '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
+		if reorders || unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, s)
+}
+
+// Line is [Text] on a single line.
+func Line(s string) string {
+	return strings.Join(strings.Fields(Text(s)), " ")
+}
+
+// Excerpt is [Line] cut to at most limit characters.
+func Excerpt(s string, limit int) string {
+	runes := []rune(Line(s))
+	if len(runes) <= limit {
+		return string(runes)
+	}
+	return string(runes[:limit-1]) + "…"
+}

@@ -1,0 +1,82 @@
+//go:build unix
+
+package proc
+
+import (
+	"fmt"
+	"io"
+	"os/exec"
+	"sync"
+	"syscall"
+)
+
+// keeperScript leads a tree's process group. Its stdin is a pipe from this
+// process, so however this process ends, the read returns and the group is killed.
+const keeperScript = `trap '' HUP INT TERM; echo; read _; kill -s KILL 0`
+
+// tree is a process group. While the keeper is not reaped, no other process
+// can get the group's id, so signalling it is safe.
+type tree struct {
+	mu       sync.Mutex
+	keeper   *exec.Cmd // nil once reaped
+	lifeline io.Closer
+}
+
+func startTree(cmd *exec.Cmd) (*tree, error) {
+	t, err := startKeeper()
+	if err != nil {
+		return nil, fmt.Errorf("cannot start /bin/sh to watch over %s: %w", cmd.Path, err)
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: t.keeper.Process.Pid}
+	if err := cmd.Start(); err != nil {
+		t.kill()
+		return nil, err
+	}
+	return t, nil
+}
+
+func startKeeper() (*tree, error) {
+	keeper := exec.Command("/bin/sh", "-c", keeperScript, "perch-keeper")
+	keeper.Env, keeper.Dir = []string{}, "/"
+	keeper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := keeper.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	armed, err := keeper.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := keeper.Start(); err != nil {
+		return nil, err
+	}
+	t := &tree{keeper: keeper, lifeline: lifeline}
+	if _, err := armed.Read(make([]byte, 1)); err != nil {
+		t.kill()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *tree) terminate() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keeper != nil {
+		_ = syscall.Kill(-t.keeper.Process.Pid, syscall.SIGTERM)
+	}
+}
+
+func (t *tree) kill() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.keeper != nil {
+		_ = syscall.Kill(-t.keeper.Process.Pid, syscall.SIGKILL)
+		_ = t.lifeline.Close()
+		_ = t.keeper.Wait()
+		t.keeper = nil
+	}
+}
+
+func detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+}
