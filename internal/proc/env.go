@@ -54,6 +54,19 @@ func (e Env) With(more Env) Env {
 	return merged
 }
 
+// WithPath returns a copy of e whose PATH holds the folders of each list, once.
+func (e Env) WithPath(lists ...string) Env {
+	var dirs []string
+	for _, list := range lists {
+		for _, dir := range filepath.SplitList(list) {
+			if !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return e.With(Env{"PATH": strings.Join(dirs, string(filepath.ListSeparator))})
+}
+
 // List is e in the form of [exec.Cmd.Env].
 func (e Env) List() []string {
 	list := make([]string, 0, len(e))

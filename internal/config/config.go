@@ -1,0 +1,94 @@
+// Package config reads the user's settings, config.yaml, and the secrets in
+// .env that they refer to.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"perch/internal/home"
+)
+
+// formatVersion is the latest format of config.yaml. A file without a version has the first.
+const formatVersion = 1
+
+// LocalBackend is the name under which the local model is a brain.
+const LocalBackend = "local"
+
+// Config is a home's settings.
+type Config struct {
+	Version   int       `yaml:"version"`
+	LLM       LLM       `yaml:"llm"`
+	MCP       MCP       `yaml:"mcp"`
+	Local     Local     `yaml:"local"`
+	Dashboard Dashboard `yaml:"dashboard"`
+
+	// Secrets resolves the references in the settings.
+	Secrets Secrets
+	// Warnings name what was ignored, each with its file and line.
+	Warnings []string
+}
+
+// MCP lists the servers whose tools perch hosts.
+type MCP struct {
+	Servers []Server `yaml:"servers"`
+}
+
+// Local tunes the local model.
+type Local struct {
+	// Context, in tokens, overrides the size chosen at install.
+	Context int `yaml:"context"`
+	// IdleTimeout is how long an unused engine keeps its memory; zero is for ever.
+	IdleTimeout time.Duration `yaml:"idle_timeout"`
+}
+
+func (l *Local) validate() error {
+	if l.Context != 0 && l.Context < 512 {
+		return fmt.Errorf("local.context is %d tokens; use at least 512, or remove it", l.Context)
+	}
+	return nil
+}
+
+// Dashboard says where the dashboard listens.
+type Dashboard struct {
+	Port int `yaml:"port"`
+}
+
+func (d *Dashboard) validate() error {
+	if d.Port < 1 || d.Port > 65535 {
+		return fmt.Errorf("dashboard.port is %d; use a port from 1 to 65535", d.Port)
+	}
+	return nil
+}
+
+// Default returns the settings of a home without a config.yaml.
+func Default() *Config {
+	return &Config{
+		Version:   formatVersion,
+		Local:     Local{IdleTimeout: 30 * time.Minute},
+		Dashboard: Dashboard{Port: 8787},
+	}
+}
+
+// Load reads a home's settings. A fault in one server's entry is that server's
+// [Server.Problem]; any other is an error that names the line and the mend.
+func Load(h home.Home) (*Config, error) {
+	cfg := Default()
+	document, err := parseFile(h.Config())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err == nil {
+		if err := decodeDocument(h.Config(), document, cfg); err != nil {
+			return nil, err
+		}
+	}
+	var warnings []string
+	if cfg.Secrets, warnings, err = LoadSecrets(h); err != nil {
+		return nil, err
+	}
+	cfg.Warnings = append(cfg.Warnings, warnings...)
+	return cfg, nil
+}

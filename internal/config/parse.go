@@ -1,0 +1,134 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// parseFile parses a YAML file into a document node, which has no content if
+// the file is empty.
+func parseFile(path string) (*yaml.Node, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	if text, err = indentWithSpaces(path, text); err != nil {
+		return nil, err
+	}
+	document, err := parseYAML(text)
+	if err != nil {
+		return nil, explainSyntax(path, text, err)
+	}
+	if expandedSize(document, map[*yaml.Node]int{}) > maxFileSize {
+		return nil, fmt.Errorf("%s is past the limit of %d MiB with its aliases expanded; use fewer aliases", path, maxFileSize>>20)
+	}
+	return document, nil
+}
+
+func parseYAML(text string) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	first := &yaml.Node{Kind: yaml.DocumentNode}
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return first, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case len(first.Content) > 0:
+			return nil, fmt.Errorf(`line %d: a second YAML document begins; remove the "---" before it`, document.Content[0].Line)
+		default:
+			first = &document
+		}
+	}
+}
+
+// indentWithSpaces replaces what YAML forbids in indentation but people type
+// or paste there: tabs, where no line is indented otherwise, and no-break spaces.
+func indentWithSpaces(path, text string) (string, error) {
+	lines := strings.Split(text, "\n")
+	firstTabbed, anySpaced := 0, false
+	for i, line := range lines {
+		rest := strings.TrimLeft(line, " \t\u00a0")
+		indent := line[:len(line)-len(rest)]
+		switch {
+		case rest == "" || rest[0] == '#':
+		case strings.Contains(indent, "\t") && firstTabbed == 0:
+			firstTabbed = i + 1
+		case !strings.Contains(indent, "\t") && indent != "":
+			anySpaced = true
+		}
+		lines[i] = strings.NewReplacer("\t", "  ", "\u00a0", " ").Replace(indent) + rest
+	}
+	if firstTabbed > 0 && anySpaced {
+		if _, err := parseYAML(text); err == nil {
+			return text, nil // the tabs are inside a value
+		}
+		return "", errorAt(path, firstTabbed, "this line is indented with a tab and others with spaces; use spaces throughout")
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// explainSyntax turns the parser's error into a line and a mend.
+func explainSyntax(path, text string, err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	line := 1
+	if place, rest, found := strings.Cut(cause, ": "); found && strings.HasPrefix(place, "line ") {
+		line, _ = strconv.Atoi(strings.TrimPrefix(place, "line "))
+		cause = rest
+	}
+	mend := "check the indentation, brackets and quotes there"
+	switch {
+	case strings.Contains(cause, "second YAML document"):
+		return errorAt(path, line, "%s", cause)
+	case strings.Contains(cause, "escape") || strings.Contains(cause, "hexdecimal"):
+		mend = "put a value with backslashes in single quotes"
+	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic"):
+		mend = "put a value that begins with @, %, * or ` in quotes"
+	case strings.Contains(cause, "mapping values"):
+		mend = `check the indentation there, and put a value that holds ": " in quotes`
+	}
+	return errorAt(path, firstBadLine(text, line, err), "%s; %s", cause, mend)
+}
+
+// firstBadLine finds the line at which err first shows. The parser often names
+// the line where the enclosing block began, far above the fault.
+func firstBadLine(text string, named int, err error) int {
+	lines := strings.SplitAfter(text, "\n")
+	const farthest = 300
+	for end := max(named, 1); end <= min(len(lines), named+farthest); end++ {
+		if _, partErr := parseYAML(strings.Join(lines[:end], "")); partErr != nil && partErr.Error() == err.Error() {
+			return end
+		}
+	}
+	return named
+}
+
+// expandedSize is roughly the size of node as text without aliases. It stops
+// counting past the limit, which an alias of its own ancestor always is.
+func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
+	if size, known := sizes[node]; known {
+		return size
+	}
+	const past = maxFileSize + 1
+	sizes[node] = past
+	size := len(node.Value) + 1
+	if node.Alias != nil {
+		size = expandedSize(node.Alias, sizes)
+	}
+	for _, child := range node.Content {
+		size = min(size+expandedSize(child, sizes), past)
+	}
+	sizes[node] = size
+	return size
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"perch/internal/home"
+	"perch/internal/stored"
+)
+
+// Secrets are the values in .env. They never enter perch's own environment.
+type Secrets struct {
+	path   string
+	values map[string]string
+}
+
+// LoadSecrets reads a home's .env, if there is one. A line that cannot be read
+// is skipped with a warning.
+func LoadSecrets(h home.Home) (secrets Secrets, warnings []string, err error) {
+	secrets.path = h.Secrets()
+	text, err := readText(secrets.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Secrets{}, nil, err
+	}
+	secrets.values, warnings = parseDotenv(secrets.path, text)
+	return secrets, warnings, nil
+}
+
+// AddSecret appends a variable to a home's .env. value must need no quoting.
+func AddSecret(h home.Home, name, value string) error {
+	text, err := readText(h.Secrets())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return stored.WriteFile(h.Secrets(), []byte(text+name+"="+value+"\n"))
+}
+
+// Lookup finds a variable in .env, and then in the environment.
+func (s Secrets) Lookup(name string) (string, error) {
+	if value, found := s.values[name]; found {
+		return value, nil
+	}
+	if value, found := os.LookupEnv(name); found {
+		return value, nil
+	}
+	return "", fmt.Errorf("the variable %s is not set; add a line %s=… to %s", name, name, s.path)
+}
+
+var reference = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
+})
+
+// Expand replaces ${X}, ${env:X} and ${X:-default} in text. It also returns
+// the values that it looked up, so that they can be kept out of logs.
+func (s Secrets) Expand(text string) (expanded string, used []string, err error) {
+	expanded = reference().ReplaceAllStringFunc(text, func(match string) string {
+		parts := reference().FindStringSubmatch(match)
+		value, lookupErr := s.Lookup(parts[1])
+		if fallback, has := strings.CutPrefix(parts[2], ":-"); has && value == "" {
+			return fallback
+		}
+		if err == nil {
+			err = lookupErr
+		}
+		used = append(used, value)
+		return value
+	})
+	return expanded, used, err
+}

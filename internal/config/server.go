@@ -1,0 +1,87 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Policy says when a call of a server's tool needs the person's consent.
+type Policy string
+
+// The policies.
+const (
+	ApproveAuto  Policy = "auto"  // ask, unless the tool is read-only or was allowed "always"
+	ApproveAsk   Policy = "ask"   // ask every time
+	ApproveAllow Policy = "allow" // never ask
+	ApproveDeny  Policy = "deny"  // never run
+)
+
+// Server is one MCP server. Its strings may hold references to secrets.
+type Server struct {
+	Name    string            `yaml:"name"`
+	Command string            `yaml:"command"`
+	Args    []string          `yaml:"args"`
+	Env     map[string]string `yaml:"env"`
+	Cwd     string            `yaml:"cwd"`
+	URL     string            `yaml:"url"`
+	Headers map[string]string `yaml:"headers"`
+
+	Enabled bool   `yaml:"enabled"`
+	Approve Policy `yaml:"approve"`
+	// Include and Exclude select tools by patterns such as "read_*".
+	Include        []string      `yaml:"include"`
+	Exclude        []string      `yaml:"exclude"`
+	Timeout        time.Duration `yaml:"timeout"`
+	StartupTimeout time.Duration `yaml:"startup_timeout"`
+
+	// Problem says why the entry cannot be used, if it cannot.
+	Problem string
+}
+
+func (s *Server) setDefaults() {
+	*s = Server{Enabled: true, Approve: ApproveAuto, Timeout: 5 * time.Minute, StartupTimeout: 2 * time.Minute}
+}
+
+func (s *Server) validate() error {
+	s.Approve = Policy(strings.ToLower(string(s.Approve)))
+	switch s.Approve {
+	case ApproveAuto, ApproveAsk, ApproveAllow, ApproveDeny:
+	default:
+		return fmt.Errorf("approve is %q; use auto, ask, allow or deny", s.Approve)
+	}
+	switch {
+	case s.Name == "":
+		return errors.New(`the server has no name; add "name:"`)
+	case strings.ContainsFunc(s.Name, unicode.IsControl):
+		return errors.New("the server's name holds a control character; remove it")
+	case (s.Command == "") == (s.URL == ""):
+		return errors.New(`a server needs either "command" or "url"`)
+	case s.Timeout <= 0 || s.StartupTimeout <= 0:
+		return errors.New("a time-out must be above zero, such as 30s")
+	}
+	return nil
+}
+
+// disable implements [isolated].
+func (s *Server) disable(position int, cause error) {
+	s.Problem = cause.Error()
+	if s.Name == "" || strings.ContainsFunc(s.Name, unicode.IsControl) {
+		s.Name = fmt.Sprintf("server-%d", position)
+	}
+}
+
+func (m *MCP) validate() error {
+	taken := map[string]bool{}
+	for i := range m.Servers {
+		server := &m.Servers[i]
+		if taken[server.Name] {
+			server.Problem = fmt.Sprintf("an earlier server in config.yaml is also named %q; rename one", server.Name)
+			server.Name = fmt.Sprintf("%s (%d)", server.Name, i+1)
+		}
+		taken[server.Name] = true
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// The limits on one MCP message.
+const (
+	MaxMessageSize  = 64 << 20
+	MaxMessageDepth = 1000
+)
+
+// limitError reports a line past a limit. Its ends are kept, since a message's
+// id usually stands at one of them.
+type limitError struct {
+	limit      string
+	head, tail []byte
+}
+
+func (e *limitError) Error() string { return "the message is past perch's limit of " + e.limit }
+
+// keptEnd is how much of each end of an oversized line is kept.
+const keptEnd = 1 << 10
+
+// lineReader splits a pipe into lines, and survives those that are too large.
+type lineReader struct {
+	in      *bufio.Reader
+	maxSize int
+}
+
+func newLineReader(r io.Reader) *lineReader {
+	return &lineReader{in: bufio.NewReaderSize(r, 64<<10), maxSize: MaxMessageSize}
+}
+
+// next returns the next line that is not blank, without a byte order mark or
+// white space around it. After a [*limitError], reading may go on.
+func (r *lineReader) next() ([]byte, error) {
+	for {
+		line, err := r.read()
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+		switch {
+		case len(line) > 0 && depth(line) > MaxMessageDepth:
+			return nil, &limitError{
+				limit: fmt.Sprintf("%d levels of nesting", MaxMessageDepth),
+				head:  line[:min(len(line), keptEnd)], tail: line[max(0, len(line)-keptEnd):],
+			}
+		case len(line) > 0:
+			return line, nil
+		case err != nil:
+			return nil, err
+		}
+	}
+}
+
+func (r *lineReader) read() ([]byte, error) {
+	var line []byte
+	var tooLarge *limitError
+	for {
+		piece, err := r.in.ReadSlice('\n')
+		line = append(line, piece...)
+		if tooLarge == nil && len(bytes.TrimRight(line, "\r\n")) > r.maxSize {
+			tooLarge = &limitError{limit: fmt.Sprintf("%d MiB", r.maxSize>>20), head: bytes.Clone(line[:keptEnd])}
+		}
+		if tooLarge != nil {
+			line = bytes.Clone(line[max(0, len(line)-keptEnd):])
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case tooLarge != nil:
+			tooLarge.tail = bytes.TrimSpace(line)
+			return nil, tooLarge
+		default:
+			return line, err
+		}
+	}
+}
+
+// depth is how deeply the JSON in line nests.
+func depth(line []byte) (deepest int) {
+	level, inString := 0, false
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case inString && c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '{' || c == '[':
+			level++
+			deepest = max(deepest, level)
+		case c == '}' || c == ']':
+			level--
+		}
+	}
+	return deepest
+}
