@@ -1,0 +1,165 @@
+package catalog
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"perch/internal/local/hardware"
+)
+
+// Status is how a model suits a machine.
+type Status string
+
+// The statuses. A model that is Good or Tight fits.
+const (
+	Good        Status = "good"
+	Tight       Status = "tight"
+	NeedsRAM    Status = "needs-ram"
+	NeedsDisk   Status = "needs-disk"
+	Unsupported Status = "unsupported"
+)
+
+// FitsMeans explains the statuses to whoever reads a [Fit].
+const FitsMeans = "good: the weights, a context of 16k tokens and the engine's caches (ram_good_gb) fit in memory, with room left for other programs. " +
+	"tight: only ram_min_gb fits, so the context is 8k, or a mixture of experts keeps just its dense part (dense_gb) in memory and pages its experts from disk, which is slow. " +
+	"A discrete GPU's memory counts. Speeds are estimates from memory bandwidth, not measurements."
+
+const (
+	// preferredContext leaves room for tools and their results; smallestContext barely does.
+	preferredContext = 16384
+	smallestContext  = 8192
+	// engineGB is the engine's own code and compute buffers.
+	engineGB = 0.35
+	// PromptCacheGB is what llama.cpp may keep of earlier prompts.
+	PromptCacheGB = 0.5
+	// usableSpeed, in tokens a second, is about as fast as a person reads.
+	usableSpeed = 8
+)
+
+// Fit is the judgement of one model on one machine.
+type Fit struct {
+	ID         string  `json:"id"`
+	About      string  `json:"about"`
+	Licence    string  `json:"licence"`
+	DownloadGB float64 `json:"download_gb"`
+	RAMMinGB   float64 `json:"ram_min_gb"`
+	RAMGoodGB  float64 `json:"ram_good_gb"`
+	DenseGB    float64 `json:"dense_gb"`
+	// Context is the size, in tokens, that the model would run with.
+	Context int `json:"context"`
+	// Speed is an estimate, in tokens a second.
+	Speed     float64 `json:"estimated_tokens_per_second"`
+	Status    Status  `json:"status"`
+	Reason    string  `json:"reason"`
+	Installed bool    `json:"installed"`
+
+	onlyByName bool
+}
+
+// Fits reports whether the model can be installed and run.
+func (f Fit) Fits() bool { return f.Status == Good || f.Status == Tight }
+
+// Circumstances are what is known of a model on this machine beyond its sizes.
+type Circumstances struct {
+	// OnDiskGB is how much of the download, and of an import's result, is there already.
+	OnDiskGB float64
+	// Installed says that all of it is.
+	Installed bool
+	// Unsupported says why the engine cannot run the model, if it cannot.
+	Unsupported string
+}
+
+// MemoryGB is the memory that running m with a context of so many tokens takes.
+func (m Model) MemoryGB(context int) float64 {
+	return m.WeightsGB + float64(context)*m.KVKB/1e6 + engineGB
+}
+
+// DiskGB is the most that installing m takes. An import makes a 16-bit GGUF
+// file on its way to the 8-bit one.
+func (m Model) DiskGB() float64 {
+	if m.Checkpoint {
+		return 2*m.DownloadGB + m.WeightsGB
+	}
+	return m.DownloadGB
+}
+
+// Judge says how m suits a machine.
+func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
+	full, short := min(m.MaxContext, preferredContext), min(m.MaxContext, smallestContext)
+	experts := m.WeightsGB - m.DenseGB
+	// With less than this of its experts in memory, a model does little but wait for the disk.
+	residentExperts := min(experts, 2*m.ActiveGB)
+	budget := memoryBudget(machine)
+	good, least := m.MemoryGB(full)+PromptCacheGB, m.MemoryGB(short)-experts+residentExperts
+
+	fit := Fit{
+		ID: m.ID, About: m.About, Licence: m.Licence, Installed: known.Installed, onlyByName: m.OnlyByName,
+		DownloadGB: round(m.DownloadGB, 2), DenseGB: round(m.DenseGB, 2), RAMGoodGB: round(good, 1), RAMMinGB: round(least, 1),
+		Context: short,
+	}
+	if m.MemoryGB(full) <= budget {
+		fit.Context = full
+	}
+	pagedGB := min(experts, max(0, m.MemoryGB(fit.Context)-budget))
+	fit.Speed = estimateSpeed(m, machine, fit.Context, pagedGB)
+	toFetch := m.DiskGB() - known.OnDiskGB
+
+	switch {
+	case known.Unsupported != "":
+		fit.Status, fit.Reason = Unsupported, known.Unsupported
+	case least > budget:
+		fit.Status = NeedsRAM
+		fit.Reason = fmt.Sprintf("needs at least %.1f GB of memory, and this machine can give %.1f GB", least, budget)
+	case !known.Installed && toFetch > machine.Disk.FreeGB:
+		fit.Status = NeedsDisk
+		fit.Reason = fmt.Sprintf("needs %.2f GB on disk, and %s has %.2f GB free", toFetch, machine.Disk.Path, machine.Disk.FreeGB)
+	case good <= budget:
+		fit.Status = Good
+		fit.Reason = fmt.Sprintf("fits in memory with a %dk context; an estimated %g tok/s", fit.Context/1024, fit.Speed)
+	case pagedGB > 0:
+		fit.Status = Tight
+		fit.Reason = fmt.Sprintf("its dense %.1f GB fit, but %.0f GB of experts are paged from disk; an estimated %g tok/s in place of %g",
+			m.DenseGB, math.Ceil(pagedGB), fit.Speed, estimateSpeed(m, machine, fit.Context, 0))
+	default:
+		fit.Status = Tight
+		fit.Reason = fmt.Sprintf("just fits, with a %dk context and little memory to spare; an estimated %g tok/s", fit.Context/1024, fit.Speed)
+	}
+	return fit
+}
+
+// memoryBudget leaves a fifth of the main memory, within bounds, to other
+// programs. It goes by the total, so that advice does not change with the
+// browser's tabs or with a model that is running.
+func memoryBudget(machine hardware.Machine) float64 {
+	total := machine.Memory.TotalGB
+	budget := total - min(max(total/5, 0.5), 8)
+	if gpu := machine.Accelerator(); gpu != nil && gpu.Type == hardware.Discrete {
+		budget += usableGPUMemory(gpu)
+	}
+	return max(budget, 0)
+}
+
+// Recommend returns the id of the most capable model that fits well at a usable
+// speed; failing that, of the fastest that fits; failing that, of the smallest.
+// fits must be in the catalog's order.
+func Recommend(fits []Fit) string {
+	fits = slices.DeleteFunc(slices.Clone(fits), func(f Fit) bool { return f.onlyByName })
+	for _, fit := range slices.Backward(fits) {
+		if fit.Status == Good && fit.Speed >= usableSpeed {
+			return fit.ID
+		}
+	}
+	best := fits[0]
+	for _, fit := range fits[1:] {
+		if fit.Fits() && (!best.Fits() || fit.Speed > best.Speed) || !best.Fits() && fit.DownloadGB < best.DownloadGB {
+			best = fit
+		}
+	}
+	return best.ID
+}
+
+func round(x float64, decimals int) float64 {
+	scale := math.Pow10(decimals)
+	return math.Round(x*scale) / scale
+}

@@ -1,0 +1,187 @@
+// Package download fetches large files over several connections. It resumes
+// after any interruption, and a file gets its name only once its hash matches.
+package download
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"perch/internal/stored"
+)
+
+// File is something to fetch.
+type File struct {
+	URL  string
+	Path string
+	Size int64
+	Hash Hash
+}
+
+// Downloader fetches files. Only Client must be set.
+type Downloader struct {
+	Client *http.Client
+	// Connections is the number of parallel requests; by default 8.
+	Connections int
+	// BytesPerSecond limits all connections together, if above zero.
+	BytesPerSecond int64
+	// Stall is how long a connection may stay silent; by default a minute.
+	Stall time.Duration
+	// Retry paces the attempts after a failure.
+	Retry Retry
+}
+
+const (
+	bufferSize = 256 << 10
+	minPiece   = 1 << 20
+	maxPiece   = 64 << 20 // very large files are served only in bounded ranges
+)
+
+var (
+	errRangeIgnored = errors.New("the server ignores ranges")
+	errStalled      = errors.New("the connection went silent")
+)
+
+// Fetch downloads file, continuing what an earlier call left. progress receives
+// the number of the file's bytes that are on disk, which never falls.
+func (d *Downloader) Fetch(ctx context.Context, file File, progress func(have int64)) error {
+	if err := os.MkdirAll(filepath.Dir(file.Path), 0o755); err != nil {
+		return explainWrite(file, err)
+	}
+	part, err := openPartial(file, progress)
+	if err != nil {
+		return explainWrite(file, err)
+	}
+	defer part.close()
+
+	resumed, ranged := part.have() > 0, true
+	for {
+		err := d.complete(ctx, part, ranged)
+		_, mismatch := errors.AsType[*MismatchError](err)
+		switch {
+		case err == nil:
+			return explainWrite(file, part.finish())
+		case errors.Is(err, errRangeIgnored):
+			ranged = false
+		case mismatch && resumed: // the kept bytes may be at fault, as after a power cut
+			resumed = false
+			part.reset()
+		case mismatch:
+			part.discard()
+			return err
+		default:
+			return explainWrite(file, err)
+		}
+	}
+}
+
+// complete fetches what is missing, and hashes the file as its start grows.
+func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) error {
+	connections := int64(cmp.Or(d.Connections, 8))
+	pieceSize := min(max((part.Size-part.have())/(4*connections), minPiece), maxPiece)
+	if !ranged {
+		part.reset()
+		pieceSize = part.Size
+	}
+	pieces := part.cut(pieceSize)
+	limiter := rate.NewLimiter(rate.Inf, bufferSize)
+	if d.BytesPerSecond > 0 {
+		limiter = rate.NewLimiter(rate.Limit(d.BytesPerSecond), int(min(bufferSize, d.BytesPerSecond/10+1)))
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return part.Hash.check(part.File, part.reader(ctx)) })
+	for range connections {
+		group.Go(func() error {
+			buffer := make([]byte, limiter.Burst())
+			for piece := range pieces {
+				err := d.Retry.Do(ctx, func() (progressed bool, err error) {
+					before := piece.From
+					err = d.fetchPiece(ctx, part, piece, ranged, limiter, buffer)
+					return piece.From > before, err
+				})
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// fetchPiece asks the original URL every time, so a signed redirect is always fresh.
+func (d *Downloader) fetchPiece(ctx context.Context, part *partial, piece *span, ranged bool, limiter *rate.Limiter, buffer []byte) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	patience := cmp.Or(d.Stall, time.Minute)
+	watchdog := time.AfterFunc(patience, func() { cancel(errStalled) })
+	defer watchdog.Stop()
+
+	wanted := *piece
+	if !ranged {
+		wanted.From = 0
+	}
+	body, err := d.openRange(ctx, part.File, wanted)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer body.Close()
+	for wanted.From < wanted.To {
+		watchdog.Reset(patience)
+		n, err := body.Read(buffer[:min(int64(len(buffer)), wanted.To-wanted.From)])
+		watchdog.Stop()
+		// Bytes that came before are not written again: they may be hashed already.
+		repeated := min(int64(n), piece.From-wanted.From)
+		wanted.From += int64(n)
+		if err := part.write(piece, buffer[repeated:n]); err != nil {
+			return Permanent(err)
+		}
+		if err != nil && piece.From < piece.To {
+			return cmp.Or(context.Cause(ctx), fmt.Errorf("the connection broke: %w", err))
+		}
+		if err := limiter.WaitN(ctx, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Downloader) openRange(ctx context.Context, file File, piece span) (io.ReadCloser, error) {
+	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", piece.From, piece.To-1)}}
+	response, err := Send(ctx, d.Client, http.MethodGet, file.URL, header)
+	if err != nil {
+		return nil, err
+	}
+	var from int64
+	_, _ = fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-", &from)
+	whole := piece == span{0, file.Size}
+	if !whole && (response.StatusCode != http.StatusPartialContent || from != piece.From) {
+		_ = response.Body.Close()
+		return nil, Permanent(errRangeIgnored)
+	}
+	return response.Body, nil
+}
+
+func explainWrite(file File, err error) error {
+	if stored.DiskFull(err) {
+		return &FullError{Dir: filepath.Dir(file.Path)}
+	}
+	return err
+}
+
+// FullError reports a disk that filled up. What was downloaded is kept.
+type FullError struct{ Dir string }
+
+func (e *FullError) Error() string {
+	return fmt.Sprintf("the disk of %s is full; free some space and run the command again, which keeps what is downloaded", e.Dir)
+}

@@ -1,0 +1,64 @@
+package download
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Hash is a publisher's checksum in hexadecimal: a SHA-256, or the SHA-1 of a
+// git blob, which is all that the hub gives for a small file.
+type Hash string
+
+// ParseHash reads a digest or an ETag. It returns "" for one that is no hash.
+func ParseHash(text string) Hash {
+	text = strings.ToLower(strings.TrimPrefix(strings.Trim(strings.TrimPrefix(text, "W/"), `"`), "sha256:"))
+	if raw, err := hex.DecodeString(text); err != nil || len(raw) != sha256.Size && len(raw) != sha1.Size {
+		return ""
+	}
+	return Hash(text)
+}
+
+// MismatchError reports content that is not what its publisher listed.
+type MismatchError struct {
+	Name      string
+	Got, Want Hash
+}
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("%s does not match its publisher's hash (got %.12s, want %.12s) and was discarded; "+
+		"try again, and if it repeats, suspect your mirror or proxy", e.Name, e.Got, e.Want)
+}
+
+func (h Hash) check(file File, content io.Reader) error {
+	digest := sha256.New()
+	if len(h) == 2*sha1.Size {
+		digest = sha1.New()
+		_, _ = fmt.Fprintf(digest, "blob %d\x00", file.Size)
+	}
+	if _, err := io.CopyBuffer(digest, content, make([]byte, bufferSize)); err != nil {
+		return err
+	}
+	if got := Hash(hex.EncodeToString(digest.Sum(nil))); got != h {
+		return &MismatchError{Name: filepath.Base(file.Path), Got: got, Want: h}
+	}
+	return nil
+}
+
+// Holds reports whether the file at path has the size and hash of file.
+func Holds(ctx context.Context, path string, file File) bool {
+	content, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer content.Close()
+	defer context.AfterFunc(ctx, func() { _ = content.Close() })()
+	info, err := content.Stat()
+	return err == nil && info.Size() == file.Size && file.Hash.check(file, content) == nil
+}

@@ -1,0 +1,241 @@
+package download
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"perch/internal/stored"
+)
+
+// span is the bytes from From up to, and without, To.
+type span struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+// checkpoint says which bytes of a partial file are yet to come. It is written
+// after the bytes themselves, so a killed process never claims too much.
+type checkpoint struct {
+	Hash    Hash   `json:"hash"`
+	Size    int64  `json:"size"`
+	Missing []span `json:"missing"`
+}
+
+const (
+	checkpointVersion = 1
+	// checkpointEvery bounds what a killed download fetches again.
+	checkpointEvery = 4 << 20
+)
+
+func partPath(path string) string       { return path + ".part" }
+func checkpointPath(path string) string { return path + ".part.json" }
+
+// loadMissing returns what file lacks: all of it, unless a checkpoint is to be believed.
+func loadMissing(file File) []span {
+	all := []span{{0, file.Size}}
+	var saved checkpoint
+	info, err := os.Stat(partPath(file.Path))
+	if err != nil || stored.Load(checkpointPath(file.Path), checkpointVersion, &saved) != nil ||
+		saved.Hash != file.Hash || saved.Size != file.Size || info.Size() > file.Size {
+		return all
+	}
+	var end int64
+	written := file.Size
+	for _, s := range saved.Missing {
+		if s.From < end || s.To <= s.From || s.To > file.Size {
+			return all
+		}
+		if end = s.To; end == file.Size {
+			written = s.From
+		}
+	}
+	if info.Size() < written {
+		return all
+	}
+	return saved.Missing
+}
+
+// Kept is how many bytes of file an earlier [Downloader.Fetch] left for the next.
+func Kept(file File) int64 {
+	kept := file.Size
+	for _, s := range loadMissing(file) {
+		kept -= s.To - s.From
+	}
+	return kept
+}
+
+// Discard deletes what an unfinished download of path left.
+func Discard(path string) {
+	_ = os.Remove(checkpointPath(path))
+	_ = os.Remove(partPath(path))
+}
+
+// partial is a file being downloaded. Each piece has one writer at a time.
+type partial struct {
+	File
+	data     *os.File
+	progress func(have int64)
+	grew     chan struct{}
+
+	mu       sync.Mutex
+	missing  []*span // in order; a finished one is empty
+	lacking  int64
+	unsaved  int64
+	reported int64
+	gone     bool // finished or discarded
+}
+
+func openPartial(file File, progress func(int64)) (*partial, error) {
+	p := &partial{File: file, progress: progress, grew: make(chan struct{}, 1)}
+	for _, s := range loadMissing(file) {
+		p.missing = append(p.missing, &s)
+		p.lacking += s.To - s.From
+	}
+	if p.lacking == file.Size {
+		Discard(file.Path)
+	}
+	var err error
+	p.data, err = os.OpenFile(partPath(file.Path), os.O_RDWR|os.O_CREATE, 0o644)
+	return p, err
+}
+
+func (p *partial) have() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.Size - p.lacking
+}
+
+// cut divides what is missing into pieces of at most size, and queues them in order.
+func (p *partial) cut(size int64) <-chan *span {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var pieces []*span
+	for _, s := range p.missing {
+		for from := s.From; from < s.To; from += size {
+			pieces = append(pieces, &span{from, min(from+size, s.To)})
+		}
+	}
+	p.missing = pieces
+	queue := make(chan *span, len(pieces))
+	for _, piece := range pieces {
+		queue <- piece
+	}
+	close(queue)
+	return queue
+}
+
+// write puts data at the start of piece, and shrinks piece by as much.
+func (p *partial) write(piece *span, data []byte) error {
+	if _, err := p.data.WriteAt(data, piece.From); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := int64(len(data))
+	piece.From, p.lacking, p.unsaved = piece.From+n, p.lacking-n, p.unsaved+n
+	if have := p.Size - p.lacking; have > p.reported {
+		p.reported = have
+		p.progress(have)
+	}
+	select {
+	case p.grew <- struct{}{}:
+	default:
+	}
+	if p.unsaved < min(checkpointEvery, p.Size/16) {
+		return nil
+	}
+	return p.save()
+}
+
+func (p *partial) save() error {
+	saved := checkpoint{Hash: p.Hash, Size: p.Size}
+	for _, s := range p.missing {
+		switch last := len(saved.Missing) - 1; {
+		case s.From == s.To:
+		case last >= 0 && saved.Missing[last].To == s.From:
+			saved.Missing[last].To = s.To
+		default:
+			saved.Missing = append(saved.Missing, *s)
+		}
+	}
+	p.unsaved = 0
+	return stored.Checkpoint(checkpointPath(p.Path), checkpointVersion, saved)
+}
+
+// reset forgets all that was received.
+func (p *partial) reset() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.missing, p.lacking = []*span{{0, p.Size}}, p.Size
+	_ = os.Remove(checkpointPath(p.Path))
+}
+
+// complete is the length of the file's start that has no gap.
+func (p *partial) complete() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.missing {
+		if s.From < s.To {
+			return s.From
+		}
+	}
+	return p.Size
+}
+
+// reader reads the file from its start, waiting for bytes that are yet to come.
+func (p *partial) reader(ctx context.Context) io.Reader {
+	return &growingReader{ctx: ctx, part: p}
+}
+
+type growingReader struct {
+	ctx    context.Context
+	part   *partial
+	offset int64
+}
+
+func (r *growingReader) Read(buffer []byte) (int, error) {
+	for r.offset < r.part.Size {
+		if ready := r.part.complete() - r.offset; ready > 0 && r.ctx.Err() == nil {
+			n, err := r.part.data.ReadAt(buffer[:min(int64(len(buffer)), ready)], r.offset)
+			r.offset += int64(n)
+			return n, err
+		}
+		select {
+		case <-r.part.grew:
+		case <-r.ctx.Done():
+			return 0, context.Cause(r.ctx)
+		}
+	}
+	return 0, io.EOF
+}
+
+func (p *partial) finish() error {
+	if err := errors.Join(p.data.Sync(), p.data.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(partPath(p.Path), p.Path); err != nil {
+		return err
+	}
+	p.discard()
+	return nil
+}
+
+func (p *partial) discard() {
+	p.gone = true
+	_ = p.data.Close()
+	Discard(p.Path)
+}
+
+func (p *partial) close() {
+	switch {
+	case p.gone:
+	case p.lacking == p.Size:
+		p.discard()
+	default:
+		_ = p.save() // on a full disk the last checkpoint stands
+		_ = p.data.Close()
+	}
+}

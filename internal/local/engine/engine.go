@@ -1,0 +1,156 @@
+// Package engine runs a model in llama.cpp's llama-server or in a private
+// Ollama, behind one interface.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"perch/internal/local/chat"
+	"perch/internal/proc"
+)
+
+// Kind names an engine.
+type Kind string
+
+// The engines.
+const (
+	LlamaCpp Kind = "llama.cpp"
+	Ollama   Kind = "ollama"
+)
+
+// The backends that an engine can compute on. It may report others, such as rocm.
+const (
+	CPU    = "cpu"
+	CUDA   = "cuda"
+	Vulkan = "vulkan"
+	Metal  = "metal"
+)
+
+// Program is an engine's executable.
+type Program struct {
+	Kind Kind
+	Path string
+	Env  proc.Env
+}
+
+// KindOf tells an engine by its file name.
+func KindOf(path string) Kind {
+	if strings.Contains(strings.ToLower(filepath.Base(path)), "ollama") {
+		return Ollama
+	}
+	return LlamaCpp
+}
+
+// Traits are what decides whether an engine can run a model.
+type Traits struct {
+	// Name is the model's repository or file name.
+	Name         string `json:"name"`
+	Architecture string `json:"architecture"`
+	// Split says that the weights are in several files.
+	Split bool `json:"split"`
+}
+
+// Launch says what to run, and how.
+type Launch struct {
+	Traits
+	// Weights is the GGUF file, or the first of its shards.
+	Weights string
+	// Projector, if set, lets llama.cpp see images.
+	Projector string
+	Context   int
+	Backend   string
+	// RPC lists llama.cpp's workers, as host:port.
+	RPC []string
+	// Scratch is a folder that the engine has to itself, and that is removed when it stops.
+	Scratch string
+	Log     io.Writer
+}
+
+// Server is an engine with a model loaded.
+type Server interface {
+	chat.Model
+	Info() Info
+	// Done is closed when the engine has exited; Err then says why.
+	Done() <-chan struct{}
+	Err() error
+	// Stop ends the engine and all its processes.
+	Stop()
+}
+
+// Info is what a running engine says of itself.
+type Info struct {
+	Context int
+	// NativeTools says that the chat template has a place for tools. If not,
+	// Chat refuses a request that has some.
+	NativeTools bool
+	// ForcesCalls says that Chat takes a request with MustCall.
+	ForcesCalls bool
+	Vision      bool
+	// Offload says where the weights are, if the engine tells.
+	Offload string
+}
+
+// Start runs the engine, and returns once the model is loaded. ctx bounds only that wait.
+func (p Program) Start(ctx context.Context, launch Launch) (Server, error) {
+	if p.Kind == Ollama {
+		return startOllama(ctx, p, launch)
+	}
+	return startLlama(ctx, p, launch)
+}
+
+// Build is what an engine's build can do on this machine.
+type Build struct {
+	Version string
+	// GPUs are the devices that the engine really sees.
+	GPUs []Device
+	// PlainCPU says that the build lacks vector instructions, which makes it several times slower.
+	PlainCPU bool
+	// Imports says that it converts safetensors checkpoints.
+	Imports bool
+}
+
+// Device is a GPU as an engine sees it.
+type Device struct{ Backend, Name string }
+
+// Inspect runs the engine to learn what its build can do.
+func (p Program) Inspect(ctx context.Context) (Build, error) {
+	inspect := inspectLlama
+	if p.Kind == Ollama {
+		inspect = inspectOllama
+	}
+	build, err := inspect(ctx, p)
+	if err != nil {
+		return Build{}, fmt.Errorf("%s does not run here: %w", p.Path, err)
+	}
+	return build, nil
+}
+
+// Lacks says why the engine cannot run a model, or returns "" if it can.
+func (p Program) Lacks(ctx context.Context, model Traits) string {
+	if p.Kind == Ollama {
+		return OllamaLacks(model)
+	}
+	return llamaLacks(ctx, p, model)
+}
+
+// TakesTools reports whether the engine itself can do what request asks of its tools.
+func (i Info) TakesTools(request chat.Request) bool {
+	return i.NativeTools && (i.ForcesCalls || !request.MustCall)
+}
+
+// admit refuses what an engine would drop without a word.
+func (i Info) admit(request chat.Request) error {
+	if len(request.Tools) > 0 && !i.TakesTools(request) {
+		return chat.Invalid("the model's chat template has no place for these tools")
+	}
+	for _, message := range request.Messages {
+		if len(message.Images) > 0 && !i.Vision {
+			return chat.Invalid("this model is text-only; leave out the image, or install a model with a vision projector")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"perch/internal/local/gguf"
+	"perch/internal/local/hardware"
+	"perch/internal/transport"
+)
+
+func inspectLlama(ctx context.Context, program Program) (Build, error) {
+	out, err := program.output(ctx, "--version")
+	if err != nil {
+		return Build{}, err
+	}
+	var build Build
+	if _, rest, found := strings.Cut(out, "version: "); found {
+		build.Version, _, _ = strings.Cut(rest, "\n")
+	}
+	devices, _ := program.output(ctx, "--list-devices")
+	build.GPUs = parseLlamaDevices(devices)
+	build.PlainCPU = lacksVectors(loadStub(ctx, program, "llama"))
+	return build, nil
+}
+
+// parseLlamaDevices reads lines such as "  CUDA0: NVIDIA T4 (15095 MiB, 14992 MiB free)".
+func parseLlamaDevices(out string) (devices []Device) {
+	_, list, _ := strings.Cut(out, "Available devices:")
+	for line := range strings.Lines(list) {
+		id, name, found := strings.Cut(strings.TrimSpace(line), ": ")
+		memory := strings.LastIndex(name, " (")
+		if !found || memory < 0 || hardware.IsSoftware(name) {
+			continue
+		}
+		switch backend := strings.ToLower(strings.TrimRight(id, "0123456789")); backend {
+		case "mtl":
+			devices = append(devices, Device{Metal, name[:memory]})
+		case CUDA, Vulkan, Metal, "rocm", "sycl":
+			devices = append(devices, Device{backend, name[:memory]})
+		}
+	}
+	return devices
+}
+
+// lacksVectors reads the system_info line. A build that prints none gets the benefit of the doubt.
+func lacksVectors(out string) bool {
+	_, rest, found := strings.Cut(out, "system_info:")
+	features, _, _ := strings.Cut(rest, "\n")
+	return found && !slices.ContainsFunc([]string{"AVX2 = 1", "AVX512 = 1", "NEON = 1"}, func(feature string) bool {
+		return strings.Contains(features, feature)
+	})
+}
+
+func llamaLacks(ctx context.Context, program Program, model Traits) string {
+	if model.Architecture != "" && strings.Contains(loadStub(ctx, program, model.Architecture), "unknown model architecture") {
+		return "this build of llama.cpp lacks the architecture " + model.Architecture
+	}
+	return ""
+}
+
+// loadStub has the engine fail to load an empty model, and returns all that it
+// printed on the way: its instruction sets, and whether it knows the architecture.
+func loadStub(ctx context.Context, program Program, architecture string) string {
+	port, err := transport.FreePort()
+	if err != nil {
+		return ""
+	}
+	stub, err := os.CreateTemp("", "perch-stub-*.gguf")
+	if err != nil {
+		return ""
+	}
+	defer os.Remove(stub.Name())
+	_, _ = stub.Write(gguf.Stub(architecture))
+	_ = stub.Close()
+	out, _ := program.output(ctx, "--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port))
+	return out
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/gguf"
+	"perch/internal/proc"
+	"perch/internal/stored"
+	"perch/internal/transport"
+)
+
+// ollamaModel is the name of the only model in a private Ollama.
+const ollamaModel = "perch"
+
+type ollamaServer struct {
+	*process
+	info    Info
+	cpuOnly bool
+	thinks  bool
+}
+
+// serveOllama starts an Ollama with a home, a store and a port of its own, so
+// that it never meets one of the user's.
+func serveOllama(ctx context.Context, program Program, scratch string, settings proc.Env, log io.Writer) (*process, error) {
+	p, err := newProcess(Ollama, scratch)
+	if err != nil {
+		return nil, err
+	}
+	env := program.Env.With(settings).With(proc.Env{
+		"HOME": scratch, "USERPROFILE": scratch, "OLLAMA_MODELS": filepath.Join(scratch, "models"),
+		"OLLAMA_HOST": fmt.Sprintf("%s:%d", transport.Loopback, p.port), "OLLAMA_NO_CLOUD": "1",
+		"OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_NUM_PARALLEL": "1",
+	})
+	return p, p.start(ctx, program.Path, []string{"serve"}, env, log, "/api/version")
+}
+
+func startOllama(ctx context.Context, program Program, launch Launch) (Server, error) {
+	if len(launch.RPC) > 0 {
+		return nil, errNoRPC
+	}
+	settings := proc.Env{"OLLAMA_CONTEXT_LENGTH": strconv.Itoa(launch.Context)}
+	if launch.Backend == Vulkan {
+		settings["OLLAMA_VULKAN"] = "1"
+	}
+	p, err := serveOllama(ctx, program, launch.Scratch, settings, launch.Log)
+	if err != nil {
+		return nil, err
+	}
+	server := &ollamaServer{process: p, cpuOnly: launch.Backend == CPU}
+	if err := server.load(ctx, launch); err != nil {
+		p.Stop()
+		return nil, err
+	}
+	return server, nil
+}
+
+func (s *ollamaServer) load(ctx context.Context, launch Launch) error {
+	shown, err := s.register(ctx, launch)
+	if err != nil {
+		return err
+	}
+	can := func(capability string) bool {
+		return slices.ContainsFunc(shown.Get("capabilities").Array(), func(c gjson.Result) bool { return c.Str == capability })
+	}
+	s.info, s.thinks = Info{Context: launch.Context, NativeTools: can("tools"), Vision: can("vision")}, can("thinking")
+
+	// A chat without messages loads the model. Its settings must be those of
+	// later requests, or the first of them would load it again.
+	if _, err := s.fetch(ctx, "/api/chat", s.newRequest()); err != nil {
+		return fmt.Errorf("%w; `perch setup --engine llama.cpp` tries the other engine", err)
+	}
+	running, err := s.fetch(ctx, "/api/ps", nil)
+	if loaded := running.Get("models.0"); loaded.Get("size").Int() > 0 {
+		if actual := loaded.Get("context_length").Int(); actual > 0 {
+			s.info.Context = int(actual)
+		}
+		if onGPU := loaded.Get("size_vram").Int(); onGPU > 0 || !s.cpuOnly {
+			s.info.Offload = fmt.Sprintf("%d%% of the model on the GPU", 100*onGPU/loaded.Get("size").Int())
+		}
+	}
+	return err
+}
+
+// chatML is the template for a model of that family whose own Ollama does not recognise.
+const chatML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+// register tells Ollama of the weights, and returns its description of the model.
+func (s *ollamaServer) register(ctx context.Context, launch Launch) (gjson.Result, error) {
+	files, err := s.link(launch.Weights)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	renderer := ollamaRenderer(launch.Traits)
+	create := func(template string) (gjson.Result, error) {
+		request := map[string]any{
+			"model": ollamaModel, "stream": false, "files": map[string]string{"model.gguf": files[filepath.Base(launch.Weights)]},
+			"renderer": renderer, "parser": renderer, "template": template,
+		}
+		if _, err := s.fetch(ctx, "/api/create", request); err != nil {
+			return gjson.Result{}, err
+		}
+		return s.fetch(ctx, "/api/show", map[string]string{"model": ollamaModel})
+	}
+	shown, err := create("")
+	if template := shown.Get("template").Str; err != nil || renderer != "" || template != "" && template != "{{ .Prompt }}" {
+		return shown, err
+	}
+	// Without a template Ollama would pass on the bare text of the last message.
+	if header, _ := gguf.ReadFile(launch.Weights); header.ChatTemplate != "" && !strings.Contains(header.ChatTemplate, "<|im_start|>") {
+		return shown, fmt.Errorf("ollama does not know the chat template of %s; run `perch setup --engine llama.cpp`", launch.Name)
+	}
+	return create(chatML)
+}
+
+// link puts files into Ollama's store without copying them where links are
+// possible, and returns their digests by file name. Ollama takes a digest on
+// trust, so one is made from the path and not from gigabytes of content.
+func (p *process) link(paths ...string) (map[string]string, error) {
+	digests := map[string]string{}
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
+			return nil, err
+		}
+		digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(path)))
+		blob := p.blobPath(digest)
+		if err := os.MkdirAll(filepath.Dir(blob), 0o700); err != nil {
+			return nil, err
+		}
+		if os.Symlink(path, blob) != nil && os.Link(path, blob) != nil {
+			if err := stored.CopyFile(blob, path); err != nil {
+				return nil, err
+			}
+		}
+		digests[filepath.Base(path)] = digest
+	}
+	return digests, nil
+}
+
+func (p *process) blobPath(digest string) string {
+	return filepath.Join(p.scratch, "models", "blobs", strings.Replace(digest, ":", "-", 1))
+}
+
+// Info implements [Server].
+func (s *ollamaServer) Info() Info { return s.info }

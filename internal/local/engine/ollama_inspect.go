@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"perch/internal/local/hardware"
+	"perch/internal/proc"
+)
+
+// lastImportingMinor is the last 0.x series of Ollama known to convert safetensors.
+const lastImportingMinor = 24
+
+func inspectOllama(ctx context.Context, program Program) (Build, error) {
+	scratch, err := os.MkdirTemp("", "perch-ollama-")
+	if err != nil {
+		return Build{}, err
+	}
+	defer os.RemoveAll(scratch)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	// It answers only after it has logged the devices that it found.
+	p, err := serveOllama(ctx, program, scratch, proc.Env{"OLLAMA_VULKAN": "1"}, nil)
+	if err != nil {
+		return Build{}, err
+	}
+	answer, err := p.fetch(ctx, "/api/version", nil)
+	p.Stop()
+	build := Build{Version: answer.Get("version").Str, GPUs: parseOllamaDevices(p.recent.Lines())}
+	var minor int
+	_, notZero := fmt.Sscanf(build.Version, "0.%d", &minor)
+	build.Imports = notZero == nil && minor <= lastImportingMinor
+	return build, err
+}
+
+var ollamaDevice = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`msg="inference compute".* library=(\w+).* description=(?:"([^"]*)"|(\S*))`)
+})
+
+func parseOllamaDevices(log []string) (devices []Device) {
+	for _, line := range log {
+		if match := ollamaDevice().FindStringSubmatch(line); match != nil {
+			if device := (Device{strings.ToLower(match[1]), match[2] + match[3]}); device.Backend != CPU && !hardware.IsSoftware(device.Name) {
+				devices = append(devices, device)
+			}
+		}
+	}
+	return devices
+}
+
+// ollamaRenderer names Ollama's built-in chat format for a model, if it has
+// one. Ollama cannot run the Jinja template in a GGUF file.
+func ollamaRenderer(model Traits) string {
+	switch {
+	case model.Architecture == "qwen35" || model.Architecture == "qwen35moe":
+		return "qwen3.5"
+	case model.Architecture == "qwen3moe" && strings.Contains(strings.ToLower(model.Name), "coder"):
+		return "qwen3-coder"
+	case model.Architecture == "gemma4":
+		return "gemma4"
+	default:
+		return ""
+	}
+}
+
+// OllamaLacks says why no Ollama can run a model, or returns "" if one can.
+func OllamaLacks(model Traits) string {
+	classic := []string{"llama", "qwen2", "qwen3", "qwen3moe", "gemma", "gemma2", "gemma3", "phi3"}
+	switch {
+	case model.Split:
+		return "Ollama cannot load a model that is split over several files"
+	case ollamaRenderer(model) == "" && !slices.Contains(classic, model.Architecture):
+		return "Ollama lacks the architecture " + model.Architecture + ", or its chat format"
+	default:
+		return ""
+	}
+}

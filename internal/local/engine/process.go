@@ -1,0 +1,206 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/chat"
+	"perch/internal/logfile"
+	"perch/internal/plain"
+	"perch/internal/proc"
+	"perch/internal/transport"
+)
+
+// process is an engine's child, with an HTTP API on a private loopback port.
+type process struct {
+	kind    Kind
+	port    int
+	key     string
+	scratch string
+	client  *http.Client
+	recent  logfile.Recent
+	child   *proc.Child
+}
+
+func newProcess(kind Kind, scratch string) (*process, error) {
+	port, err := transport.FreePort()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
+		return nil, err
+	}
+	// No proxy, whatever the environment says.
+	return &process{kind: kind, port: port, scratch: scratch, client: &http.Client{Transport: &http.Transport{}}}, nil
+}
+
+// start runs the engine, and waits until it answers at readyPath.
+func (p *process) start(ctx context.Context, path string, args []string, env proc.Env, log io.Writer, readyPath string) error {
+	cmd := exec.Command(path, args...)
+	cmd.Env, cmd.Dir = env.List(), p.scratch
+	cmd.Stdout = io.MultiWriter(&p.recent, cmp.Or(log, io.Discard))
+	cmd.Stderr = cmd.Stdout
+	var err error
+	if p.child, err = proc.Start(cmd); err != nil {
+		return fmt.Errorf("cannot start %s: %w", p.kind, err)
+	}
+	for {
+		poll, cancel := context.WithTimeout(ctx, 5*time.Second)
+		_, err := p.fetch(poll, readyPath, nil)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-p.child.Done():
+			p.Stop()
+			return p.Err()
+		case <-ctx.Done():
+			p.Stop()
+			return context.Cause(ctx)
+		case <-time.After(25 * time.Millisecond):
+		}
+	}
+}
+
+// Done implements [Server].
+func (p *process) Done() <-chan struct{} { return p.child.Done() }
+
+// Err implements [Server].
+func (p *process) Err() error {
+	exit := cmp.Or(p.child.Err(), errors.New("exit status 0"))
+	if strings.Contains(exit.Error(), "killed") {
+		return fmt.Errorf("%s was killed, perhaps for lack of memory", p.kind)
+	}
+	return fmt.Errorf("%s stopped (%w): %s", p.kind, exit, telltale(p.recent.Lines()))
+}
+
+// Stop implements [Server].
+func (p *process) Stop() {
+	p.client.CloseIdleConnections()
+	p.child.Stop(3 * time.Second)
+	_ = os.RemoveAll(p.scratch)
+}
+
+// telltale picks the line of an engine's output that best explains its failure.
+// The last lines are usually only about cleaning up.
+func telltale(lines []string) string {
+	for _, sign := range []string{"error loading model", "out of memory", "failed to allocate", "not found", "assert", "error", "failed", ""} {
+		for _, line := range slices.Backward(lines) {
+			if i := strings.Index(strings.ToLower(line), sign); i >= 0 {
+				if sign == "error loading model" {
+					line = line[i:]
+				}
+				return plain.Excerpt(line, 240)
+			}
+		}
+	}
+	return "it printed nothing"
+}
+
+// send posts body as JSON, or gets path if body is nil. An answer that is not
+// 200 becomes a [*chat.Error].
+func (p *process) send(ctx context.Context, path string, body any) (io.ReadCloser, error) {
+	method, payload := http.MethodGet, []byte(nil)
+	if body != nil {
+		var err error
+		if payload, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("http://%s:%d%s", transport.Loopback, p.port, path), bytes.NewReader(payload))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if p.key != "" {
+		request.Header.Set("Authorization", "Bearer "+p.key)
+	}
+	response, err := p.client.Do(request)
+	if err != nil {
+		return nil, p.broke(ctx)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10))
+	return nil, p.refusal(response.StatusCode, text)
+}
+
+// fetch is [process.send] for an answer that is one JSON value.
+func (p *process) fetch(ctx context.Context, path string, body any) (gjson.Result, error) {
+	answer, err := p.send(ctx, path, body)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	defer answer.Close()
+	data, err := io.ReadAll(answer)
+	return gjson.ParseBytes(data), err
+}
+
+// refusal reads either engine's error object.
+func (p *process) refusal(status int, body []byte) error {
+	message := cmp.Or(gjson.GetBytes(body, "error.message").Str, gjson.GetBytes(body, "error").Str, string(body))
+	return &chat.Error{Status: status, Message: fmt.Sprintf("%s: %s", p.kind, plain.Excerpt(message, 400))}
+}
+
+// broke explains a connection to the engine that ended early.
+func (p *process) broke(ctx context.Context) error {
+	return cmp.Or(context.Cause(ctx), error(&chat.Error{
+		Status:  http.StatusBadGateway,
+		Message: fmt.Sprintf("%s stopped before the answer was complete; try again, and see `perch logs` for the cause", p.kind),
+	}))
+}
+
+// overflowed turns either engine's complaint about a long prompt into one error.
+func overflowed(err error, context int) error {
+	if err != nil && (strings.Contains(err.Error(), "exceeds the available context") || strings.Contains(err.Error(), "exceeds the context length")) {
+		return chat.TooLong(context)
+	}
+	return err
+}
+
+// output runs the engine to its end for what it prints.
+func (p Program) output(ctx context.Context, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, errors.New("it did not answer in 30 seconds"))
+	defer cancel()
+	cmd := exec.Command(p.Path, args...)
+	cmd.Env = p.Env.List()
+	out, err := proc.Output(ctx, cmd)
+	if err != nil && out != "" {
+		err = fmt.Errorf("%w: %s", err, telltale(strings.Split(strings.TrimSpace(out), "\n")))
+	}
+	return out, err
+}
+
+// functions gives tools the form that both engines take.
+func functions(tools []chat.Tool) (wire []any) {
+	for _, tool := range tools {
+		tool.Parameters = chat.SimpleSchema(tool.Parameters)
+		wire = append(wire, map[string]any{"type": "function", "function": tool})
+	}
+	return wire
+}
+
+// objectOrEmpty keeps the arguments of a call that was cut off from failing every later request.
+func objectOrEmpty(arguments string) string {
+	if gjson.Valid(arguments) && gjson.Parse(arguments).IsObject() {
+		return arguments
+	}
+	return "{}"
+}

@@ -1,0 +1,154 @@
+package front
+
+import (
+	"encoding/json"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/chat"
+	"perch/internal/transport"
+)
+
+// messages is Anthropic's Messages API.
+type messages struct {
+	System   loose `json:"system"`
+	Messages []struct {
+		Role    string `json:"role"`
+		Content loose  `json:"content"`
+	} `json:"messages"`
+	Tools        loose    `json:"tools"`
+	ToolChoice   loose    `json:"tool_choice"`
+	Thinking     loose    `json:"thinking"`
+	OutputConfig loose    `json:"output_config"`
+	Stop         []string `json:"stop_sequences"`
+	MaxTokens    int      `json:"max_tokens"`
+	Stream       bool     `json:"stream"`
+	chat.Sampling
+
+	blocks   int    // begun so far
+	openType string // of the block that is being streamed
+}
+
+func (m *messages) request() (chat.Request, bool, error) {
+	// In this API a model thinks only when asked to.
+	thinking := m.Thinking.Get("type").Str
+	request := chat.Request{
+		Schema: readFormat(m.OutputConfig.Get("format")), Stop: m.Stop, MaxTokens: max(0, m.MaxTokens), Sampling: m.Sampling,
+		NoThinking: thinking == "" || thinking == "disabled",
+	}
+	system, err := readContent(chat.System, m.System.Result)
+	if err != nil {
+		return request, false, err
+	}
+	if system.Text != "" {
+		request.Messages = append(request.Messages, system)
+	}
+	for _, given := range m.Messages {
+		read, err := readBlocks(given.Role, given.Content.Result)
+		if err != nil {
+			return request, false, err
+		}
+		request.Messages = append(request.Messages, read...)
+	}
+	err = readTools(&request, m.Tools.Result, m.ToolChoice.Result)
+	return request, m.Stream, err
+}
+
+// readBlocks makes each tool result a message of its own, ahead of the rest.
+func readBlocks(role string, content gjson.Result) (read []chat.Message, err error) {
+	message := chat.Message{Role: role}
+	for _, block := range content.Array() {
+		switch block.Get("type").Str {
+		case "thinking", "redacted_thinking":
+			message.Reasoning += block.Get("thinking").Str
+		case "tool_use":
+			message.Calls = append(message.Calls, chat.Call{ID: block.Get("id").Str, Name: block.Get("name").Str, Arguments: block.Get("input").Raw})
+		case "tool_result":
+			var result chat.Message
+			result, err = readContent(chat.ToolRole, block.Get("content"))
+			result.CallID = block.Get("tool_use_id").Str
+			read = append(read, result)
+		default:
+			err = addPart(&message, block)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(read) == 0 || message.Text != "" || len(message.Images) > 0 {
+		read = append(read, message)
+	}
+	return read, nil
+}
+
+func (m *messages) whole(said answer) any {
+	content := []any{}
+	if said.reasoning != "" {
+		content = append(content, object{"type": "thinking", "thinking": said.reasoning, "signature": ""})
+	}
+	if said.text != "" {
+		content = append(content, object{"type": "text", "text": said.text})
+	}
+	for _, call := range said.calls {
+		if json.Valid([]byte(call.Arguments)) { // else it was cut off
+			content = append(content, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": json.RawMessage(call.Arguments)})
+		}
+	}
+	return anthropicMessage(content, stopReason(said), said)
+}
+
+func (m *messages) send(events *transport.Events, kind string, event object) {
+	if !events.Started() {
+		events.Send("message_start", object{"type": "message_start", "message": anthropicMessage([]any{}, nil, answer{})})
+	}
+	event["type"] = kind
+	events.Send(kind, event)
+}
+
+func (m *messages) piece(events *transport.Events, delta chat.Delta) {
+	block, change := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": delta.Text}
+	switch {
+	case delta.Call != nil:
+		block = object{"type": "tool_use", "id": delta.Call.ID, "name": delta.Call.Name, "input": object{}}
+		change = object{"type": "input_json_delta", "partial_json": delta.Call.Arguments}
+	case delta.Reasoning != "":
+		block, change = object{"type": "thinking", "thinking": "", "signature": ""}, object{"type": "thinking_delta", "thinking": delta.Reasoning}
+	}
+	if kind := block["type"].(string); kind != m.openType || delta.Call != nil {
+		m.closeBlock(events)
+		m.send(events, "content_block_start", object{"index": m.blocks, "content_block": block})
+		m.blocks, m.openType = m.blocks+1, kind
+	}
+	m.send(events, "content_block_delta", object{"index": m.blocks - 1, "delta": change})
+}
+
+func (m *messages) closeBlock(events *transport.Events) {
+	if m.openType != "" {
+		m.send(events, "content_block_stop", object{"index": m.blocks - 1})
+	}
+}
+
+func (m *messages) end(events *transport.Events, said answer) {
+	m.closeBlock(events)
+	m.send(events, "message_delta", object{"delta": object{"stop_reason": stopReason(said), "stop_sequence": nil}, "usage": tokenUsage(said)})
+	m.send(events, "message_stop", object{})
+}
+
+func (m *messages) fail(events *transport.Events, err error) {
+	events.Send("error", errorBody(statusOf(err), err))
+}
+
+func anthropicMessage(content []any, stop any, said answer) object {
+	return object{
+		"id": chat.NewID("msg_"), "type": "message", "role": chat.Assistant, "model": ModelID,
+		"content": content, "stop_reason": stop, "stop_sequence": nil, "usage": tokenUsage(said),
+	}
+}
+
+func stopReason(said answer) string {
+	return map[string]string{"length": "max_tokens", "tool_calls": "tool_use", "stop": "end_turn"}[finishReason(said)]
+}
+
+func tokenUsage(said answer) object {
+	return object{"input_tokens": said.PromptTokens, "output_tokens": said.AnswerTokens}
+}

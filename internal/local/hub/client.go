@@ -1,0 +1,135 @@
+// Package hub finds a model's files on the Hugging Face hub, or on a mirror of it.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"perch/internal/home"
+	"perch/internal/local/download"
+)
+
+// Client talks to one hub.
+type Client struct {
+	// HTTP sends the user's token to the hub, and to no other host.
+	HTTP *http.Client
+	// Retry paces the requests for listings.
+	Retry download.Retry
+
+	endpoint *url.URL
+	hasToken bool
+	offline  bool
+}
+
+// FromEnvironment returns a client set up by the hub's usual variables. lookup
+// finds a variable, and returns "" for one that is not set.
+func FromEnvironment(lookup func(name string) string) (*Client, error) {
+	endpoint, err := url.Parse(strings.TrimRight(strings.TrimSpace(cmp.Or(lookup("HF_ENDPOINT"), "https://huggingface.co")), "/"))
+	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+		return nil, errors.New("HF_ENDPOINT is not a URL; write it as https://host, or unset it")
+	}
+	token := cmp.Or(lookup("HF_TOKEN"), lookup("HUGGING_FACE_HUB_TOKEN"))
+	if token == "" {
+		saved, _ := os.ReadFile(home.Expand(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(hubHome(), "token"))))
+		token = string(saved)
+	}
+	token = strings.TrimSpace(token)
+	return &Client{
+		HTTP:     &http.Client{Transport: &authorizer{next: download.NewTransport(), hub: endpoint, token: token}},
+		Retry:    download.Retry{Attempts: 3},
+		endpoint: endpoint,
+		hasToken: token != "",
+		offline:  slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(lookup("HF_HUB_OFFLINE"))),
+	}, nil
+}
+
+// authorizer adds the token below the level of redirects, so that it cannot follow one.
+type authorizer struct {
+	next  http.RoundTripper
+	hub   *url.URL
+	token string
+}
+
+func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if a.token != "" && request.URL.Scheme == a.hub.Scheme && request.URL.Host == a.hub.Host {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+a.token)
+	}
+	return a.next.RoundTrip(request)
+}
+
+// Offline reports whether HF_HUB_OFFLINE forbids all requests.
+func (c *Client) Offline() bool { return c.offline }
+
+// ErrOffline reports a request that HF_HUB_OFFLINE forbids.
+var ErrOffline = errors.New("HF_HUB_OFFLINE is set, and the model is not on this machine; unset it, or name a local GGUF file with --model")
+
+// URL is where a file of a repository is fetched from.
+func (c *Client) URL(repo, path string) string {
+	address := *c.endpoint
+	address.Path += "/" + repo + "/resolve/main/" + path
+	return address.String()
+}
+
+func (c *Client) send(ctx context.Context, client *http.Client, method, address string, header http.Header) (*http.Response, error) {
+	if c.offline {
+		return nil, ErrOffline
+	}
+	var response *http.Response
+	err := c.Retry.Do(ctx, func() (_ bool, err error) {
+		response, err = download.Send(ctx, client, method, address, header) //nolint:bodyclose // the caller closes it
+		return false, err
+	})
+	return response, err
+}
+
+// RefusedError is the hub's final no to a repository: 401, 403 or 404. It is
+// never a rate limit or a network fault.
+type RefusedError struct {
+	// Why says what happened, and Mend what the user can do.
+	Why, Mend string
+}
+
+func (e *RefusedError) Error() string { return e.Why + "; " + e.Mend }
+
+// Explain turns the failure of a request for repo into one that names the mend.
+func (c *Client) Explain(repo string, err error) error {
+	if _, ok := errors.AsType[*download.UnreachableError](err); ok {
+		return fmt.Errorf("%w; check the network, HTTPS_PROXY or HF_ENDPOINT and run the command again, which keeps what is downloaded", err)
+	}
+	status, ok := errors.AsType[*download.StatusError](err)
+	if !ok {
+		return err
+	}
+	page := (&url.URL{Scheme: c.endpoint.Scheme, Host: c.endpoint.Host, Path: c.endpoint.Path + "/" + repo}).String()
+	refusal := &RefusedError{Why: fmt.Sprintf("the hub refuses %s: %v", repo, status)}
+	gated := status.Header.Get("X-Error-Code") == "GatedRepo"
+	switch {
+	case status.Code == http.StatusTooManyRequests:
+		return fmt.Errorf("%w; wait a few minutes, or set HF_TOKEN for a higher limit, and run the command again", err)
+	case status.Redirected && status.Host != c.endpoint.Host,
+		status.Code != http.StatusUnauthorized && status.Code != http.StatusForbidden && status.Code != http.StatusNotFound:
+		return fmt.Errorf("%w; run the command again later, which keeps what is downloaded", err)
+	case gated && !c.hasToken:
+		refusal.Mend = "it is gated: accept its licence at " + page + ", and set HF_TOKEN to a token of that account"
+	case status.Code == http.StatusUnauthorized && c.hasToken:
+		refusal.Mend = "check the name at " + page + ", and that your HF_TOKEN is valid"
+	case status.Code == http.StatusUnauthorized:
+		refusal.Mend = "check the name at " + page + "; if it is private or gated, set HF_TOKEN"
+	case status.Code == http.StatusForbidden && c.hasToken:
+		refusal.Mend = "your token has no access to it: accept its licence at " + page
+	case status.Code == http.StatusForbidden:
+		refusal.Mend = "choose another model (see `perch models`), or set HF_ENDPOINT to a hub that serves it"
+	default:
+		refusal.Mend = "check the name at " + page + ", or see `perch models`"
+	}
+	return refusal
+}

@@ -1,0 +1,152 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"perch/internal/local/download"
+)
+
+// File is a file of a repository. A listing may lack its size and hash: see [Client.Describe].
+type File struct {
+	Path string        `json:"path"`
+	Size int64         `json:"size"`
+	Hash download.Hash `json:"hash"`
+}
+
+// List returns a repository's files. A mirror may serve only some routes, so it
+// tries the tree, then the model's page, and at last asks for the files of
+// guesses one by one. Offline, it lists the hub's cache on this machine.
+func (c *Client) List(ctx context.Context, repo string, guesses []string) ([]File, error) {
+	if c.offline {
+		return listCache(repo)
+	}
+	files, err := c.listTree(ctx, repo)
+	if _, answered := errors.AsType[*download.StatusError](err); answered && !rateLimited(err) || errors.Is(err, errNotJSON) {
+		if files = c.listSiblings(ctx, repo); len(files) == 0 {
+			files = c.listGuesses(ctx, repo, guesses)
+		}
+		if len(files) > 0 {
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, c.Explain(repo, err)
+	}
+	for _, file := range files {
+		if !filepath.IsLocal(filepath.FromSlash(file.Path)) || strings.Contains(file.Path, `\`) {
+			return nil, fmt.Errorf("the listing of %s names %q, which is outside the model's folder; use another repository or mirror", repo, file.Path)
+		}
+	}
+	return files, nil
+}
+
+func rateLimited(err error) bool {
+	status, ok := errors.AsType[*download.StatusError](err)
+	return ok && status.Code == http.StatusTooManyRequests
+}
+
+func (c *Client) listTree(ctx context.Context, repo string) (files []File, err error) {
+	seen := map[string]bool{}
+	for page := c.endpoint.JoinPath("api/models", repo, "tree/main").String() + "?recursive=true"; page != "" && !seen[page]; {
+		seen[page] = true
+		var entries []struct {
+			Type, Path, OID string
+			Size            int64
+			LFS             struct{ OID string }
+		}
+		if page, err = c.getJSON(ctx, page, &entries); err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if entry.Type != "directory" {
+				// A gated repository shows asterisks for its hashes, which parse as none.
+				files = append(files, File{entry.Path, entry.Size, download.ParseHash(cmp.Or(entry.LFS.OID, entry.OID))})
+			}
+		}
+	}
+	return files, nil
+}
+
+func (c *Client) listSiblings(ctx context.Context, repo string) (files []File) {
+	var model struct{ Siblings []struct{ RFilename string } }
+	_, _ = c.getJSON(ctx, c.endpoint.JoinPath("api/models", repo).String(), &model)
+	for _, sibling := range model.Siblings {
+		files = append(files, File{Path: sibling.RFilename})
+	}
+	return files
+}
+
+// listGuesses gives up if the first guess is not there.
+func (c *Client) listGuesses(ctx context.Context, repo string, guesses []string) (files []File) {
+	for i, path := range guesses {
+		file, err := c.Describe(ctx, repo, File{Path: path})
+		if err == nil {
+			files = append(files, file)
+		} else if i == 0 {
+			break
+		}
+	}
+	return files
+}
+
+var errNotJSON = errors.New("the hub's answer is not a listing; check HF_ENDPOINT, and whether your network wants a sign-in")
+
+// getJSON decodes one page into v, and returns the address of the next, if any.
+func (c *Client) getJSON(ctx context.Context, address string, v any) (next string, err error) {
+	response, err := c.send(ctx, c.HTTP, http.MethodGet, address, nil)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(io.LimitReader(response.Body, 64<<20)).Decode(v); err != nil {
+		return "", cmp.Or(context.Cause(ctx), errNotJSON)
+	}
+	for link := range strings.SplitSeq(response.Header.Get("Link"), ",") {
+		target, params, _ := strings.Cut(link, ";")
+		parsed, err := url.Parse(strings.Trim(target, "<> "))
+		if err == nil && strings.Contains(params, `rel="next"`) {
+			// Only the query is taken: a mirror passes on links to the hub itself.
+			page := *response.Request.URL
+			page.RawQuery = parsed.RawQuery
+			return page.String(), nil
+		}
+	}
+	return "", nil
+}
+
+// Describe returns file with its size and hash, asking the hub if it lacks them.
+func (c *Client) Describe(ctx context.Context, repo string, file File) (File, error) {
+	if file.Hash != "" {
+		return file, nil
+	}
+	// The hash is in the hub's own answer, not in that of the store it redirects to.
+	client := *c.HTTP
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
+		if next.Response.Header.Get("X-Linked-Etag") != "" || len(via) > 5 {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	response, err := c.send(ctx, &client, http.MethodHead, c.URL(repo, file.Path), nil)
+	if err != nil {
+		return File{}, c.Explain(repo, err)
+	}
+	_ = response.Body.Close()
+	header := response.Header
+	file.Hash = download.ParseHash(cmp.Or(header.Get("X-Linked-Etag"), header.Get("ETag")))
+	file.Size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
+	if err != nil || file.Hash == "" {
+		return File{}, fmt.Errorf("the hub gives no size and hash for %s of %s, so it cannot be checked; set HF_ENDPOINT to another mirror", file.Path, repo)
+	}
+	return file, nil
+}

@@ -1,0 +1,301 @@
+// Package local runs the installed model behind its front. The packages below
+// it choose, install and drive that model.
+package local
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"reflect"
+	"strconv"
+	"sync"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/local/chat"
+	"perch/internal/local/engine"
+	"perch/internal/local/front"
+	"perch/internal/local/hardware"
+	"perch/internal/local/setup"
+	"perch/internal/transport"
+)
+
+// DefaultPort is the front's port unless it is taken, or another was chosen.
+const DefaultPort = 8000
+
+// keyVariable holds the key of a front that listens beyond loopback.
+const keyVariable = "PERCH_API_KEY"
+
+// Runner owns a home's running model. It is safe for concurrent use.
+type Runner struct {
+	home home.Home
+
+	changing sync.Mutex // held through Start and Stop
+
+	mu      sync.Mutex
+	current *supervisor // answers requests
+	next    *supervisor // loads beside it, to take its place
+	failure error       // of the last one that was to take its place
+	front   *listener
+	speed   float64
+
+	retiring sync.WaitGroup
+}
+
+// listener is the front on its port.
+type listener struct {
+	server *http.Server
+	host   string
+	port   int
+	key    string
+}
+
+// NewRunner returns a runner whose model is stopped. A home has one at a time.
+func NewRunner(h home.Home) *Runner {
+	_ = os.RemoveAll(h.Runtime(scratchDir)) // of a daemon that was killed
+	return &Runner{home: h}
+}
+
+// Start begins to load the installed model, unless that is the one running.
+// Another that runs keeps answering until the new one is ready, if memory holds
+// both. rpc lists llama.cpp workers; nil leaves those of a running model.
+func (r *Runner) Start(ctx context.Context, settings config.Local, rpc []string) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	record, err := setup.Load(r.home)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	latest := cmp.Or(r.next, r.current)
+	r.mu.Unlock()
+	if rpc == nil && latest != nil && latest.plan.program.Path == record.EnginePath {
+		rpc = latest.plan.launch.RPC
+	}
+	wanted, err := r.planFor(ctx, record, settings, rpc)
+	if err != nil {
+		return err
+	}
+	if err := r.listen(record); err != nil {
+		return err
+	}
+	if latest != nil && reflect.DeepEqual(latest.plan, wanted) && latest.status().State != Stopped {
+		return nil
+	}
+	return r.replace(wanted, record.MemoryGB)
+}
+
+func (r *Runner) planFor(ctx context.Context, record *setup.Record, settings config.Local, rpc []string) (plan, error) {
+	if missing := record.Missing(); missing != "" {
+		return plan{}, fmt.Errorf("%s is gone; run `perch setup` to get it again", missing)
+	}
+	env, err := config.ChildEnv(r.home)
+	if err != nil {
+		return plan{}, err
+	}
+	wanted := plan{
+		model:       record.Model,
+		idleTimeout: settings.IdleTimeout,
+		program:     engine.Program{Kind: record.Engine, Path: record.EnginePath, Env: record.Environment},
+		launch: engine.Launch{
+			Traits: record.Traits, Weights: record.Weights[0], Backend: record.Backend, RPC: rpc,
+			Context: cmp.Or(settings.Context, record.Context),
+		},
+	}
+	if record.Vision() {
+		wanted.launch.Projector = record.Projector
+	}
+	if len(rpc) > 0 {
+		err = wanted.programIn(env).CheckRPC(ctx)
+	}
+	return wanted, err
+}
+
+// replace starts a supervisor for a plan, in place of any other.
+func (r *Runner) replace(wanted plan, needGB float64) error {
+	r.mu.Lock()
+	old, abandoned := r.current, r.next
+	r.next, r.failure = nil, nil
+	r.mu.Unlock()
+	abandoned.stop()
+	beside := old != nil && old.status().State == Ready && wanted.launch.Backend == engine.CPU && hardware.AvailableGB() > needGB
+	if !beside {
+		old.stop()
+	}
+	fresh, err := supervise(r.home, wanted)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !beside {
+		r.current, r.speed = fresh, 0
+		return nil
+	}
+	r.next = fresh
+	r.retiring.Go(func() { r.handOver(old, fresh) })
+	return nil
+}
+
+// handOver puts fresh in old's place once it is ready, and lets old finish its answers.
+func (r *Runner) handOver(old, fresh *supervisor) {
+	err := fresh.awaitReady(context.Background())
+	r.mu.Lock()
+	wanted := r.next == fresh
+	if wanted {
+		if r.next, r.failure = nil, err; err == nil {
+			r.current, r.speed = fresh, 0
+		}
+	}
+	r.mu.Unlock()
+	switch {
+	case wanted && err == nil:
+		old.drain(fresh.lifetime)
+		old.stop()
+	case wanted:
+		fresh.stop()
+	}
+}
+
+// listen opens the front where the record says, unless it is there already.
+func (r *Runner) listen(record *setup.Record) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.front != nil && r.front.host == record.Host && (record.Port == 0 || record.Port == r.front.port) {
+		return nil
+	}
+	opened := &listener{host: record.Host}
+	var err error
+	if !transport.IsLoopback(record.Host) {
+		if opened.key, err = r.frontKey(); err != nil {
+			return err
+		}
+	}
+	r.closeFront()
+	var socket net.Listener
+	if record.Port == 0 {
+		socket, err = transport.ListenFrom(record.Host, DefaultPort)
+	} else {
+		socket, err = transport.Listen(record.Host, record.Port)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another with `perch setup --port N`", err)
+	}
+	opened.port, opened.server = transport.Port(socket), transport.Serve(socket, front.New(r, opened.key))
+	r.front = opened
+	return nil
+}
+
+func (r *Runner) closeFront() {
+	if r.front != nil {
+		_ = r.front.server.Close()
+		r.front = nil
+	}
+}
+
+// frontKey returns the key in .env, putting one there first if need be.
+func (r *Runner) frontKey() (string, error) {
+	secrets, _, err := config.LoadSecrets(r.home)
+	if err != nil {
+		return "", err
+	}
+	if key, _ := secrets.Lookup(keyVariable); key != "" {
+		return key, nil
+	}
+	key := "perch-" + rand.Text()
+	return key, config.AddSecret(r.home, keyVariable, key)
+}
+
+// Stop closes the front, and ends the engine.
+func (r *Runner) Stop() {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	r.mu.Lock()
+	current, next := r.current, r.next
+	r.current, r.next, r.failure = nil, nil, nil
+	r.closeFront()
+	r.mu.Unlock()
+	next.stop()
+	current.stop()
+	r.retiring.Wait()
+}
+
+var errStopped = errors.New("the model is stopped; start it with `perch start`")
+
+// Chat implements [chat.Model], waiting for a model that is loading or asleep.
+func (r *Runner) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
+	r.mu.Lock()
+	current := r.current
+	r.mu.Unlock()
+	if current == nil {
+		return chat.Outcome{}, errStopped
+	}
+	outcome, err := current.Chat(ctx, request, emit)
+	if outcome.AnswerTokens > 1 { // one token says nothing of speed
+		r.mu.Lock()
+		r.speed = outcome.TokensPerSecond
+		r.mu.Unlock()
+	}
+	return outcome, err
+}
+
+// AwaitReady waits until the model that was started last has loaded, or has failed to.
+func (r *Runner) AwaitReady(ctx context.Context) error {
+	r.mu.Lock()
+	latest, failure := cmp.Or(r.next, r.current), r.failure
+	r.mu.Unlock()
+	if failure != nil || latest == nil {
+		return cmp.Or(failure, errStopped)
+	}
+	return latest.awaitReady(ctx)
+}
+
+// Key is the API key that the front wants, or "".
+func (r *Runner) Key() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.front == nil {
+		return ""
+	}
+	return r.front.key
+}
+
+// Busy reports whether the model is answering someone.
+func (r *Runner) Busy() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.current != nil && r.current.busy()
+}
+
+// Status says what the model is doing.
+func (r *Runner) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current == nil {
+		return StoppedStatus()
+	}
+	status := r.current.status()
+	status.TokensPerSecond = math.Round(r.speed*10) / 10
+	if r.next != nil {
+		status.Next = r.next.plan.model
+	}
+	if r.failure != nil {
+		status.Error = r.failure.Error()
+	}
+	if r.front != nil {
+		host := r.front.host
+		if net.ParseIP(host).IsUnspecified() {
+			host = transport.Loopback
+		}
+		base := "http://" + net.JoinHostPort(host, strconv.Itoa(r.front.port))
+		status.URLs = URLs{OpenAI: base + "/v1", Anthropic: base}
+		status.Port, status.NeedsKey = r.front.port, r.front.key != ""
+	}
+	return status
+}

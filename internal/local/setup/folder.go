@@ -1,0 +1,208 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"perch/internal/local/catalog"
+	"perch/internal/local/download"
+	"perch/internal/local/engine"
+	"perch/internal/local/hub"
+	"perch/internal/stored"
+)
+
+const (
+	receiptName    = "perch-model.json"
+	receiptVersion = 1
+)
+
+// folder is a model's folder, with the receipt that says what perch put there.
+// The receipt spares hashing gigabytes again, lets an install be repeated
+// without a network, and keeps removal away from the user's own files.
+type folder struct {
+	dir string
+
+	Model string `json:"model"`
+	Repo  string `json:"repo"`
+	// Weights and Projector are as the hub listed them.
+	Weights    []hub.File `json:"weights"`
+	Projector  *hub.File  `json:"projector,omitempty"`
+	Checkpoint bool       `json:"checkpoint,omitempty"`
+	// Imported is the GGUF file made from the checkpoint, once it is.
+	Imported string `json:"imported,omitempty"`
+	// Verified says when each file whose hash matched was last modified.
+	Verified map[string]time.Time `json:"verified"`
+}
+
+// modelDir is where a model goes inside a folder of models.
+func modelDir(dir string, model catalog.Model) string {
+	return filepath.Join(dir, strings.NewReplacer("/", "--", ":", "--").Replace(model.ID))
+}
+
+// openFolder reads dir's receipt. A folder without one is empty, for perch.
+func openFolder(dir string) (*folder, error) {
+	f := &folder{dir: dir}
+	err := stored.Load(filepath.Join(dir, receiptName), receiptVersion, f)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !isNotDir(dir) {
+		return nil, err
+	}
+	for _, file := range append(f.files(), hub.File{Path: f.Imported}) {
+		if file.Path != "" && !filepath.IsLocal(filepath.FromSlash(file.Path)) {
+			return nil, fmt.Errorf("%s names a file outside its folder; delete it and run the command again", filepath.Join(dir, receiptName))
+		}
+	}
+	if f.Verified == nil {
+		f.Verified = map[string]time.Time{}
+	}
+	return f, nil
+}
+
+// isNotDir reports whether dir cannot be entered, which making it will explain.
+func isNotDir(dir string) bool {
+	info, err := os.Stat(dir)
+	return err != nil || !info.IsDir()
+}
+
+func (f *folder) save() error {
+	if err := os.MkdirAll(f.dir, 0o755); err != nil {
+		return fmt.Errorf("cannot make the model's folder: %w; choose another with --dir", err)
+	}
+	return stored.Save(filepath.Join(f.dir, receiptName), receiptVersion, f)
+}
+
+// assign makes the folder that of a selection, and forgets the checks of files that changed on the hub.
+func (f *folder) assign(model catalog.Model, selection hub.Selection) {
+	before := f.files()
+	if !slices.Equal(f.Weights, selection.Weights) {
+		f.Imported = ""
+	}
+	f.Model, f.Repo = model.ID, model.Repo
+	f.Weights, f.Projector, f.Checkpoint = selection.Weights, selection.Projector, selection.Checkpoint
+	for _, file := range f.files() {
+		if !slices.Contains(before, file) {
+			delete(f.Verified, file.Path)
+		}
+	}
+}
+
+func (f *folder) files() []hub.File {
+	if f.Projector == nil {
+		return slices.Clone(f.Weights)
+	}
+	return append(slices.Clone(f.Weights), *f.Projector)
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+
+func (f *folder) target(file hub.File) download.File {
+	return download.File{Path: f.path(file.Path), Size: file.Size, Hash: file.Hash}
+}
+
+// verified reports whether a file is there, unchanged since its hash matched.
+func (f *folder) verified(name string) bool {
+	info, err := os.Stat(f.path(name))
+	return err == nil && info.ModTime().Equal(f.Verified[name])
+}
+
+func (f *folder) markVerified(name string) error {
+	info, err := os.Stat(f.path(name))
+	if err != nil {
+		return err
+	}
+	f.Verified[name] = info.ModTime()
+	return f.save()
+}
+
+func (f *folder) isImported() bool { return f.Imported != "" && f.verified(f.Imported) }
+
+// pending lists the files that are yet to be fetched or checked.
+func (f *folder) pending() []hub.File {
+	if f.isImported() {
+		return nil // the checkpoint has served its purpose, and may have been deleted
+	}
+	return slices.DeleteFunc(f.files(), func(file hub.File) bool { return f.verified(file.Path) })
+}
+
+func (f *folder) complete() bool {
+	return len(f.Weights) > 0 && len(f.pending()) == 0 && (!f.Checkpoint || f.isImported())
+}
+
+// onDisk is how many bytes of the download are there, checked or not.
+func (f *folder) onDisk() (bytes int64) {
+	for _, file := range f.files() {
+		if info, err := os.Stat(f.path(file.Path)); err == nil && info.Size() == file.Size {
+			bytes += file.Size
+		} else {
+			bytes += download.Kept(f.target(file))
+		}
+	}
+	return bytes
+}
+
+// gguf lists the files that an engine loads.
+func (f *folder) gguf() (paths []string) {
+	if f.Checkpoint {
+		return []string{f.path(f.Imported)}
+	}
+	for _, file := range f.Weights {
+		paths = append(paths, f.path(file.Path))
+	}
+	return paths
+}
+
+// adopt looks for a file in place, or where another program keeps it, and
+// reports whether it is now there with the right hash.
+func (f *folder) adopt(ctx context.Context, file hub.File) (from string, ok bool) {
+	want := f.target(file)
+	if download.Holds(ctx, want.Path, want) {
+		return want.Path, true
+	}
+	for _, other := range hub.Copies(f.Repo, file) {
+		if real, err := filepath.EvalSymlinks(other); err == nil && download.Holds(ctx, real, want) {
+			_ = os.MkdirAll(filepath.Dir(want.Path), 0o755)
+			if os.Link(real, want.Path) == nil || stored.CopyFile(want.Path, real) == nil {
+				download.Discard(want.Path)
+				return other, true
+			}
+		}
+	}
+	return "", false
+}
+
+// remove deletes what perch put in the folder, and the folder if that leaves it empty.
+func (f *folder) remove() (freed int64, err error) {
+	names := []string{f.Imported}
+	for _, file := range f.files() {
+		names = append(names, file.Path)
+		freed += download.Kept(f.target(file))
+		download.Discard(f.path(file.Path))
+	}
+	_ = os.RemoveAll(engine.ImportScratch(f.dir))
+	for _, name := range append(names, receiptName) {
+		if info, statErr := os.Stat(f.path(name)); name != "" && statErr == nil {
+			if err := os.Remove(f.path(name)); err != nil {
+				return freed, err
+			}
+			freed += info.Size()
+		}
+		if dir := filepath.Dir(f.path(name)); name != "" && dir != f.dir {
+			_ = os.Remove(dir)
+		}
+	}
+	_ = os.Remove(f.dir)
+	return freed, nil
+}
+
+func totalSize(files []hub.File) (bytes int64) {
+	for _, file := range files {
+		bytes += file.Size
+	}
+	return bytes
+}

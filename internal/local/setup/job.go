@@ -1,0 +1,147 @@
+// Package setup installs a local model: it chooses one for the machine, gets
+// an engine, downloads the weights, and records how to run them.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"perch/internal/home"
+	"perch/internal/logfile"
+	"perch/internal/plain"
+	"perch/internal/proc"
+	"perch/internal/stored"
+)
+
+// UI is the person's side of an install.
+type UI interface {
+	Say(line string)
+	// Confirm asks a question whose answer is yes or no.
+	Confirm(ctx context.Context, question string) (bool, error)
+	// Show is called several times a second during a download, and once after it.
+	Show(Progress)
+}
+
+// Errors of an install that never began.
+var (
+	ErrBusy     = errors.New("another install is running; follow it with `perch status` or `perch logs install -f`")
+	ErrDeclined = errors.New("nothing was downloaded; see `perch models`, and choose with --model")
+)
+
+// Job is the one install that may run in a home. It keeps install-state.json
+// and the install log up to date.
+type Job struct {
+	home    home.Home
+	ui      UI
+	log     *logfile.File
+	release func()
+	earlier jobState
+
+	mu    sync.Mutex
+	state jobState
+	meter meter
+}
+
+// Begin starts a job, or fails with [ErrBusy]. The caller must [Job.End] it.
+func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
+	release, err := proc.Lock(ctx, jobLock(h), 200*time.Millisecond)
+	if errors.Is(err, proc.ErrLocked) {
+		return nil, ErrBusy
+	}
+	if err != nil {
+		return nil, err
+	}
+	job := &Job{home: h, ui: ui, release: release}
+	if job.earlier, err = loadState(h); err == nil {
+		job.state = jobState{
+			Progress:   Progress{Phase: Build, Message: "Looking at this machine", Running: true, PID: os.Getpid()},
+			Unfinished: job.earlier.Unfinished,
+		}
+		err = stored.Checkpoint(h.InstallState(), stateVersion, job.state)
+	}
+	if err == nil {
+		job.log, err = logfile.Open(h.Log("install"))
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return job, nil
+}
+
+// Enter moves the job to a phase, and tells the user.
+func (j *Job) Enter(phase Phase, format string, args ...any) {
+	message := j.say(format, args...)
+	j.update(func(s *jobState) { s.Phase, s.Message, s.Rate = phase, message, 0 })
+}
+
+// End records how the job ended, and frees the home for the next.
+func (j *Job) End(err error) {
+	j.update(func(s *jobState) {
+		switch s.Running, s.Rate = false, 0; {
+		case errors.Is(err, ErrDeclined):
+			*s = j.earlier
+		case errors.Is(err, context.Canceled):
+			s.Phase, s.Message = Interrupted, interruptedMessage
+		case err != nil:
+			s.Phase, s.Message = Failed, plain.Line(err.Error())
+		}
+	})
+	if err != nil {
+		j.note("failed: " + plain.Line(err.Error()))
+	}
+	_ = j.log.Close()
+	j.release()
+}
+
+func (j *Job) say(format string, args ...any) string {
+	line := plain.Line(fmt.Sprintf(format, args...))
+	j.note(line)
+	j.ui.Say(line)
+	return line
+}
+
+func (j *Job) note(line string) {
+	_, _ = fmt.Fprintln(j.log, time.Now().Format(time.DateTime), line)
+}
+
+// update changes the state. A state that cannot be written is no reason to stop.
+func (j *Job) update(change func(*jobState)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	change(&j.state)
+	_ = stored.Checkpoint(j.home.InstallState(), stateVersion, j.state)
+}
+
+// reportEvery is how often a download's progress is published.
+const reportEvery = 200 * time.Millisecond
+
+// watch publishes done() of total bytes until stop is called.
+func (j *Job) watch(total int64, done func() int64) (stop func()) {
+	publish := func(now time.Time) {
+		j.update(func(s *jobState) {
+			s.Done, s.Total = done(), total
+			s.Rate = j.meter.update(now, s.Done)
+			j.ui.Show(s.Progress)
+		})
+	}
+	publish(time.Now())
+	stopping := make(chan struct{})
+	var publisher sync.WaitGroup
+	publisher.Go(func() {
+		for {
+			select {
+			case now := <-time.After(reportEvery):
+				publish(now)
+			case <-stopping:
+				publish(time.Now())
+				return
+			}
+		}
+	})
+	return func() { close(stopping); publisher.Wait() }
+}

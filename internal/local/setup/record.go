@@ -1,0 +1,88 @@
+package setup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"perch/internal/home"
+	"perch/internal/local/engine"
+	"perch/internal/proc"
+	"perch/internal/stored"
+)
+
+const recordVersion = 1
+
+// ErrNotInstalled reports a home without a model.
+var ErrNotInstalled = errors.New("no model is installed; install one with `perch up`, `perch setup` or the install tool")
+
+// Record is setup.json: the installed model, and how to run it.
+type Record struct {
+	Model string `json:"model"`
+	// InPlaceOf is the recommended model that the hub refused, if Model stands in for it.
+	InPlaceOf string `json:"in_place_of,omitempty"`
+	// Dir is the folder of models, and ModelDir this model's own.
+	Dir      string `json:"dir"`
+	ModelDir string `json:"model_dir"`
+	// Weights are the GGUF file, or its shards in order.
+	Weights   []string      `json:"weights"`
+	Projector string        `json:"projector,omitempty"`
+	Traits    engine.Traits `json:"traits"`
+	Context   int           `json:"context"`
+	// MemoryGB is the estimate of what the running model takes.
+	MemoryGB float64 `json:"memory_gb"`
+
+	Engine        engine.Kind `json:"engine"`
+	EnginePath    string      `json:"engine_path"`
+	EngineVersion string      `json:"engine_version"`
+	EngineReason  string      `json:"engine_reason"`
+	Backend       string      `json:"backend"`
+	Device        string      `json:"device,omitempty"`
+	GPUAdvice     string      `json:"gpu_advice,omitempty"`
+	// Environment holds the user's settings for the engine, such as CUDA_VISIBLE_DEVICES.
+	Environment proc.Env `json:"environment"`
+
+	Host string `json:"host"`
+	// Port is the user's choice, or zero for 8000 or the next free one.
+	Port int `json:"port"`
+}
+
+// Load reads a home's record. It fails with [ErrNotInstalled] if there is no model.
+func Load(h home.Home) (*Record, error) {
+	record, err := loadIfAny(h)
+	if err == nil && len(record.Weights) == 0 {
+		return nil, ErrNotInstalled
+	}
+	return record, err
+}
+
+// loadIfAny returns an empty record where there is none.
+func loadIfAny(h home.Home) (*Record, error) {
+	var record Record
+	if err := stored.Load(h.Setup(), recordVersion, &record); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return &record, nil
+}
+
+func (r *Record) save(h home.Home) error { return stored.Save(h.Setup(), recordVersion, r) }
+
+// Missing returns a file of the install that is gone, or "" if all are there.
+func (r *Record) Missing() string {
+	for _, path := range slices.Concat(r.Weights, []string{r.Projector, r.EnginePath}) {
+		if _, err := os.Stat(path); path != "" && err != nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// Vision reports whether the model sees images. Ollama cannot load a separate projector.
+func (r *Record) Vision() bool { return r.Projector != "" && r.Engine == engine.LlamaCpp }
+
+// engineSettings picks this process's variables that tune an engine. None is a secret.
+func engineSettings() proc.Env {
+	return proc.Inherit("CUDA_*", "GGML_*", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_*", "VK_*", "OMP_*",
+		"LD_LIBRARY_PATH", "LLAMA_ARG_*", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_GPU_OVERHEAD", "OLLAMA_LOAD_TIMEOUT")
+}

@@ -1,0 +1,255 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/local/chat"
+	"perch/internal/local/engine"
+	"perch/internal/local/prompted"
+	"perch/internal/logfile"
+	"perch/internal/proc"
+)
+
+// plan is what a supervisor keeps running. Equal plans need no restart.
+type plan struct {
+	model       string
+	program     engine.Program // its Env is only the user's settings for the engine
+	launch      engine.Launch
+	idleTimeout time.Duration
+}
+
+func (p plan) programIn(base proc.Env) engine.Program {
+	program := p.program
+	program.Env = base.With(program.Env)
+	return program
+}
+
+const (
+	firstBackOff = 500 * time.Millisecond
+	// mostFailures in a row end the restarts; an engine that ran for steadyAfter ends the row.
+	mostFailures = 6
+	steadyAfter  = time.Minute
+)
+
+// supervisor keeps one model available: it restarts an engine that crashed,
+// stops one that is idle, and wakes it for the next request. Its goroutine alone
+// starts and stops the engine.
+type supervisor struct {
+	plan   plan
+	launch func(context.Context) (engine.Server, error)
+	// lifetime ends with stop.
+	lifetime context.Context
+	cancel   context.CancelFunc
+	done     chan struct{}
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed and replaced on every change
+	state    State
+	server   engine.Server // nil unless it can answer now
+	info     engine.Info
+	asleep   bool
+	failure  error
+	restarts int
+	users    int // requests that run or wait
+	lastUsed time.Time
+}
+
+// supervise starts loading a plan's model.
+func supervise(h home.Home, p plan) (*supervisor, error) {
+	env, err := config.ChildEnv(h)
+	if err != nil {
+		return nil, err
+	}
+	log, err := logfile.Open(h.Log("server"))
+	if err != nil {
+		return nil, err
+	}
+	launch := p.launch
+	launch.Log, launch.Scratch = log, h.Runtime(scratchDir, rand.Text()[:8])
+	return newSupervisor(p, func(ctx context.Context) (engine.Server, error) {
+		_, _ = fmt.Fprintf(log, "%s perch: starting %s in %s\n", time.Now().Format(time.DateTime), p.model, p.program.Path)
+		return p.programIn(env).Start(ctx, launch)
+	}, func() { _ = log.Close() }), nil
+}
+
+// scratchDir, in the runtime folder, holds the working folders of running engines.
+const scratchDir = "scratch"
+
+func newSupervisor(p plan, launch func(context.Context) (engine.Server, error), cleanUp func()) *supervisor {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &supervisor{plan: p, launch: launch, lifetime: ctx, cancel: cancel, done: make(chan struct{}), changed: make(chan struct{}), state: Loading}
+	go func() {
+		defer close(s.done)
+		defer cleanUp()
+		s.run(ctx)
+		s.change(func() { s.state, s.asleep = Stopped, false })
+	}()
+	return s
+}
+
+func (s *supervisor) run(ctx context.Context) {
+	everLoaded := false
+	for failures := 0; ; {
+		server, err := s.launch(ctx)
+		if err == nil {
+			everLoaded = true
+			began := time.Now()
+			if err = s.serve(ctx, server); time.Since(began) > steadyAfter {
+				failures = 0
+			}
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil { // asleep
+			if s.await(ctx, func() bool { return s.users > 0 }) != nil {
+				return
+			}
+			s.change(func() { s.state, s.asleep = Loading, false })
+			continue
+		}
+		failures++
+		s.change(func() { s.state, s.failure = Loading, fmt.Errorf("%w (see `perch logs`)", err) })
+		// A model that never loaded will not load on the next try either.
+		if !everLoaded || failures >= mostFailures {
+			return
+		}
+		select {
+		case <-time.After(firstBackOff << (failures - 1)):
+			s.change(func() { s.restarts++ })
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// serve offers server until it crashes, which is an error, or is idle, or ctx ends.
+func (s *supervisor) serve(ctx context.Context, server engine.Server) error {
+	defer server.Stop()
+	s.change(func() { s.state, s.server, s.info, s.lastUsed = Ready, server, server.Info(), time.Now() })
+	defer s.change(func() { s.server = nil })
+	for {
+		var idle <-chan time.Time
+		s.mu.Lock()
+		changed := s.changed
+		if left := time.Until(s.lastUsed.Add(s.plan.idleTimeout)); s.plan.idleTimeout > 0 && s.users == 0 {
+			if idle = time.After(left); left <= 0 {
+				s.server, s.asleep = nil, true
+				s.mu.Unlock()
+				return nil
+			}
+		}
+		s.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-server.Done():
+			return server.Err()
+		case <-changed:
+		case <-idle:
+		}
+	}
+}
+
+func (s *supervisor) change(apply func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	apply()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// await waits until met, which is called under the lock, is true.
+func (s *supervisor) await(ctx context.Context, met func() bool) error {
+	for {
+		s.mu.Lock()
+		ok, changed := met(), s.changed
+		s.mu.Unlock()
+		if ok {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// awaitState waits until usable is true, or the supervisor has given up.
+func (s *supervisor) awaitState(ctx context.Context, usable func() bool) error {
+	var failure error
+	err := s.await(ctx, func() bool {
+		if s.state == Stopped {
+			if failure = s.failure; failure == nil {
+				failure = errStopped
+			}
+		}
+		return failure != nil || usable()
+	})
+	if err != nil {
+		return err
+	}
+	return failure
+}
+
+func (s *supervisor) awaitReady(ctx context.Context) error {
+	return s.awaitState(ctx, func() bool { return s.state == Ready })
+}
+
+// Chat implements [chat.Model].
+func (s *supervisor) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
+	s.change(func() { s.users++ })
+	defer s.change(func() { s.users, s.lastUsed = s.users-1, time.Now() })
+	var server engine.Server
+	if err := s.awaitState(ctx, func() bool { server = s.server; return server != nil }); err != nil {
+		return chat.Outcome{}, err
+	}
+	if !server.Info().TakesTools(request) {
+		return prompted.Model{Plain: server}.Chat(ctx, request, emit)
+	}
+	return server.Chat(ctx, request, emit)
+}
+
+func (s *supervisor) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.users > 0
+}
+
+// drain waits until no request is left, or ctx ends.
+func (s *supervisor) drain(ctx context.Context) {
+	_ = s.await(ctx, func() bool { return s.users == 0 })
+}
+
+// stop ends the engine and waits for that. It does nothing on nil.
+func (s *supervisor) stop() {
+	if s != nil {
+		s.cancel()
+		<-s.done
+	}
+}
+
+func (s *supervisor) status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := StoppedStatus()
+	status.State, status.Model, status.Context = s.state, s.plan.model, s.plan.launch.Context
+	status.Asleep, status.Restarts, status.Offload = s.asleep, s.restarts, s.info.Offload
+	if s.info.Context > 0 {
+		status.Context, status.Tools = s.info.Context, "prompted"
+	}
+	if s.info.NativeTools {
+		status.Tools = "native"
+	}
+	if s.failure != nil {
+		status.Error = s.failure.Error()
+	}
+	return status
+}

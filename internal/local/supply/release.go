@@ -1,0 +1,171 @@
+package supply
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"perch/internal/local/download"
+	"perch/internal/local/engine"
+)
+
+const defaultReleaseAPI = "https://api.github.com/repos/ggml-org/llama.cpp/releases"
+
+type release struct {
+	Tag    string  `json:"tag_name"`
+	Assets []asset `json:"assets"`
+}
+
+type asset struct {
+	Name   string `json:"name"`
+	Size   int64  `json:"size"`
+	Digest string `json:"digest"`
+	URL    string `json:"browser_download_url"`
+}
+
+// keptReleaseSource is the release that was unpacked last. A new one is fetched
+// only if that cannot run the model.
+func (s *Supplier) keptReleaseSource(backend string) source {
+	return source{name: "llama.cpp's " + backend + " release", kind: engine.LlamaCpp, get: func(context.Context) (string, error) {
+		kept, _ := fs.Glob(os.DirFS(s.Dir), "release-"+backend+"-b*")
+		if len(kept) == 0 {
+			return "", errAbsent
+		}
+		latest := slices.MaxFunc(kept, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
+		return findServer(filepath.Join(s.Dir, latest))
+	}}
+}
+
+func (s *Supplier) latestReleaseSource(backend string) source {
+	return source{name: "llama.cpp's latest " + backend + " release", kind: engine.LlamaCpp, get: func(ctx context.Context) (string, error) {
+		client := &http.Client{Transport: download.NewTransport()}
+		if s.release == nil {
+			s.release = sync.OnceValues(func() (release, error) { return latestRelease(ctx, client, cmp.Or(s.ReleaseAPI, defaultReleaseAPI)) })
+		}
+		latest, err := s.release()
+		if unreachable, ok := errors.AsType[*download.UnreachableError](err); ok {
+			return "", fmt.Errorf("llama.cpp's releases at %s cannot be reached", unreachable.Host)
+		}
+		if err != nil {
+			return "", fmt.Errorf("llama.cpp's releases cannot be listed: %w", err)
+		}
+		assets := chooseAssets(latest.Assets, s.Machine.OS, s.Machine.Arch, backend)
+		if len(assets) == 0 {
+			return "", fmt.Errorf("llama.cpp %s has no %s build for %s/%s", latest.Tag, backend, s.Machine.OS, s.Machine.Arch)
+		}
+		dir := filepath.Join(s.Dir, "release-"+backend+"-"+url.PathEscape(latest.Tag))
+		if _, err := os.Stat(dir); err == nil {
+			return "", errAbsent // it was tried as the kept one
+		}
+		if err := s.unpackRelease(ctx, client, assets, dir); err != nil {
+			return "", fmt.Errorf("llama.cpp %s could not be fetched: %w", latest.Tag, err)
+		}
+		return findServer(dir)
+	}}
+}
+
+// latestRelease follows the latest release, which has no binaries, to the nightly build that it names.
+func latestRelease(ctx context.Context, client *http.Client, api string) (release, error) {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	get := func(address string) ([]byte, error) {
+		response, err := download.Send(ctx, client, http.MethodGet, address, nil)
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		return io.ReadAll(io.LimitReader(response.Body, 8<<20))
+	}
+	describe := func(path string) (found release, err error) {
+		data, err := get(strings.TrimRight(api, "/") + path)
+		if err == nil {
+			err = json.Unmarshal(data, &found)
+		}
+		return found, err
+	}
+	latest, err := describe("/latest")
+	pointer := slices.IndexFunc(latest.Assets, func(a asset) bool { return a.Name == "nightly-tag.txt" })
+	if err != nil || pointer < 0 {
+		return latest, err
+	}
+	tag, err := get(latest.Assets[pointer].URL)
+	if err != nil {
+		return release{}, err
+	}
+	return describe("/tags/" + url.PathEscape(strings.TrimSpace(string(tag))))
+}
+
+// chooseAssets returns the build for a system and, for CUDA, its runtime. Of
+// several CUDA versions it takes the oldest, which the most drivers run.
+func chooseAssets(assets []asset, goos, goarch, backend string) []asset {
+	platform := map[string]string{
+		"linux/cpu": "ubuntu", "linux/vulkan": "ubuntu-vulkan", "linux/cuda": `ubuntu-cuda-[\d.]+`,
+		"windows/cpu": "win-cpu", "windows/vulkan": "win-vulkan", "windows/cuda": `win-cuda-[\d.]+`,
+		"darwin/cpu": "macos", "darwin/metal": "macos",
+	}[goos+"/"+backend]
+	pattern := regexp.MustCompile(`^llama-[^-]+(-bin-` + platform + `-` + strings.Replace(goarch, "amd64", "x64", 1) + `)\.(tar\.gz|zip)$`)
+	for _, build := range slices.SortedFunc(slices.Values(assets), func(a, b asset) int { return cmp.Compare(a.Name, b.Name) }) {
+		match := pattern.FindStringSubmatch(build.Name)
+		if match == nil {
+			continue
+		}
+		chosen := []asset{build}
+		for _, runtime := range assets {
+			if strings.HasPrefix(runtime.Name, "cudart-") && strings.Contains(runtime.Name, match[1]+".") && filepath.IsLocal(runtime.Name) {
+				chosen = append(chosen, runtime)
+			}
+		}
+		return chosen
+	}
+	return nil
+}
+
+// unpackRelease makes dir, whole or not at all.
+func (s *Supplier) unpackRelease(ctx context.Context, client *http.Client, assets []asset, dir string) error {
+	staging := filepath.Join(s.Dir, "unpacking")
+	if err := os.RemoveAll(staging); err != nil {
+		return err
+	}
+	downloads := filepath.Join(s.Dir, "downloads")
+	downloader := download.Downloader{Client: client, Retry: download.Retry{Attempts: 4}}
+	for _, a := range assets {
+		file := download.File{URL: a.URL, Path: filepath.Join(downloads, filepath.Base(a.Name)), Size: a.Size, Hash: download.ParseHash(a.Digest)}
+		if file.Hash == "" {
+			return fmt.Errorf("%s has no published checksum", a.Name)
+		}
+		s.Say("Fetching %s (%s)…", a.Name, humanize.Bytes(uint64(a.Size)))
+		if !download.Holds(ctx, file.Path, file) {
+			if err := downloader.Fetch(ctx, file, func(int64) {}); err != nil {
+				return err
+			}
+		}
+		if err := unpackFlat(file.Path, staging); err != nil {
+			return fmt.Errorf("cannot unpack %s: %w", a.Name, err)
+		}
+	}
+	return errors.Join(os.Rename(staging, dir), os.RemoveAll(downloads))
+}
+
+func findServer(dir string) (string, error) {
+	for _, name := range []string{"llama-server", "llama-server.exe"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return filepath.Join(dir, name), nil
+		}
+	}
+	return "", fmt.Errorf("%s holds no llama-server", dir)
+}
