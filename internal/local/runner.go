@@ -24,6 +24,7 @@ import (
 	"perch/internal/local/hardware"
 	"perch/internal/local/setup"
 	"perch/internal/transport"
+	"perch/internal/watch"
 )
 
 // DefaultPort is the front's port unless it is taken, or another was chosen.
@@ -37,8 +38,9 @@ type Runner struct {
 	home home.Home
 
 	changing sync.Mutex // held through Start and Stop
+	closed   bool
 
-	mu      sync.Mutex
+	mu      watch.Monitor
 	current *supervisor // answers requests
 	next    *supervisor // loads beside it, to take its place
 	failure error       // of the last one that was to take its place
@@ -54,6 +56,7 @@ type listener struct {
 	host   string
 	port   int
 	key    string
+	note   string
 }
 
 // NewRunner returns a runner whose model is stopped. A home has one at a time.
@@ -68,6 +71,9 @@ func NewRunner(h home.Home) *Runner {
 func (r *Runner) Start(ctx context.Context, settings config.Local, rpc []string) error {
 	r.changing.Lock()
 	defer r.changing.Unlock()
+	if r.closed {
+		return errors.New("perch is shutting down")
+	}
 	record, err := setup.Load(r.home)
 	if err != nil {
 		return err
@@ -119,10 +125,11 @@ func (r *Runner) planFor(ctx context.Context, record *setup.Record, settings con
 
 // replace starts a supervisor for a plan, in place of any other.
 func (r *Runner) replace(wanted plan, needGB float64) error {
-	r.mu.Lock()
-	old, abandoned := r.current, r.next
-	r.next, r.failure = nil, nil
-	r.mu.Unlock()
+	var old, abandoned *supervisor
+	r.mu.Change(func() {
+		old, abandoned = r.current, r.next
+		r.next, r.failure = nil, nil
+	})
 	abandoned.stop()
 	beside := old != nil && old.status().State == Ready && wanted.launch.Backend == engine.CPU && hardware.AvailableGB() > needGB
 	if !beside {
@@ -146,14 +153,15 @@ func (r *Runner) replace(wanted plan, needGB float64) error {
 // handOver puts fresh in old's place once it is ready, and lets old finish its answers.
 func (r *Runner) handOver(old, fresh *supervisor) {
 	err := fresh.awaitReady(context.Background())
-	r.mu.Lock()
-	wanted := r.next == fresh
-	if wanted {
+	var wanted bool
+	r.mu.Change(func() {
+		if wanted = r.next == fresh; !wanted {
+			return
+		}
 		if r.next, r.failure = nil, err; err == nil {
 			r.current, r.speed = fresh, 0
 		}
-	}
-	r.mu.Unlock()
+	})
 	switch {
 	case wanted && err == nil:
 		old.drain(fresh.lifetime)
@@ -188,6 +196,9 @@ func (r *Runner) listen(record *setup.Record) error {
 		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another with `perch setup --port N`", err)
 	}
 	opened.port, opened.server = transport.Port(socket), transport.Serve(socket, front.New(r, opened.key))
+	if record.Port == 0 && opened.port != DefaultPort {
+		opened.note = fmt.Sprintf("Port %d is taken, so the model is on %d; `perch setup --port N` chooses another.", DefaultPort, opened.port)
+	}
 	r.front = opened
 	return nil
 }
@@ -216,14 +227,23 @@ func (r *Runner) frontKey() (string, error) {
 func (r *Runner) Stop() {
 	r.changing.Lock()
 	defer r.changing.Unlock()
-	r.mu.Lock()
-	current, next := r.current, r.next
-	r.current, r.next, r.failure = nil, nil, nil
-	r.closeFront()
-	r.mu.Unlock()
+	var current, next *supervisor
+	r.mu.Change(func() {
+		current, next = r.current, r.next
+		r.current, r.next, r.failure = nil, nil, nil
+		r.closeFront()
+	})
 	next.stop()
 	current.stop()
 	r.retiring.Wait()
+}
+
+// Close is [Runner.Stop] for good.
+func (r *Runner) Close() {
+	r.changing.Lock()
+	r.closed = true
+	r.changing.Unlock()
+	r.Stop()
 }
 
 var errStopped = errors.New("the model is stopped; start it with `perch start`")
@@ -247,13 +267,16 @@ func (r *Runner) Chat(ctx context.Context, request chat.Request, emit func(chat.
 
 // AwaitReady waits until the model that was started last has loaded, or has failed to.
 func (r *Runner) AwaitReady(ctx context.Context) error {
-	r.mu.Lock()
-	latest, failure := cmp.Or(r.next, r.current), r.failure
-	r.mu.Unlock()
-	if failure != nil || latest == nil {
-		return cmp.Or(failure, errStopped)
+	var current *supervisor
+	var failure error
+	err := r.mu.Await(ctx, func() bool {
+		current, failure = r.current, r.failure
+		return r.next == nil
+	})
+	if err != nil || failure != nil || current == nil {
+		return cmp.Or(err, failure, errStopped)
 	}
-	return latest.awaitReady(ctx)
+	return current.awaitReady(ctx)
 }
 
 // Key is the API key that the front wants, or "".
@@ -295,7 +318,7 @@ func (r *Runner) Status() Status {
 		}
 		base := "http://" + net.JoinHostPort(host, strconv.Itoa(r.front.port))
 		status.URLs = URLs{OpenAI: base + "/v1", Anthropic: base}
-		status.Port, status.NeedsKey = r.front.port, r.front.key != ""
+		status.Port, status.PortNote, status.NeedsKey = r.front.port, r.front.note, r.front.key != ""
 	}
 	return status
 }

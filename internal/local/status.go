@@ -23,7 +23,9 @@ type Status struct {
 	TokensPerSecond float64 `json:"tokens_per_second"`
 	URLs            URLs    `json:"urls"`
 	Port            int     `json:"port,omitempty"`
-	NeedsKey        bool    `json:"needs_key,omitempty"`
+	// PortNote says why the port is not the usual one, if it was taken.
+	PortNote string `json:"port_note,omitempty"`
+	NeedsKey bool   `json:"needs_key,omitempty"`
 	// Tools is "native", or "prompted" where the chat template has no place for them.
 	Tools string `json:"tools,omitempty"`
 	// Offload is the engine's own word on what is on the GPU.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"sync"
 	"time"
 
 	"perch/internal/config"
@@ -14,6 +13,7 @@ import (
 	"perch/internal/local/prompted"
 	"perch/internal/logfile"
 	"perch/internal/proc"
+	"perch/internal/watch"
 )
 
 // plan is what a supervisor keeps running. Equal plans need no restart.
@@ -48,8 +48,7 @@ type supervisor struct {
 	cancel   context.CancelFunc
 	done     chan struct{}
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced on every change
+	mu       watch.Monitor
 	state    State
 	server   engine.Server // nil unless it can answer now
 	info     engine.Info
@@ -83,12 +82,12 @@ const scratchDir = "scratch"
 
 func newSupervisor(p plan, launch func(context.Context) (engine.Server, error), cleanUp func()) *supervisor {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &supervisor{plan: p, launch: launch, lifetime: ctx, cancel: cancel, done: make(chan struct{}), changed: make(chan struct{}), state: Loading}
+	s := &supervisor{plan: p, launch: launch, lifetime: ctx, cancel: cancel, done: make(chan struct{}), state: Loading}
 	go func() {
 		defer close(s.done)
 		defer cleanUp()
 		s.run(ctx)
-		s.change(func() { s.state, s.asleep = Stopped, false })
+		s.mu.Change(func() { s.state, s.asleep = Stopped, false })
 	}()
 	return s
 }
@@ -108,21 +107,21 @@ func (s *supervisor) run(ctx context.Context) {
 			return
 		}
 		if err == nil { // asleep
-			if s.await(ctx, func() bool { return s.users > 0 }) != nil {
+			if s.mu.Await(ctx, func() bool { return s.users > 0 }) != nil {
 				return
 			}
-			s.change(func() { s.state, s.asleep = Loading, false })
+			s.mu.Change(func() { s.state, s.asleep = Loading, false })
 			continue
 		}
 		failures++
-		s.change(func() { s.state, s.failure = Loading, fmt.Errorf("%w (see `perch logs`)", err) })
+		s.mu.Change(func() { s.state, s.failure = Loading, fmt.Errorf("%w (see `perch logs`)", err) })
 		// A model that never loaded will not load on the next try either.
 		if !everLoaded || failures >= mostFailures {
 			return
 		}
 		select {
 		case <-time.After(firstBackOff << (failures - 1)):
-			s.change(func() { s.restarts++ })
+			s.mu.Change(func() { s.restarts++ })
 		case <-ctx.Done():
 			return
 		}
@@ -132,20 +131,21 @@ func (s *supervisor) run(ctx context.Context) {
 // serve offers server until it crashes, which is an error, or is idle, or ctx ends.
 func (s *supervisor) serve(ctx context.Context, server engine.Server) error {
 	defer server.Stop()
-	s.change(func() { s.state, s.server, s.info, s.lastUsed = Ready, server, server.Info(), time.Now() })
-	defer s.change(func() { s.server = nil })
+	s.mu.Change(func() { s.state, s.server, s.info, s.lastUsed = Ready, server, server.Info(), time.Now() })
+	defer s.mu.Change(func() { s.server = nil })
 	for {
 		var idle <-chan time.Time
-		s.mu.Lock()
-		changed := s.changed
-		if left := time.Until(s.lastUsed.Add(s.plan.idleTimeout)); s.plan.idleTimeout > 0 && s.users == 0 {
-			if idle = time.After(left); left <= 0 {
-				s.server, s.asleep = nil, true
-				s.mu.Unlock()
-				return nil
+		var asleep bool
+		changed := s.mu.Look(func() {
+			if left := time.Until(s.lastUsed.Add(s.plan.idleTimeout)); s.plan.idleTimeout > 0 && s.users == 0 {
+				if idle, asleep = time.After(left), left <= 0; asleep {
+					s.server, s.asleep = nil, true // under the lock, so that no request slips in
+				}
 			}
+		})
+		if asleep {
+			return nil
 		}
-		s.mu.Unlock()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -157,35 +157,10 @@ func (s *supervisor) serve(ctx context.Context, server engine.Server) error {
 	}
 }
 
-func (s *supervisor) change(apply func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	apply()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-// await waits until met, which is called under the lock, is true.
-func (s *supervisor) await(ctx context.Context, met func() bool) error {
-	for {
-		s.mu.Lock()
-		ok, changed := met(), s.changed
-		s.mu.Unlock()
-		if ok {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
 // awaitState waits until usable is true, or the supervisor has given up.
 func (s *supervisor) awaitState(ctx context.Context, usable func() bool) error {
 	var failure error
-	err := s.await(ctx, func() bool {
+	err := s.mu.Await(ctx, func() bool {
 		if s.state == Stopped {
 			if failure = s.failure; failure == nil {
 				failure = errStopped
@@ -205,8 +180,8 @@ func (s *supervisor) awaitReady(ctx context.Context) error {
 
 // Chat implements [chat.Model].
 func (s *supervisor) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
-	s.change(func() { s.users++ })
-	defer s.change(func() { s.users, s.lastUsed = s.users-1, time.Now() })
+	s.mu.Change(func() { s.users++ })
+	defer s.mu.Change(func() { s.users, s.lastUsed = s.users-1, time.Now() })
 	var server engine.Server
 	if err := s.awaitState(ctx, func() bool { server = s.server; return server != nil }); err != nil {
 		return chat.Outcome{}, err
@@ -225,7 +200,7 @@ func (s *supervisor) busy() bool {
 
 // drain waits until no request is left, or ctx ends.
 func (s *supervisor) drain(ctx context.Context) {
-	_ = s.await(ctx, func() bool { return s.users == 0 })
+	_ = s.mu.Await(ctx, func() bool { return s.users == 0 })
 }
 
 // stop ends the engine and waits for that. It does nothing on nil.

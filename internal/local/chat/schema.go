@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ const largestBound = 64
 // SimpleSchema rewrites the schema of a tool's arguments so that both engines
 // can parse it and make a grammar of it: references are inlined, and patterns,
 // formats and large bounds are dropped. It accepts no less than the original;
-// the tool's server still validates. Properties keep their order.
+// the tool's server still validates.
 func SimpleSchema(schema json.RawMessage) json.RawMessage {
 	root := gjson.ParseBytes(schema)
 	s := simplifier{root: root, inlinable: 200}
@@ -84,7 +85,7 @@ func (s *simplifier) fields(schema gjson.Result, following []string) (fields []f
 			for name, property := range value.ForEach {
 				properties = append(properties, field{name.Str, sub(property)})
 			}
-			text = object(properties)
+			text = object(requiredFirst(properties, schema.Get("required").Array()))
 		case "anyOf", "oneOf", "allOf":
 			var branches []string
 			for _, branch := range value.Array() {
@@ -97,6 +98,16 @@ func (s *simplifier) fields(schema gjson.Result, following []string) (fields []f
 		fields = append(fields, field{key.Str, text})
 	}
 	return fields
+}
+
+// requiredFirst restores the author's order where a decoder has sorted the
+// properties: the list of required ones keeps it. A model writes them in this order.
+func requiredFirst(properties []field, required []gjson.Result) []field {
+	place := func(f field) uint { // one that is not found comes last
+		return uint(slices.IndexFunc(required, func(name gjson.Result) bool { return name.Str == f.name }))
+	}
+	slices.SortStableFunc(properties, func(a, b field) int { return cmp.Compare(place(a), place(b)) })
+	return properties
 }
 
 // resolve follows a JSON pointer within the root. Any other reference leads to nothing.

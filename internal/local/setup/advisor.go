@@ -79,31 +79,43 @@ func NewAdvisor(ctx context.Context, h home.Home, dir string) (*Advisor, error) 
 type Advice struct {
 	Models      []catalog.Fit `json:"models"`
 	Recommended string        `json:"recommended"`
-	FitsMeans   string        `json:"fits_means"`
+	// Dir is the folder that models go to.
+	Dir       string `json:"target_dir"`
+	FitsMeans string `json:"fits_means"`
 }
 
-// Advise judges the catalog, followed by the other models that are installed.
-// Unless all is set, it leaves out those that neither fit nor are installed.
-func (a *Advisor) Advise(ctx context.Context, all bool) Advice {
-	advice := Advice{FitsMeans: catalog.FitsMeans}
+// Advise judges the named model alone or, without a name, the catalog and the
+// other models that are installed. Unless all is set, the list leaves out those
+// that neither fit nor are installed.
+func (a *Advisor) Advise(ctx context.Context, name string, all bool) (Advice, error) {
+	fits := a.judgeCatalog(ctx)
+	advice := Advice{Recommended: catalog.Recommend(fits), Dir: a.dir, FitsMeans: catalog.FitsMeans}
+	if name != "" {
+		fit, err := a.judgeNamed(ctx, name)
+		advice.Models = []catalog.Fit{fit}
+		return advice, err
+	}
+	for _, name := range a.othersInstalled() {
+		if fit, err := a.judgeNamed(ctx, name); err == nil {
+			fits = append(fits, fit)
+		}
+	}
+	advice.Models = slices.DeleteFunc(fits, func(f catalog.Fit) bool {
+		return !all && !f.Fits() && !f.Installed && f.ID != advice.Recommended
+	})
+	return advice, nil
+}
+
+func (a *Advisor) judgeCatalog(ctx context.Context) (fits []catalog.Fit) {
 	a.askEngine(ctx, a.catalog...)
 	for _, model := range a.catalog {
 		place, err := a.folderOf(model, "")
-		if err != nil {
+		if err != nil { // installing it will say what is wrong
 			place = &folder{}
 		}
-		advice.Models = append(advice.Models, a.judge(ctx, candidate{model: model, folder: place}))
+		fits = append(fits, a.judge(ctx, candidate{model: model, folder: place}))
 	}
-	advice.Recommended = catalog.Recommend(advice.Models)
-	for _, name := range a.othersInstalled() {
-		if fit, err := a.Judge(ctx, name); err == nil {
-			advice.Models = append(advice.Models, fit)
-		}
-	}
-	advice.Models = slices.DeleteFunc(advice.Models, func(f catalog.Fit) bool {
-		return !all && !f.Fits() && !f.Installed && f.ID != advice.Recommended
-	})
-	return advice
+	return fits
 }
 
 func (a *Advisor) othersInstalled() (names []string) {
@@ -121,9 +133,9 @@ func (a *Advisor) othersInstalled() (names []string) {
 	})
 }
 
-// Judge judges any model. One from outside the catalog is judged by its header,
+// judgeNamed judges any model. One from outside the catalog is judged by its header,
 // which is read from the hub if need be.
-func (a *Advisor) Judge(ctx context.Context, name string) (catalog.Fit, error) {
+func (a *Advisor) judgeNamed(ctx context.Context, name string) (catalog.Fit, error) {
 	c, err := a.find(name, "")
 	if err == nil && c.model.DownloadGB == 0 {
 		err = a.resolve(ctx, &c)
@@ -178,28 +190,4 @@ func traitsOf(model catalog.Model) engine.Traits {
 		Architecture: model.Architecture,
 		Split:        len(hub.Shards(cmp.Or(model.Path, model.File))) > 1,
 	}
-}
-
-// Remove deletes the files that perch downloaded for a model, and forgets it if
-// it is the installed one. stop is called first in that case.
-func (a *Advisor) Remove(h home.Home, name string, stop func() error) (freed int64, err error) {
-	c, err := a.find(name, "")
-	switch {
-	case err != nil:
-		return 0, err
-	case c.model.Path != "":
-		return 0, fmt.Errorf("%s is your own file, and perch does not delete it; delete it yourself", c.model.Path)
-	case len(c.folder.Weights) == 0:
-		return 0, fmt.Errorf("%s is not in %s; see `perch models`, or name its folder with --dir", c.model.ID, a.dir)
-	}
-	if c.folder.dir == a.installed.ModelDir {
-		if err := stop(); err != nil {
-			return 0, err
-		}
-		// The folder and the port stay for the next install.
-		if err := (&Record{Dir: a.installed.Dir, Host: a.installed.Host, Port: a.installed.Port}).save(h); err != nil {
-			return 0, err
-		}
-	}
-	return c.folder.remove()
 }

@@ -32,7 +32,7 @@ func (in *installer) obtain(ctx context.Context, c candidate, choice supply.Choi
 		return err
 	}
 
-	in.Enter(Build, "Importing the safetensors weights through Ollama…")
+	in.enter(Build, "Importing the safetensors weights through Ollama…")
 	c.folder.Imported = path.Base(c.model.Repo) + "-Q8_0.gguf"
 	var checkpoint []string
 	for _, file := range c.folder.Weights {
@@ -59,7 +59,7 @@ func (in *installer) download(ctx context.Context, c candidate) error {
 	for _, file := range pending {
 		done.Add(download.Kept(c.folder.target(file)))
 	}
-	in.Enter(Download, "Downloading %s…", c.model.Repo)
+	in.enter(Download, "Downloading %s…", c.model.Repo)
 	defer in.watch(total, done.Load)()
 
 	client := in.advisor.hub

@@ -23,10 +23,11 @@ type installer struct {
 	buildLog *logfile.File
 }
 
-// Install takes the home to a model that is ready to start, and leaves the job
-// in the phase [Ready]. The earlier model's record is replaced only at the end,
-// so it stays usable until then. options must be normalized.
-func (j *Job) Install(ctx context.Context, options Options) (*Record, error) {
+// Install takes the home to a model that can start. The earlier model's record
+// is replaced only at the end, so it stays usable until then. options must be
+// normalized. If the caller will start the model, the job is not yet [Ready]:
+// whoever polls for the end of an install would stop too soon.
+func (j *Job) Install(ctx context.Context, options Options, willStart bool) (*Record, error) {
 	if unfinished := j.earlier.Unfinished; unfinished != nil && (options.Model == "" || options.Model == unfinished.Model) && options.Dir == "" {
 		options.Model, options.Dir, options.ModelDir = unfinished.Model, unfinished.Dir, cmp.Or(options.ModelDir, unfinished.ModelDir)
 	}
@@ -41,7 +42,7 @@ func (j *Job) Install(ctx context.Context, options Options) (*Record, error) {
 	defer buildLog.Close()
 	in := &installer{Job: j, advisor: advisor, options: options, buildLog: buildLog}
 	advisor.supplier.Log = buildLog
-	advisor.supplier.Say = func(format string, args ...any) { j.Enter(Build, format, args...) }
+	advisor.supplier.Say = func(format string, args ...any) { j.enter(Build, format, args...) }
 	advisor.hub.Retry.Notify = func(message string) { j.say("%s", message) }
 
 	record, err := in.installAny(ctx)
@@ -52,8 +53,18 @@ func (j *Job) Install(ctx context.Context, options Options) (*Record, error) {
 		return nil, err
 	}
 	j.update(func(s *jobState) { s.Unfinished = nil })
-	j.Enter(Ready, "Installed %s.", record.Model)
+	if willStart {
+		j.enter(Build, "Loading %s…", record.Model)
+	} else {
+		j.conclude(Ready, j.say("Installed %s; start it with `perch start`.", record.Model))
+	}
 	return record, nil
+}
+
+// Started notes that the installed model answers.
+func (j *Job) Started(record *Record) {
+	j.note("started " + record.Model)
+	j.conclude(Started, record.Model+" is installed, and was started.")
 }
 
 // installAny installs the named model, else the installed one again, else the
@@ -70,7 +81,7 @@ func (in *installer) installAny(ctx context.Context) (*Record, error) {
 	if in.options.Model != "" {
 		return in.install(ctx, in.options.Model, "Model")
 	}
-	recommended := in.advisor.Advise(ctx, false).Recommended
+	recommended := catalog.Recommend(in.advisor.judgeCatalog(ctx))
 	record, err := in.install(ctx, recommended, "Recommended")
 	refusal, refused := errors.AsType[*hub.RefusedError](err)
 	if !refused || recommended == catalog.Starter {
@@ -104,7 +115,7 @@ func (in *installer) install(ctx context.Context, name, label string) (*Record, 
 	if err != nil {
 		return nil, err
 	}
-	in.Enter(Build, "Engine: %s.", choice.Why)
+	in.enter(Build, "Engine: %s.", choice.Why)
 	if choice.GPUAdvice != "" {
 		in.say("%s", choice.GPUAdvice)
 	}
@@ -158,10 +169,10 @@ func (in *installer) agree(ctx context.Context, c *candidate, label string) (cat
 		return fit, nil
 	}
 	agreed, err := in.ui.Confirm(ctx, fmt.Sprintf("Download %s (%s)?", c.model.ID, humanize.Bytes(uint64(toFetch))))
-	if err == nil && !agreed {
-		err = ErrDeclined
+	if !agreed {
+		return fit, notAgreed{cmp.Or(err, errDeclined)}
 	}
-	return fit, err
+	return fit, nil
 }
 
 // refuse stops a model that does not fit. The disk is judged only by exact
@@ -183,7 +194,7 @@ func (in *installer) describe(c candidate, weights []string, fit catalog.Fit, ch
 		Model: c.model.ID, Dir: in.advisor.dir, ModelDir: c.folder.dir, Weights: weights, Traits: traitsOf(c.model),
 		Context: fit.Context, MemoryGB: fit.RAMGoodGB,
 		Engine: choice.Kind, EnginePath: choice.Path, EngineVersion: choice.Version, EngineReason: choice.Why,
-		Backend: choice.Backend, Device: choice.Device, GPUAdvice: choice.GPUAdvice,
+		EngineOverride: in.advisor.supplier.Override, Backend: choice.Backend, Device: choice.Device, GPUAdvice: choice.GPUAdvice,
 		Environment: earlier.Environment.With(engineSettings()),
 		Host:        cmp.Or(in.options.Host, earlier.Host, transport.Loopback), Port: cmp.Or(in.options.Port, earlier.Port),
 	}

@@ -26,11 +26,15 @@ type UI interface {
 	Show(Progress)
 }
 
-// Errors of an install that never began.
-var (
-	ErrBusy     = errors.New("another install is running; follow it with `perch status` or `perch logs install -f`")
-	ErrDeclined = errors.New("nothing was downloaded; see `perch models`, and choose with --model")
-)
+// ErrBusy refuses a second install in one home.
+var ErrBusy = errors.New("another install is running; follow it with `perch status` or `perch logs install -f`")
+
+var errDeclined = errors.New("nothing was downloaded; see `perch models`, and choose with --model")
+
+// notAgreed ends an install that the user did not agree to. It leaves no trace in the state.
+type notAgreed struct{ error }
+
+func (e notAgreed) Unwrap() error { return e.error }
 
 // Job is the one install that may run in a home. It keeps install-state.json
 // and the install log up to date.
@@ -48,10 +52,7 @@ type Job struct {
 
 // Begin starts a job, or fails with [ErrBusy]. The caller must [Job.End] it.
 func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
-	release, err := proc.Lock(ctx, jobLock(h), 200*time.Millisecond)
-	if errors.Is(err, proc.ErrLocked) {
-		return nil, ErrBusy
-	}
+	release, err := lockInstalls(ctx, h)
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +74,23 @@ func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
 	return job, nil
 }
 
-// Enter moves the job to a phase, and tells the user.
-func (j *Job) Enter(phase Phase, format string, args ...any) {
+func lockInstalls(ctx context.Context, h home.Home) (release func(), err error) {
+	if release, err = proc.Lock(ctx, jobLock(h), 200*time.Millisecond); errors.Is(err, proc.ErrLocked) {
+		return nil, ErrBusy
+	}
+	return release, err
+}
+
+// conclude sets the phase that [Job.End] will publish. Whoever sees a last
+// phase must find the home free for the next install.
+func (j *Job) conclude(phase Phase, message string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.state.Phase, j.state.Message = phase, message
+}
+
+// enter moves the job to a phase, and tells the user.
+func (j *Job) enter(phase Phase, format string, args ...any) {
 	message := j.say(format, args...)
 	j.update(func(s *jobState) { s.Phase, s.Message, s.Rate = phase, message, 0 })
 }
@@ -82,8 +98,9 @@ func (j *Job) Enter(phase Phase, format string, args ...any) {
 // End records how the job ended, and frees the home for the next.
 func (j *Job) End(err error) {
 	j.update(func(s *jobState) {
+		_, declined := errors.AsType[notAgreed](err)
 		switch s.Running, s.Rate = false, 0; {
-		case errors.Is(err, ErrDeclined):
+		case declined:
 			*s = j.earlier
 		case errors.Is(err, context.Canceled):
 			s.Phase, s.Message = Interrupted, interruptedMessage

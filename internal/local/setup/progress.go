@@ -66,12 +66,8 @@ func ReadProgress(h home.Home) (Progress, error) {
 		if again, _ := loadState(h); again.Progress != state.Progress {
 			return ReadProgress(h)
 		}
-		state.Running, state.Rate = false, 0
-		if state.Phase != Ready {
-			state.Phase, state.Message = Interrupted, interruptedMessage
-		}
+		state.Running, state.Rate, state.Phase, state.Message = false, 0, Interrupted, interruptedMessage
 	}
-	state.Running = state.Running || alive
 	return state.Progress, err
 }
 

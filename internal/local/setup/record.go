@@ -2,11 +2,13 @@ package setup
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
 
 	"perch/internal/home"
+	"perch/internal/local/catalog"
 	"perch/internal/local/engine"
 	"perch/internal/proc"
 	"perch/internal/stored"
@@ -37,9 +39,11 @@ type Record struct {
 	EnginePath    string      `json:"engine_path"`
 	EngineVersion string      `json:"engine_version"`
 	EngineReason  string      `json:"engine_reason"`
-	Backend       string      `json:"backend"`
-	Device        string      `json:"device,omitempty"`
-	GPUAdvice     string      `json:"gpu_advice,omitempty"`
+	// EngineOverride is PERCH_ENGINE as it was at the install.
+	EngineOverride string `json:"engine_override,omitempty"`
+	Backend        string `json:"backend"`
+	Device         string `json:"device,omitempty"`
+	GPUAdvice      string `json:"gpu_advice,omitempty"`
 	// Environment holds the user's settings for the engine, such as CUDA_VISIBLE_DEVICES.
 	Environment proc.Env `json:"environment"`
 
@@ -78,8 +82,33 @@ func (r *Record) Missing() string {
 	return ""
 }
 
+// Satisfies reports whether the install is whole, and is what options and PERCH_ENGINE ask for.
+func (r *Record) Satisfies(options Options) bool {
+	if options.Model != "" {
+		models, _ := catalog.Load()
+		if model, _ := models.Find(options.Model); model.ID != r.Model {
+			return false
+		}
+	}
+	override := os.Getenv("PERCH_ENGINE")
+	return r.Missing() == "" && (options.Dir == "" || options.Dir == r.Dir) && (override == "" || override == r.EngineOverride)
+}
+
 // Vision reports whether the model sees images. Ollama cannot load a separate projector.
 func (r *Record) Vision() bool { return r.Projector != "" && r.Engine == engine.LlamaCpp }
+
+// BetterModel says how to get a better model than the starter, or is "" for any other.
+func (r *Record) BetterModel() string {
+	switch {
+	case r.InPlaceOf != "":
+		return fmt.Sprintf("%s is a small model. The hub refused %s; for that, run `perch setup --model %[2]s` where the hub serves it, "+
+			"or with HF_ENDPOINT or HF_TOKEN set.", r.Model, r.InPlaceOf)
+	case r.Model == catalog.Starter:
+		return r.Model + " is a small model. For a better one, see `perch models`, and run `perch setup --model ID`."
+	default:
+		return ""
+	}
+}
 
 // engineSettings picks this process's variables that tune an engine. None is a secret.
 func engineSettings() proc.Env {

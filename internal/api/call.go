@@ -1,0 +1,133 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+
+	"perch/internal/home"
+	"perch/internal/transport"
+)
+
+// Errors of the connection to the daemon.
+var (
+	ErrNoDaemon = errors.New("the daemon is not running; start it with `perch up`")
+	errLost     = errors.New("the daemon stopped before it had answered; see `perch logs daemon`, and run the command again")
+)
+
+// maxRequestSize leaves room for the largest message that may go on to a server.
+const maxRequestSize = transport.MaxMessageSize
+
+// Client reaches the daemon of one home.
+type Client struct{ http *http.Client }
+
+// NewClient returns a client. It connects on each call.
+func NewClient(h home.Home) Client { return Client{transport.SocketClient(h.Socket())} }
+
+type failure struct {
+	Error string `json:"error"`
+}
+
+func (c Client) post(ctx context.Context, path string, in any) (io.ReadCloser, error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://perch"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.http.Do(request)
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" && ctx.Err() == nil {
+		return nil, ErrNoDaemon
+	}
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		if _, isNetwork := errors.AsType[*net.OpError](err); isNetwork || errors.Is(err, io.EOF) {
+			wrapped.Err = errLost
+		}
+		return nil, cmp.Or(context.Cause(ctx), wrapped.Err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var reply failure
+	_ = json.NewDecoder(response.Body).Decode(&reply)
+	return nil, errors.New(cmp.Or(reply.Error, "the daemon is of another version; run `perch down`, and then the command again"))
+}
+
+// Route is a request with one reply.
+type Route[In, Out any] struct{ path string }
+
+// Call asks the daemon. It fails with [ErrNoDaemon] if there is none.
+func (r Route[In, Out]) Call(ctx context.Context, c Client, in In) (out Out, err error) {
+	body, err := c.post(ctx, r.path, in)
+	if err != nil {
+		return out, err
+	}
+	defer body.Close()
+	if json.NewDecoder(body).Decode(&out) != nil {
+		return out, cmp.Or(context.Cause(ctx), errLost)
+	}
+	return out, nil
+}
+
+// Serve has mux answer the route with answer.
+func (r Route[In, Out]) Serve(mux *http.ServeMux, answer func(context.Context, In) (Out, error)) {
+	Stream[In, Out](r).Serve(mux, func(ctx context.Context, in In, send func(Out)) error {
+		out, err := answer(ctx, in)
+		if err == nil {
+			send(out)
+		}
+		return err
+	})
+}
+
+// Stream is a request whose replies come one after another, as lines of JSON.
+type Stream[In, Out any] struct{ path string }
+
+// Call passes each reply to receive, until that says that it was the last.
+func (s Stream[In, Out]) Call(ctx context.Context, c Client, in In, receive func(Out) (last bool)) error {
+	body, err := c.post(ctx, s.path, in)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	for replies := json.NewDecoder(body); ; {
+		var out Out
+		if replies.Decode(&out) != nil {
+			return cmp.Or(context.Cause(ctx), errLost)
+		}
+		if receive(out) {
+			return nil
+		}
+	}
+}
+
+// Serve has mux answer the stream with answer. An error counts only before the first reply.
+func (s Stream[In, Out]) Serve(mux *http.ServeMux, answer func(ctx context.Context, in In, send func(Out)) error) {
+	mux.HandleFunc("POST "+s.path, func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		sent := false
+		// The server notices a client that leaves only once the body is read to its end.
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
+		if err != nil {
+			err = errors.New("the request is past the limit of 64 MiB")
+		} else if err = json.Unmarshal(body, &in); err == nil {
+			err = answer(r.Context(), in, func(out Out) {
+				sent = true
+				_ = json.NewEncoder(w).Encode(out)
+				_ = http.NewResponseController(w).Flush()
+			})
+		}
+		if err != nil && !sent {
+			transport.WriteJSON(w, http.StatusBadRequest, failure{err.Error()})
+		}
+	})
+}

@@ -1,0 +1,73 @@
+// Package api is the daemon's routes as types, and their client. They are
+// served on an owner-only socket, so they need no other authentication.
+package api
+
+import (
+	"encoding/json"
+
+	"perch/internal/agent"
+	"perch/internal/host"
+	"perch/internal/local"
+	"perch/internal/proc"
+)
+
+// None is the request or the reply of a route that has nothing to say.
+type None struct{}
+
+// The routes. A daemon of any version answers the first two in this form, so
+// that a newer binary can replace it.
+var (
+	Describe = Route[None, Daemon]{"/v1/daemon"}
+	Shutdown = Route[None, None]{"/v1/daemon/stop"}
+	// Reload applies config.yaml, and returns the daemon as it is after that.
+	Reload    = Route[None, Daemon]{"/v1/daemon/reload"}
+	LoginLink = Route[None, string]{"/v1/login-link"}
+
+	StartModel = Route[Start, None]{"/v1/model/start"}
+	// AwaitModel returns when the model is ready, and fails if it cannot load.
+	AwaitModel = Route[None, None]{"/v1/model/await"}
+	StopModel  = Route[None, None]{"/v1/model/stop"}
+
+	ListServers = Route[None, []host.ServerStatus]{"/v1/servers"}
+	ListTools   = Route[None, []host.Tool]{"/v1/tools"}
+	CallTool    = Route[ToolCall, host.Result]{"/v1/tools/call"}
+	// ForgetTool withdraws an "always", and reports whether there was one.
+	ForgetTool = Route[string, bool]{"/v1/tools/forget"}
+
+	// RunTurn stops its turn when the client leaves.
+	RunTurn = Stream[agent.Request, agent.Event]{"/v1/turns"}
+	Decide  = Route[Verdict, None]{"/v1/turns/decide"}
+)
+
+// Daemon describes a running daemon.
+type Daemon struct {
+	Build   proc.Build `json:"build"`
+	Version string     `json:"version"`
+	PID     int        `json:"pid"`
+	// Busy says that a turn or a request to the model is running.
+	Busy         bool                `json:"busy"`
+	DashboardURL string              `json:"dashboard_url"`
+	Model        local.Status        `json:"model"`
+	Servers      []host.ServerStatus `json:"servers"`
+	// DashboardNote says why the dashboard is not on its configured port, if it is not.
+	DashboardNote string `json:"dashboard_note,omitempty"`
+}
+
+// Start asks for the installed model.
+type Start struct {
+	// RPC lists llama.cpp's workers. Null keeps those of a running model.
+	RPC []string `json:"rpc"`
+}
+
+// ToolCall is the person's own call of a hosted tool.
+type ToolCall struct {
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// Verdict answers a turn's question about a call.
+type Verdict struct {
+	ChatID string `json:"chat_id"`
+	CallID string `json:"call_id"`
+	agent.Decision
+}

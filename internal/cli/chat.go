@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"perch/internal/agent"
+)
+
+// maxPipedInput is far more than any context holds.
+const maxPipedInput = 16 << 20
+
+// pipePatience is how long a given prompt waits for piped input to begin. A
+// program that runs perch often leaves stdin open, with nothing to say.
+const pipePatience = 2 * time.Second
+
+func (a *app) chatCommand() *cobra.Command {
+	var request agent.Request
+	var yes bool
+	cmd := a.bareCommand("chat [PROMPT]", "Talk to the model; with a prompt or piped input, for one turn", cobra.ArbitraryArgs,
+		func(ctx context.Context, args []string) error {
+			switch {
+			case yes:
+				request.Consent = agent.ApproveAll
+			case a.interactive:
+				request.Consent = agent.AskPerson
+			}
+			return a.chat(ctx, request, strings.Join(args, " "))
+		})
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve every tool call that the servers' policies allow")
+	cmd.Flags().StringVar(&request.Brain, "brain", "", "answer with BACKEND:MODEL (default: the route of chat in config.yaml)")
+	cmd.Flags().BoolVarP(&request.Continue, "continue", "c", false, "go on with the latest chat")
+	return a.reporting(cmd)
+}
+
+func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (err error) {
+	converses := prompt == "" && a.interactive && !a.json
+	if !converses {
+		if request.Prompt, err = a.withPipedInput(ctx, prompt); err != nil {
+			return err
+		}
+	}
+	cfg, err := a.settings()
+	if err != nil {
+		return err
+	}
+	route, err := cfg.LLM.ChatRoute(request.Brain)
+	if err != nil {
+		return err
+	}
+	if _, err := a.EnsureDaemon(ctx); err != nil {
+		return err
+	}
+	if converses {
+		a.aside("Chatting with " + route.String() + ". Ctrl-C stops an answer, Ctrl-D leaves, and /new starts afresh.\n")
+		return a.converse(ctx, request)
+	}
+	result, err := a.interruptibleTurn(ctx, request)
+	if a.json {
+		err = cmp.Or(err, a.printJSON(result))
+	}
+	return err
+}
+
+// withPipedInput adds to prompt what stdin holds, unless that is a terminal.
+func (a *app) withPipedInput(ctx context.Context, prompt string) (string, error) {
+	var piped []byte
+	if !isTerminal(os.Stdin) {
+		beginning, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if prompt != "" {
+			defer time.AfterFunc(pipePatience, cancel).Stop()
+		}
+		if _, err := a.keyboard.until(beginning).Read(nil); errors.Is(err, context.Canceled) {
+			a.warn("Nothing came on stdin within %v, so it is left out.", pipePatience)
+		} else if err == nil {
+			if piped, err = io.ReadAll(io.LimitReader(a.keyboard.until(ctx), maxPipedInput+1)); err != nil {
+				return "", err
+			}
+		}
+	}
+	if len(piped) > maxPipedInput {
+		return "", errors.New("the piped input is past the limit of 16 MiB; send a part of it")
+	}
+	if prompt = strings.TrimSpace(prompt + "\n\n" + string(piped)); prompt == "" {
+		return "", usagef("there is no prompt; give one as an argument, or on stdin")
+	}
+	return prompt, nil
+}
+
+var errStopped = errors.New("the answer was stopped")
+
+// interruptibleTurn runs a turn that Ctrl-C stops.
+func (a *app) interruptibleTurn(ctx context.Context, request agent.Request) (turnResult, error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	result, err := a.runTurn(ctx, request)
+	if err != nil && ctx.Err() != nil {
+		err = errStopped
+	}
+	return result, err
+}
+
+func (a *app) converse(ctx context.Context, request agent.Request) error {
+	editor := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{a.keyboard.until(ctx), os.Stderr}, "> ")
+	for {
+		line, err := readMessage(editor)
+		switch line = strings.TrimSpace(line); {
+		case errors.Is(err, io.EOF) || line == "/exit" || line == "/quit":
+			return nil
+		case err != nil:
+			return err
+		case line == "/new":
+			request.ChatID, request.Continue = "", false
+		case line != "":
+			request.Prompt = line
+			result, err := a.interruptibleTurn(ctx, request)
+			if err != nil {
+				a.warn("perch: %v", err)
+			}
+			request.ChatID, request.Continue = cmp.Or(result.ChatID, request.ChatID), false
+			a.warn("")
+		}
+	}
+}
+
+// readMessage reads a line with editing and history. Pasted lines make one message.
+func readMessage(editor *term.Terminal) (message string, err error) {
+	fd := int(os.Stdin.Fd())
+	cooked, err := term.MakeRaw(fd)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, term.Restore(fd, cooked)) }()
+	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+		_ = editor.SetSize(width, height)
+	}
+	editor.SetBracketedPasteMode(true)
+	defer editor.SetBracketedPasteMode(false)
+	for {
+		line, err := editor.ReadLine()
+		if message += line + "\n"; !errors.Is(err, term.ErrPasteIndicator) {
+			if err != nil {
+				_, _ = io.WriteString(os.Stderr, "\r\n")
+			}
+			return message, err
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"perch/internal/api"
+	"perch/internal/config"
+	"perch/internal/local"
+	"perch/internal/local/neighbour"
+	"perch/internal/local/setup"
+)
+
+type upOptions struct {
+	install        setup.Options
+	yes, noBrowser bool
+}
+
+func (a *app) upCommand() *cobra.Command {
+	var options upOptions
+	cmd := a.command("up", "Install a model if need be, start everything, and open the dashboard", cobra.NoArgs,
+		func(ctx context.Context, _ []string) error { return a.up(ctx, options) })
+	addModelFlags(cmd, &options.install, &options.yes)
+	cmd.Flags().BoolVar(&options.noBrowser, "no-browser", false, "do not open the dashboard")
+	return a.reporting(cmd)
+}
+
+func (a *app) up(ctx context.Context, options upOptions) error {
+	if err := options.install.Normalize(); err != nil {
+		return usageError{err}
+	}
+	route, err := a.prepareHome()
+	if err != nil {
+		return err
+	}
+	before, err := a.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if route.IsLocal() && before.Config.Model == "" && options.install.Model == "" && a.interactive && !options.yes {
+		if route, err = a.offerNeighbour(ctx, route); err != nil {
+			return err
+		}
+	}
+	if err := a.bringUp(ctx, route, options); err != nil {
+		return err
+	}
+
+	status, err := a.Status(ctx)
+	if err != nil {
+		return err
+	}
+	err = a.report(status, func() {
+		if !route.IsLocal() {
+			a.print("Chat is routed to %s.", route)
+		}
+		a.printEndpoints(status)
+	})
+	alreadyUp := before.Dashboard.URL != "" && (!route.IsLocal() || before.Server.State != local.Stopped)
+	a.invite(ctx, !alreadyUp && !options.noBrowser)
+	return err
+}
+
+// prepareHome makes the home and its config.yaml, and returns the route of chat.
+func (a *app) prepareHome() (config.Route, error) {
+	if err := a.Home.Create(); err != nil {
+		return config.Route{}, err
+	}
+	cfg, err := a.settings()
+	if err != nil {
+		return config.Route{}, err
+	}
+	written, err := config.WriteTemplate(a.Home)
+	if err = errors.Join(err, config.RecordPath(a.Home)); err != nil {
+		return config.Route{}, err
+	}
+	if written {
+		a.warn("Wrote %s; add MCP servers there.", a.Home.Config())
+	}
+	return cfg.LLM.ChatRoute("")
+}
+
+// bringUp starts the daemon and, where it is wanted, the model, installing that first if need be.
+func (a *app) bringUp(ctx context.Context, route config.Route, options upOptions) error {
+	if !route.IsLocal() && options.install.Model == "" {
+		if _, err := a.EnsureDaemon(ctx); err != nil {
+			return err
+		}
+		_, err := api.Reload.Call(ctx, a.Client, api.None{})
+		return err
+	}
+	record, err := setup.Load(a.Home)
+	switch {
+	case err != nil && !errors.Is(err, setup.ErrNotInstalled):
+		return err
+	case err != nil || !record.Satisfies(options.install):
+		return a.Install(ctx, options.install, true, &installUI{console: a.console, yes: options.yes})
+	default:
+		return a.startModel(ctx, nil)
+	}
+}
+
+// invite opens the dashboard, or says how to.
+func (a *app) invite(ctx context.Context, openBrowser bool) {
+	if openBrowser {
+		if _, err := a.OpenDashboard(ctx); err == nil {
+			a.warn("\nThe dashboard is open in your browser. `perch chat` talks in the terminal, and `perch down` ends it all.")
+			return
+		}
+	}
+	a.warn("\n`perch open` signs you in to the dashboard, `perch chat` talks in the terminal, and `perch down` ends it all.")
+}
+
+// offerNeighbour lets the person take a model of a running Ollama or LM Studio in place of a download.
+func (a *app) offerNeighbour(ctx context.Context, route config.Route) (config.Route, error) {
+	for _, server := range neighbour.Find(ctx) {
+		a.warn("%s already runs on this machine, with these models:", server.Name)
+		for i, model := range server.Models {
+			a.warn("  %d. %s", i+1, model)
+		}
+		agreed, err := a.confirm(ctx, fmt.Sprintf("Chat through %s, in place of downloading a model?", server.Name), true)
+		if err != nil {
+			return route, err
+		}
+		if !agreed {
+			continue
+		}
+		model, err := a.pick(ctx, server.Models)
+		if err != nil {
+			return route, err
+		}
+		route = config.Route{Name: server.Backend, Model: model}
+		return route, config.RouteChat(a.Home, server.Backend, server.BaseURL, model)
+	}
+	return route, nil
+}
+
+// pick asks for one of the numbered choices, unless there is only one.
+func (a *app) pick(ctx context.Context, choices []string) (string, error) {
+	for len(choices) > 1 {
+		answer, err := a.ask(ctx, fmt.Sprintf("Which one, 1 to %d? [1]", len(choices)))
+		if err != nil {
+			return "", context.Canceled
+		}
+		if number, _ := strconv.Atoi(answer); 1 <= number && number <= len(choices) {
+			return choices[number-1], nil
+		}
+		if answer == "" {
+			break
+		}
+	}
+	return choices[0], nil
+}

@@ -1,0 +1,145 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"perch/internal/api"
+	"perch/internal/config"
+	"perch/internal/local/catalog"
+	"perch/internal/local/setup"
+	"perch/internal/transport"
+)
+
+// StartModel has the daemon begin to load the installed model. rpc lists
+// llama.cpp's workers; nil keeps those of a running model.
+func (c Control) StartModel(ctx context.Context, rpc []string) error {
+	if _, err := setup.Load(c.Home); err != nil {
+		return err
+	}
+	if _, err := c.EnsureDaemon(ctx); err != nil {
+		return err
+	}
+	_, err := api.StartModel.Call(ctx, c.Client, api.Start{RPC: rpc})
+	return err
+}
+
+// AwaitModel waits until the model is ready, or cannot load.
+func (c Control) AwaitModel(ctx context.Context) error {
+	_, err := api.AwaitModel.Call(ctx, c.Client, api.None{})
+	return err
+}
+
+// StopModel ends the engine and closes its front. The daemon stays.
+func (c Control) StopModel(ctx context.Context) error {
+	if _, err := api.StopModel.Call(ctx, c.Client, api.None{}); !errors.Is(err, api.ErrNoDaemon) {
+		return err
+	}
+	return nil
+}
+
+// Install runs an install in this process, and then starts the model if start is set.
+func (c Control) Install(ctx context.Context, options setup.Options, start bool, ui setup.UI) (err error) {
+	if err := c.Home.Create(); err != nil {
+		return err
+	}
+	job, err := setup.Begin(ctx, c.Home, ui)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			err = cmp.Or(ctx.Err(), err) // an interruption shows as many other failures
+		}
+		job.End(err)
+	}()
+	if err := c.prepare(ctx, options); err != nil {
+		return err
+	}
+	record, err := job.Install(ctx, options, start)
+	if err != nil || !start {
+		return err
+	}
+	if err := c.StartModel(ctx, nil); err != nil {
+		return err
+	}
+	if err := c.AwaitModel(ctx); err != nil {
+		return err
+	}
+	job.Started(record)
+	return nil
+}
+
+// prepare finds, before hours of downloading, what would keep the model from starting.
+func (c Control) prepare(ctx context.Context, options setup.Options) error {
+	if _, err := config.Load(c.Home); err != nil {
+		return err
+	}
+	if _, err := config.WriteTemplate(c.Home); err != nil {
+		return err
+	}
+	if err := config.RecordPath(c.Home); err != nil {
+		return err
+	}
+	if running, _ := c.Describe(ctx); options.Port != 0 && options.Port == running.Model.Port || options.Port == 0 && options.Host == "" {
+		return nil
+	}
+	listener, err := transport.Listen(cmp.Or(options.Host, transport.Loopback), options.Port)
+	if err != nil {
+		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another --port or --host", err)
+	}
+	return listener.Close()
+}
+
+// SpawnInstall starts an install as a process that outlives this one, and
+// returns its pid once [setup.ReadProgress] reports on it.
+func (c Control) SpawnInstall(ctx context.Context, options setup.Options, start bool) (pid int, err error) {
+	if err := c.checkInstall(options); err != nil {
+		return 0, err
+	}
+	args := []string{"setup", "--yes", fmt.Sprintf("--no-start=%t", !start), "--backend=" + options.Backend,
+		"--model=" + options.Model, "--dir=" + options.Dir, "--model-dir=" + options.ModelDir}
+	if options.Port != 0 {
+		args = append(args, fmt.Sprintf("--port=%d", options.Port))
+	}
+	pid, exited, err := c.spawn(nil, args...)
+	for ; err == nil && ctx.Err() == nil; time.Sleep(poll) {
+		ended := len(exited) > 0
+		var progress setup.Progress
+		switch progress, err = setup.ReadProgress(c.Home); {
+		case progress.PID == pid:
+			return pid, nil
+		case ended && progress.Running:
+			err = setup.ErrBusy
+		case ended:
+			err = fmt.Errorf("the install could not begin; check that the disk of %s has room, or run `perch setup` to see why", c.Home)
+		}
+	}
+	return 0, cmp.Or(err, context.Cause(ctx))
+}
+
+// checkInstall refuses at once what the job would.
+func (c Control) checkInstall(options setup.Options) error {
+	if err := c.Home.Create(); err != nil {
+		return err
+	}
+	if progress, err := setup.ReadProgress(c.Home); err != nil || progress.Running {
+		return cmp.Or(err, setup.ErrBusy)
+	}
+	models, err := catalog.Load()
+	if err == nil && options.Model != "" {
+		_, err = models.Find(options.Model)
+	}
+	return err
+}
+
+// RemoveModel deletes a model's files, stopping it first if it is the installed one.
+func (c Control) RemoveModel(ctx context.Context, name, dir string) (freed int64, err error) {
+	if err := c.Home.Create(); err != nil {
+		return 0, err
+	}
+	return setup.Remove(ctx, c.Home, name, dir, func() error { return c.StopModel(ctx) })
+}

@@ -1,0 +1,108 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"perch/internal/api"
+	"perch/internal/host"
+	"perch/internal/local"
+	"perch/internal/local/setup"
+	"perch/internal/logfile"
+	"perch/internal/plain"
+)
+
+// Status is all that is known of the local model and the daemon.
+type Status struct {
+	Config    Installed           `json:"config"`
+	Install   setup.Progress      `json:"install"`
+	Server    local.Status        `json:"server"`
+	Dashboard Dashboard           `json:"dashboard"`
+	Servers   []host.ServerStatus `json:"mcp_servers"`
+	// Advice says how to get a better model, or the GPU to work.
+	Advice []string `json:"advice"`
+}
+
+// Installed is the installed model and its engine. Model is "" if there is none.
+type Installed struct {
+	Model         string            `json:"model"`
+	Weights       string            `json:"weights"`
+	TextOnly      bool              `json:"text_only"`
+	Engine        string            `json:"engine"`
+	EngineVersion string            `json:"engine_version"`
+	EngineReason  string            `json:"engine_reason"`
+	Backend       string            `json:"backend"`
+	Device        string            `json:"device"`
+	Environment   map[string]string `json:"environment"`
+}
+
+// Dashboard is where the dashboard is. URL is "" while the daemon is down.
+type Dashboard struct {
+	URL  string `json:"url"`
+	Note string `json:"note,omitempty"`
+}
+
+// Status reports without starting anything.
+func (c Control) Status(ctx context.Context) (Status, error) {
+	status := Status{
+		Config: Installed{Environment: map[string]string{}}, Server: local.StoppedStatus(),
+		Servers: []host.ServerStatus{}, Advice: []string{},
+	}
+	var err error
+	// Read first: what it says is done, the rest then shows.
+	if status.Install, err = setup.ReadProgress(c.Home); err != nil {
+		return status, err
+	}
+	switch record, err := setup.Load(c.Home); {
+	case err == nil:
+		status.describe(record)
+	case !errors.Is(err, setup.ErrNotInstalled):
+		return status, err
+	}
+	switch running, err := c.Describe(ctx); {
+	case err == nil:
+		status.Server, status.Servers = running.Model, running.Servers
+		status.Dashboard = Dashboard{URL: running.DashboardURL, Note: running.DashboardNote}
+	case !errors.Is(err, api.ErrNoDaemon):
+		return status, err
+	}
+	return status, nil
+}
+
+func (s *Status) describe(record *setup.Record) {
+	s.Config = Installed{
+		Model: record.Model, Weights: record.Weights[0], TextOnly: !record.Vision(),
+		Engine: string(record.Engine), EngineVersion: record.EngineVersion, EngineReason: record.EngineReason,
+		Backend: record.Backend, Device: record.Device, Environment: record.Environment.With(nil),
+	}
+	for _, advice := range []string{record.BetterModel(), record.GPUAdvice} {
+		if advice != "" {
+			s.Advice = append(s.Advice, advice)
+		}
+	}
+	if missing := record.Missing(); missing != "" {
+		s.Advice = append(s.Advice, fmt.Sprintf("%s is gone; run `perch setup` to get it again.", missing))
+	}
+}
+
+// Log is the end of a log.
+type Log struct {
+	Path  string   `json:"path"`
+	Lines []string `json:"lines"`
+}
+
+// The bounds on the lines of a [Log].
+const (
+	DefaultLogLines = 100
+	MaxLogLines     = 5000
+)
+
+// ReadLog returns the last lines of the log at path.
+func ReadLog(path string, lines int) (Log, error) {
+	tail, err := logfile.Tail(path, lines)
+	for i, line := range tail {
+		tail[i] = plain.Text(line)
+	}
+	return Log{Path: path, Lines: tail}, err
+}

@@ -1,0 +1,172 @@
+// Package daemon builds the wings of one home, and owns their lifetime.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"perch/internal/agent"
+	"perch/internal/agent/history"
+	"perch/internal/api"
+	"perch/internal/config"
+	"perch/internal/dashboard"
+	"perch/internal/home"
+	"perch/internal/host"
+	"perch/internal/local"
+	"perch/internal/local/setup"
+	"perch/internal/proc"
+	"perch/internal/store"
+	"perch/internal/transport"
+	"perch/internal/version"
+)
+
+// Options say how the daemon starts.
+type Options struct {
+	// StartModel loads the installed model at once, and not on the first need.
+	StartModel bool
+	// Ready, if set, is called once the daemon answers.
+	Ready func(api.Daemon)
+}
+
+// LockPath is the file that a home's daemon holds locked while it lives.
+func LockPath(h home.Home) string { return h.State("daemon.lock") }
+
+type daemon struct {
+	home  home.Home
+	build proc.Build
+	stop  context.CancelFunc
+
+	model     *local.Runner
+	host      *host.Host
+	agent     *agent.Agent
+	dashboard *dashboard.Dashboard
+	portNote  string
+
+	reloading sync.Mutex
+	closing   bool
+}
+
+// Run serves a home until ctx ends or it is told to stop. When it returns, all its children are gone.
+func Run(ctx context.Context, h home.Home, options Options) error {
+	release, err := proc.Lock(ctx, LockPath(h), 200*time.Millisecond)
+	if errors.Is(err, proc.ErrLocked) {
+		return fmt.Errorf("a daemon already serves %s; end it with `perch down`", h)
+	}
+	if err != nil {
+		return err
+	}
+	defer release()
+	cfg, err := config.Load(h)
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, h.Database())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	web, err := transport.ListenFrom(transport.Loopback, cfg.Dashboard.Port)
+	if err != nil {
+		return fmt.Errorf("cannot serve the dashboard: %w; set dashboard.port in %s", err, h.Config())
+	}
+	defer web.Close()
+	socket, err := transport.ListenSocket(h.Socket())
+	if err != nil {
+		return fmt.Errorf("cannot open the daemon's socket: %w", err)
+	}
+	defer socket.Close()
+
+	d := &daemon{home: h, model: local.NewRunner(h), host: host.New(h, db)}
+	ctx, d.stop = context.WithCancel(ctx)
+	defer d.stop()
+	d.build, _ = proc.Self() // without one, any other build replaces this daemon
+	chats := history.New(db)
+	d.agent = agent.New(chats, hostedTools{d.host}, d.route)
+	d.dashboard = dashboard.New(dashboard.Options{
+		Home: h, Port: transport.Port(web), DB: db, Agent: d.agent, History: chats, Overview: d.overview,
+	})
+	if port := transport.Port(web); port != cfg.Dashboard.Port {
+		d.portNote = fmt.Sprintf("Port %d is taken, so the dashboard is on %d; dashboard.port in config.yaml chooses another.", cfg.Dashboard.Port, port)
+	}
+	defer d.closeWings()
+	if err := d.host.Apply(cfg); err != nil {
+		return err
+	}
+	if options.StartModel {
+		if err := d.model.Start(ctx, cfg.Local, nil); err != nil && !errors.Is(err, setup.ErrNotInstalled) {
+			return err
+		}
+	}
+
+	servers := []*http.Server{transport.Serve(web, d.dashboard), transport.Serve(socket, d.routes())}
+	slog.Info("the daemon started", "version", version.String(), "pid", os.Getpid(), "dashboard", d.dashboard.URL())
+	if options.Ready != nil {
+		options.Ready(d.describe())
+	}
+	<-ctx.Done()
+	slog.Info("the daemon is stopping")
+	d.agent.Close() // first, so that clients still get the last event of their turns
+	for _, server := range servers {
+		finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 200*time.Millisecond)
+		_ = server.Shutdown(finishing)
+		_ = server.Close()
+		cancel()
+	}
+	return nil
+}
+
+func (d *daemon) closeWings() {
+	d.reloading.Lock()
+	d.closing = true
+	d.reloading.Unlock()
+	var closing sync.WaitGroup
+	closing.Go(d.model.Close)
+	closing.Go(d.host.Close)
+	closing.Wait()
+}
+
+// reload reads the settings and applies them. Everything that depends on them
+// calls it first, which is how an edit takes effect without a restart.
+func (d *daemon) reload() (*config.Config, error) {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	if d.closing {
+		return nil, errors.New("perch is shutting down")
+	}
+	cfg, err := config.Load(d.home)
+	if err != nil {
+		return nil, err
+	}
+	return cfg, d.host.Apply(cfg)
+}
+
+func (d *daemon) describe() api.Daemon {
+	model := d.model.Status()
+	model.URLs.Browser = d.dashboard.URL()
+	return api.Daemon{
+		Build: d.build, Version: version.String(), PID: os.Getpid(), Busy: d.agent.Busy() || d.model.Busy(),
+		DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
+	}
+}
+
+func (d *daemon) overview() dashboard.Overview {
+	cfg, err := d.reload()
+	var route config.Route
+	if err == nil {
+		route, err = cfg.LLM.ChatRoute("")
+	}
+	view := dashboard.Overview{Brain: route.String(), Model: d.model.Status(), Servers: d.host.Servers()}
+	if err != nil {
+		view.Problem = err.Error()
+	}
+	if record, err := setup.Load(d.home); err == nil {
+		view.Installed, view.Advice = record.Model, record.BetterModel()
+	}
+	return view
+}

@@ -1,0 +1,78 @@
+package daemon
+
+import (
+	"context"
+	"net/http"
+
+	"perch/internal/agent"
+	"perch/internal/api"
+	"perch/internal/host"
+)
+
+func (d *daemon) routes() http.Handler {
+	mux := http.NewServeMux()
+	api.Describe.Serve(mux, func(context.Context, api.None) (api.Daemon, error) { return d.describe(), nil })
+	api.Reload.Serve(mux, func(context.Context, api.None) (api.Daemon, error) {
+		_, err := d.reload()
+		return d.describe(), err
+	})
+	api.Shutdown.Serve(mux, func(context.Context, api.None) (api.None, error) {
+		d.stop()
+		return api.None{}, nil
+	})
+	api.LoginLink.Serve(mux, func(context.Context, api.None) (string, error) { return d.dashboard.LoginLink(), nil })
+
+	api.StartModel.Serve(mux, func(ctx context.Context, start api.Start) (api.None, error) {
+		cfg, err := d.reload()
+		if err != nil {
+			return api.None{}, err
+		}
+		return api.None{}, d.model.Start(ctx, cfg.Local, start.RPC)
+	})
+	api.AwaitModel.Serve(mux, func(ctx context.Context, _ api.None) (api.None, error) { return api.None{}, d.model.AwaitReady(ctx) })
+	api.StopModel.Serve(mux, func(context.Context, api.None) (api.None, error) {
+		d.model.Stop()
+		return api.None{}, nil
+	})
+
+	api.ListServers.Serve(mux, settled(d, func(context.Context, api.None) ([]host.ServerStatus, error) { return d.host.Servers(), nil }))
+	api.ListTools.Serve(mux, settled(d, func(context.Context, api.None) ([]host.Tool, error) { return d.host.Tools(), nil }))
+	api.ForgetTool.Serve(mux, settled(d, d.host.Forget))
+	api.CallTool.Serve(mux, settled(d, func(ctx context.Context, call api.ToolCall) (host.Result, error) {
+		// The person typed the call, which is their consent.
+		consent := func(context.Context, host.Question) (host.Answer, error) { return host.Answer{Allow: true}, nil }
+		return d.host.Call(ctx, host.Call{Name: call.Name, Arguments: call.Arguments, Caller: "perch tools call", Ask: consent})
+	}))
+
+	api.RunTurn.Serve(mux, d.runTurn)
+	api.Decide.Serve(mux, func(_ context.Context, verdict api.Verdict) (api.None, error) {
+		return api.None{}, d.agent.Running(verdict.ChatID).Decide(verdict.CallID, verdict.Decision)
+	})
+	return mux
+}
+
+// settled has answer wait for the current settings' servers to start.
+func settled[In, Out any](d *daemon, answer func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, in In) (out Out, err error) {
+		if _, err := d.reload(); err != nil {
+			return out, err
+		}
+		if err := d.host.Settle(ctx); err != nil {
+			return out, err
+		}
+		return answer(ctx, in)
+	}
+}
+
+func (d *daemon) runTurn(ctx context.Context, request agent.Request, send func(agent.Event)) error {
+	turn, err := d.agent.Start(ctx, "perch chat", request)
+	if err != nil {
+		return err
+	}
+	defer turn.Stop()
+	return turn.Follow(ctx, func(events []agent.Event) {
+		for _, event := range events {
+			send(event)
+		}
+	})
+}

@@ -1,0 +1,110 @@
+package host
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/proc"
+)
+
+// launch is how to reach a server, with its references resolved. A server whose
+// launch is unchanged keeps its connection when the settings are edited.
+type launch struct {
+	disabled bool
+	// problem says why the server cannot be started at all.
+	problem string
+
+	program string
+	args    []string
+	env     proc.Env // the server's own
+	dir     string
+	url     string
+	headers map[string]string
+
+	startupTimeout time.Duration
+	// secrets are the values that must stay out of logs and errors.
+	secrets []string
+	baseEnv proc.Env
+}
+
+func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) launch {
+	l := launch{disabled: !entry.Enabled, problem: entry.Problem, startupTimeout: entry.StartupTimeout, baseEnv: baseEnv}
+	if l.disabled || l.problem != "" {
+		return l
+	}
+	expand := func(text string) string {
+		expanded, used, err := secrets.Expand(text)
+		if err != nil {
+			l.problem = cmp.Or(l.problem, err.Error())
+		}
+		l.secrets = append(l.secrets, used...)
+		return expanded
+	}
+	expandAll := func(values map[string]string) map[string]string {
+		expanded := map[string]string{}
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			expanded[name] = expand(values[name])
+		}
+		return expanded
+	}
+	l.env, l.headers, l.url = expandAll(entry.Env), expandAll(entry.Headers), expand(entry.URL)
+	for _, arg := range entry.Args {
+		l.args = append(l.args, home.Expand(expand(arg)))
+	}
+	// The daemon has no working directory that would mean anything to the user.
+	l.dir = inside(home.Expand("~"), home.Expand(expand(entry.Cwd)))
+	if entry.URL != "" {
+		if address, err := url.Parse(l.url); err != nil || address.Host == "" || !strings.HasPrefix(address.Scheme, "http") {
+			l.problem = cmp.Or(l.problem, "its url does not begin with http:// or https://; mend it in config.yaml")
+		}
+		return l
+	}
+	command := home.Expand(expand(entry.Command))
+	if filepath.Base(command) != command {
+		command = inside(l.dir, command)
+	}
+	var err error
+	if l.program, err = baseEnv.With(l.env).LookPath(command); err != nil && l.problem == "" {
+		mend := "install it, or give its full path in config.yaml"
+		if strings.Contains(entry.Command, " ") {
+			mend = `put the program alone in "command", and its arguments in "args"`
+		}
+		l.problem = l.redact(err.Error()) + "; " + mend
+	}
+	return l
+}
+
+// same ignores the base environment, which changes with every shell that runs `perch up`.
+func (l launch) same(other launch) bool {
+	l.baseEnv, other.baseEnv = nil, nil
+	return reflect.DeepEqual(l, other)
+}
+
+func inside(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// shortestSecret spares values such as "1" or "true", whose removal would garble a log.
+const shortestSecret = 6
+
+func (l launch) redact(text string) string {
+	for _, secret := range l.secrets {
+		for part := range strings.SplitSeq(secret, "\n") {
+			if len(part) >= shortestSecret {
+				text = strings.NewReplacer(part, "[secret]", url.QueryEscape(part), "[secret]").Replace(text)
+			}
+		}
+	}
+	return text
+}

@@ -1,0 +1,51 @@
+// Package watch lets goroutines wait, under a context, for shared state to change.
+package watch
+
+import (
+	"context"
+	"sync"
+)
+
+// Monitor is a mutex whose holders can announce a change. The zero value is ready.
+type Monitor struct {
+	sync.Mutex
+	changed chan struct{}
+}
+
+// Change runs apply under the lock, and wakes all who wait.
+func (m *Monitor) Change(apply func()) {
+	m.Lock()
+	defer m.Unlock()
+	apply()
+	if m.changed != nil {
+		close(m.changed)
+		m.changed = nil
+	}
+}
+
+// Look runs read under the lock, and returns a channel that is closed at the next change.
+func (m *Monitor) Look(read func()) <-chan struct{} {
+	m.Lock()
+	defer m.Unlock()
+	read()
+	if m.changed == nil {
+		m.changed = make(chan struct{})
+	}
+	return m.changed
+}
+
+// Await waits until met, which runs under the lock, is true, or until ctx ends.
+func (m *Monitor) Await(ctx context.Context, met func() bool) error {
+	for {
+		var ok bool
+		changed := m.Look(func() { ok = met() })
+		if ok {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
