@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 )
 
 // Result is what a tool returned, as text for a model or a person.
@@ -21,9 +22,12 @@ func render(result *mcp.CallToolResult, redact func(string) string) Result {
 	for _, content := range result.Content {
 		parts = append(parts, renderBlock(content))
 	}
-	if data := result.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
-		encoded, _ := json.Marshal(data) // it was decoded from JSON
-		parts = append(parts, string(encoded))
+	if result.StructuredContent != nil {
+		encoded, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
+		data := gjson.ParseBytes(encoded).Value()
+		if !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
+			parts = append(parts, string(encoded))
+		}
 	}
 	text := strings.Join(parts, "\n")
 	if result.IsError { // errors often quote the request that failed

@@ -39,8 +39,9 @@ The usual flow:
 // have answered or had a minute to.
 func Serve(ctx context.Context, c control.Control, stdin io.Reader, stdout, stderr io.Writer) error {
 	s := &server{
-		control: c,
-		log:     log.New(stderr, Prefix, 0),
+		control:  c,
+		lifetime: ctx,
+		log:      log.New(stderr, Prefix, 0),
 		mcp: mcp.NewServer(&mcp.Implementation{Name: "perch", Version: version.String()}, &mcp.ServerOptions{
 			Instructions: instructions,
 			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
@@ -55,9 +56,11 @@ func Serve(ctx context.Context, c control.Control, stdin io.Reader, stdout, stde
 }
 
 type server struct {
-	control control.Control
-	log     *log.Logger
-	mcp     *mcp.Server
+	// lifetime ends every call; the SDK would wait for them.
+	lifetime context.Context
+	control  control.Control
+	log      *log.Logger
+	mcp      *mcp.Server
 }
 
 // handler does a tool's work. Its error is what cannot be done, and reaches the assistant as isError.
@@ -82,6 +85,9 @@ func add[In, Out any](s *server, tool mcp.Tool, arguments map[string]*jsonschema
 		if err != nil {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("bad arguments for %s: %v", tool.Name, err)}
 		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.lifetime, cancel)()
 		out, err := run(ctx, request, in)
 		if err != nil {
 			s.log.Printf("%s: %s", tool.Name, plain.Line(err.Error()))

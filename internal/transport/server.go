@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 )
 
 // ToClient is a server's end of its own stdin and stdout. A broken line gets an
@@ -70,6 +72,13 @@ func (s *serverPipe) receive(line []byte, tooLarge *limitError) {
 		return
 	}
 	s.deliver(s.expect(messages, batch)...)
+	for _, message := range messages {
+		// A cancelled call may never be answered, and must not hold up the drain.
+		if request, ok := message.(*jsonrpc.Request); ok && request.Method == "notifications/cancelled" {
+			id, _ := jsonrpc.MakeID(gjson.GetBytes(request.Params, "requestId").Value())
+			_, _ = s.settle(context.Background(), id, nil)
+		}
+	}
 }
 
 // expect notes which of the messages are owed an answer, and returns those to serve.
@@ -114,28 +123,38 @@ func (s *serverPipe) Write(ctx context.Context, message jsonrpc.Message) error {
 		return err
 	}
 	if response, ok := message.(*jsonrpc.Response); ok {
-		switch owed, complete := s.collect(response.ID, line); {
-		case owed == nil:
-		case !complete:
-			return nil
-		default:
-			defer s.unanswered.Done()
-			if owed.batch {
-				line = append(append([]byte("["), bytes.Join(owed.answers, []byte(","))...), ']')
-			}
+		if wasOwed, err := s.settle(ctx, response.ID, line); wasOwed {
+			return err
 		}
 	}
 	return s.writeLine(ctx, line)
 }
 
-func (s *serverPipe) collect(id jsonrpc.ID, answer []byte) (owed *reply, complete bool) {
+// settle takes the answer to a call, or nil for none, and writes the reply to
+// its line if that is now complete.
+func (s *serverPipe) settle(ctx context.Context, id jsonrpc.ID, answer []byte) (wasOwed bool, err error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if owed = s.pending[id]; owed == nil {
-		return nil, false
+	owed, wasOwed := s.pending[id]
+	if !wasOwed {
+		s.mu.Unlock()
+		return false, nil
 	}
 	delete(s.pending, id)
-	owed.answers = append(owed.answers, answer)
-	owed.missing--
-	return owed, owed.missing == 0
+	if owed.missing--; answer != nil {
+		owed.answers = append(owed.answers, answer)
+	}
+	complete := owed.missing == 0
+	s.mu.Unlock()
+	if !complete {
+		return true, nil
+	}
+	defer s.unanswered.Done()
+	switch {
+	case len(owed.answers) == 0:
+		return true, nil
+	case owed.batch:
+		return true, s.writeLine(ctx, slices.Concat([]byte("["), bytes.Join(owed.answers, []byte(",")), []byte("]")))
+	default:
+		return true, s.writeLine(ctx, owed.answers[0])
+	}
 }

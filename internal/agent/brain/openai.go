@@ -1,9 +1,9 @@
 package brain
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,7 +34,9 @@ type OpenAI struct {
 // Respond implements [Brain].
 func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error) {
 	service := openai.NewChatCompletionService(b.options()...)
-	stream := service.NewStreaming(ctx, openai.ChatCompletionNewParams{}, option.WithRequestBody("application/json", b.body(request)))
+	var last refusal
+	stream := service.NewStreaming(ctx, openai.ChatCompletionNewParams{},
+		option.WithRequestBody("application/json", b.body(request)), option.WithMiddleware(last.record))
 	defer stream.Close()
 
 	var text, reasoning strings.Builder
@@ -59,7 +61,7 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 	}
 	reply := Reply{Message: Message{Role: Assistant, Text: text.String(), Reasoning: reasoning.String()}, CutOff: finish == "length"}
 	if err := stream.Err(); err != nil {
-		return reply, cmp.Or(context.Cause(ctx), b.explain(err))
+		return reply, cmp.Or(context.Cause(ctx), b.explain(err, last))
 	}
 	if reply.Calls = calls.calls; finish == "" && reply.Text == "" && len(reply.Calls) == 0 {
 		return reply, fmt.Errorf("the brain %s sent no answer; check that its URL is that of an OpenAI-compatible API", b.Name)
@@ -123,14 +125,29 @@ func objectSchema(schema json.RawMessage) map[string]json.RawMessage {
 	return fields
 }
 
-func (b OpenAI) explain(err error) error {
+// refusal is a server's error. The SDK decodes only those of OpenAI's own shape.
+type refusal struct {
+	status int
+	body   string
+}
+
+func (r *refusal) record(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+	response, err := next(request)
+	if *r = (refusal{}); err == nil && response.StatusCode >= http.StatusBadRequest {
+		body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
+		_ = response.Body.Close()
+		*r, response.Body = refusal{response.StatusCode, string(body)}, io.NopCloser(bytes.NewReader(body))
+	}
+	return response, err
+}
+
+func (b OpenAI) explain(err error, last refusal) error {
 	detail := err.Error()
-	if refusal, ok := errors.AsType[*openai.Error](err); ok {
-		body, _ := io.ReadAll(io.LimitReader(refusal.Response.Body, 4<<10))
-		detail = fmt.Sprintf("%s (HTTP %d)", cmp.Or(refusal.Message, gjson.GetBytes(body, "error").Str, string(body)), refusal.StatusCode)
-		if refusal.Code == "context_length_exceeded" || refusal.Type == "exceed_context_size_error" {
-			return ErrTooLong
-		}
+	if strings.Contains(last.body, "context_length_exceeded") || strings.Contains(last.body, "exceed_context_size_error") {
+		return ErrTooLong
+	}
+	if last.status != 0 {
+		detail = fmt.Sprintf("%s (HTTP %d)", cmp.Or(gjson.Get(last.body, "error.message").Str, gjson.Get(last.body, "error").Str, last.body), last.status)
 	} else if broken, ok := errors.AsType[*ssestream.StreamError](err); ok {
 		detail = cmp.Or(gjson.GetBytes(broken.Event.Data, "error.message").Str, broken.Message)
 	} else if unreachable, ok := errors.AsType[*url.Error](err); ok {
@@ -140,29 +157,4 @@ func (b OpenAI) explain(err error) error {
 		detail = strings.ReplaceAll(detail, b.Key, "[secret]")
 	}
 	return fmt.Errorf("the brain %s failed: %s", b.Name, plain.Excerpt(detail, 500))
-}
-
-// callAssembler joins the streamed pieces of tool calls. Servers differ: some
-// give parallel calls one index, and some give no ids.
-type callAssembler struct {
-	calls   []Call
-	byIndex map[int64]int
-}
-
-func (a *callAssembler) add(piece gjson.Result) {
-	index, id, name := piece.Get("index").Int(), piece.Get("id").Str, piece.Get("function.name").Str
-	i, known := a.byIndex[index]
-	if !known || name != "" && (id != "" && id != a.calls[i].ID || id == "" && json.Valid([]byte(a.calls[i].Arguments))) {
-		if a.byIndex == nil {
-			a.byIndex = map[int64]int{}
-		}
-		i, a.byIndex[index] = len(a.calls), len(a.calls)
-		a.calls = append(a.calls, Call{ID: cmp.Or(id, "call_"+rand.Text())})
-	}
-	a.calls[i].Name = cmp.Or(a.calls[i].Name, name)
-	if arguments := piece.Get("function.arguments"); arguments.IsObject() {
-		a.calls[i].Arguments += arguments.Raw
-	} else {
-		a.calls[i].Arguments += arguments.Str
-	}
 }

@@ -114,26 +114,26 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 	case !known.Installed && toFetch > machine.Disk.FreeGB:
 		fit.Status = NeedsDisk
 		fit.Reason = fmt.Sprintf("needs %.2f GB on disk, and %s has %.2f GB free", toFetch, machine.Disk.Path, machine.Disk.FreeGB)
-	case good <= budget:
+	case good <= budget && (machine.Apple == nil || good <= machine.Apple.MemoryGB): // past its share, the CPU takes over
 		fit.Status = Good
-		fit.Reason = fmt.Sprintf("fits in memory with a %dk context; an estimated %g tok/s", fit.Context/1024, fit.Speed)
+		fit.Reason = fmt.Sprintf("fits in memory with %dk of context; an estimated %g tok/s", fit.Context/1024, fit.Speed)
 	case pagedGB > 0:
 		fit.Status = Tight
 		fit.Reason = fmt.Sprintf("its dense %.1f GB fit, but %.0f GB of experts are paged from disk; an estimated %g tok/s in place of %g",
 			m.DenseGB, math.Ceil(pagedGB), fit.Speed, estimateSpeed(m, machine, fit.Context, 0))
 	default:
 		fit.Status = Tight
-		fit.Reason = fmt.Sprintf("just fits, with a %dk context and little memory to spare; an estimated %g tok/s", fit.Context/1024, fit.Speed)
+		fit.Reason = fmt.Sprintf("just fits, with %dk of context and little memory to spare; an estimated %g tok/s", fit.Context/1024, fit.Speed)
 	}
 	return fit
 }
 
-// memoryBudget leaves a fifth of the main memory, within bounds, to other
+// memoryBudget leaves a quarter of the main memory, within bounds, to other
 // programs. It goes by the total, so that advice does not change with the
 // browser's tabs or with a model that is running.
 func memoryBudget(machine hardware.Machine) float64 {
 	total := machine.Memory.TotalGB
-	budget := total - min(max(total/5, 0.5), 8)
+	budget := total - min(max(total/4, 0.5), 8)
 	if gpu := machine.Accelerator(); gpu != nil && gpu.Type == hardware.Discrete {
 		budget += usableGPUMemory(gpu)
 	}

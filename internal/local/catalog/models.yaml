@@ -8,7 +8,7 @@ models:
     checkpoint: true
     licence: apache-2.0
     architecture: llama
-    download_gb: 0.73
+    download_gb: 0.726
     weights_gb: 0.39
     kv_kb: 41
     max_context: 8192

@@ -1,0 +1,187 @@
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"go.uber.org/goleak"
+
+	"perch/internal/agent"
+	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
+	"perch/internal/store"
+	kit "perch/internal/testkit"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// script is a brain, and the one tool that it has.
+type script struct {
+	reply    func(brain.Request) (brain.Reply, error)
+	result   func() string
+	context  int
+	requests []brain.Request
+	calls    int
+}
+
+func (s *script) Respond(_ context.Context, request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+	s.requests = append(s.requests, request)
+	reply, err := s.reply(request)
+	emit(brain.Delta{Text: reply.Text})
+	return reply, err
+}
+
+func (s *script) List(context.Context, func(string)) ([]brain.Tool, error) {
+	return []brain.Tool{{Name: "f"}}, nil
+}
+
+func (s *script) Call(ctx context.Context, _ string, _ brain.Call, ask agent.Asker) (string, bool) {
+	if ask != nil {
+		if decision, err := ask(ctx, true); err != nil || !decision.Allow {
+			return fmt.Sprint("refused ", decision.Reason, err), true
+		}
+	}
+	s.calls++
+	return s.result(), false
+}
+
+func (s *script) lastRequest() brain.Request { return s.requests[len(s.requests)-1] }
+
+func say(text string, arguments ...string) (brain.Reply, error) {
+	reply := brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: text}}
+	for i, given := range arguments {
+		reply.Calls = append(reply.Calls, brain.Call{ID: fmt.Sprint("c", i), Name: "f", Arguments: given})
+	}
+	return reply, nil
+}
+
+// callThenAnswer calls the tool once for each of arguments when the user has spoken, and then answers.
+func callThenAnswer(arguments ...string) *script {
+	return &script{result: func() string { return "ok" }, reply: func(r brain.Request) (brain.Reply, error) {
+		if last := r.Messages[len(r.Messages)-1]; last.Role == brain.ToolRole {
+			return say("got " + last.Text[:2])
+		}
+		return say("", arguments...)
+	}}
+}
+
+func newAgent(t *testing.T, s *script) *agent.Agent {
+	t.Helper()
+	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "perch.db"))
+	kit.Must(t, err)
+	a := agent.New(history.New(db), s, func(context.Context, string, func(string)) (agent.Mind, error) {
+		return agent.Mind{Brain: s, Name: "script", Context: s.context}, nil
+	})
+	t.Cleanup(func() { a.Close(); _ = db.Close() })
+	return a
+}
+
+// play runs a turn, calls onAsk at each question, and returns the events as text.
+func play(t *testing.T, a *agent.Agent, request agent.Request, onAsk func(*agent.Turn, string)) (told, chatID string) {
+	t.Helper()
+	turn, err := a.Start(t.Context(), "test", request)
+	kit.Must(t, err)
+	kit.Must(t, turn.Follow(t.Context(), func(events []agent.Event) {
+		for _, event := range events {
+			if told += tell(event); event.Type == agent.Asked {
+				onAsk(turn, event.Call.ID)
+			}
+		}
+	}))
+	return told, turn.ChatID
+}
+
+func tell(events ...agent.Event) (told string) {
+	for _, event := range events {
+		told += fmt.Sprintf("%s(%s) ", event.Type, event.Text)
+	}
+	return told
+}
+
+func TestATurnAsksCallsAnswersAndIsKept(t *testing.T) {
+	a := newAgent(t, callThenAnswer("{}"))
+	told, chatID := play(t, a, agent.Request{Prompt: "hi", Consent: agent.AskPerson}, func(turn *agent.Turn, callID string) {
+		_, err := a.Start(t.Context(), "test", agent.Request{Continue: true, Prompt: "meanwhile"})
+		kit.Fails(t, err, "still answering")
+		kit.Fails(t, turn.Decide("another call", agent.Decision{Allow: true}), "no longer waits")
+		kit.Must(t, turn.Decide(callID, agent.Decision{Allow: true}))
+		kit.Fails(t, turn.Decide(callID, agent.Decision{}), "no longer waits")
+	})
+	kit.Contains(t, told, "prompt(hi) call() approval() decided() result(ok) text(got ok) done()")
+
+	past, running, err := a.Open(t.Context(), chatID)
+	if got := tell(past...); err != nil || running != nil || got != "prompt(hi) call() result(ok) text(got ok) " {
+		t.Errorf("the chat opens as %s, %v, %v", got, running, err)
+	}
+}
+
+func TestAStoppedTurnLeavesAHistoryThatReplays(t *testing.T) {
+	s := callThenAnswer("{}", "{}")
+	a := newAgent(t, s)
+	told, _ := play(t, a, agent.Request{Prompt: "one", Consent: agent.AskPerson}, func(turn *agent.Turn, _ string) { turn.Stop() })
+	if !strings.HasSuffix(told, "stopped() ") || s.calls > 0 {
+		t.Errorf("after %d calls: %s", s.calls, told)
+	}
+	play(t, a, agent.Request{Prompt: "two", Continue: true}, nil)
+	var shape string
+	for _, message := range s.requests[1].Messages {
+		shape += string(message.Role) + message.CallID + " "
+	}
+	if shape != "user assistant toolc0 toolc1 user " {
+		t.Errorf("the next turn sent: %s", shape)
+	}
+}
+
+func TestArgumentsThatAreCutOffAreNotRun(t *testing.T) {
+	s := callThenAnswer(`{"title":"hal`)
+	told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
+	if kit.Contains(t, told, "cut off"); s.calls > 0 {
+		t.Error("the call ran")
+	}
+}
+
+func TestARunawayTurnEnds(t *testing.T) {
+	for wantCalls, varies := range map[int]bool{2: false, 25: true} {
+		s := &script{reply: func(brain.Request) (brain.Reply, error) { return say("again", "{}") }}
+		s.result = func() string { return fmt.Sprint(varies && s.calls%2 == 0) }
+		told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
+		if kit.Contains(t, told, "must now answer without", "done()"); s.calls != wantCalls || len(s.lastRequest().Tools) > 0 {
+			t.Errorf("got %d calls, want %d, and then no tools", s.calls, wantCalls)
+		}
+	}
+}
+
+func TestAHugeResultKeepsItsEnds(t *testing.T) {
+	for context, limit := range map[int]int{0: 64 << 10, 4096: 4096} {
+		s := callThenAnswer("{}")
+		s.context, s.result = context, func() string { return "start" + strings.Repeat("é", 500_000) + "end" }
+		play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
+		got := s.lastRequest().Messages[2].Text
+		if kit.Contains(t, got, "starté", "éend", "of 1000008 bytes are left out"); len(got) > limit || !utf8.ValidString(got) {
+			t.Errorf("the model got %d bytes for a context of %d", len(got), context)
+		}
+	}
+}
+
+func TestOldTurnsMakeRoomAloudAndTheLastNever(t *testing.T) {
+	s := &script{reply: func(r brain.Request) (brain.Reply, error) {
+		if len(r.Messages) > 5 || r.Messages[len(r.Messages)-1].Text == "huge" {
+			return brain.Reply{}, brain.ErrTooLong
+		}
+		return say("fine")
+	}}
+	a := newAgent(t, s)
+	var told, chatID string
+	for i := range 4 {
+		told, chatID = play(t, a, agent.Request{ChatID: chatID, Prompt: fmt.Sprint(i)}, nil)
+	}
+	if kit.Contains(t, told, "notice(The start of this chat", "text(fine)"); s.lastRequest().Messages[0].Text != "2" {
+		t.Errorf("the model got %+v", s.lastRequest().Messages)
+	}
+	told, _ = play(t, a, agent.Request{ChatID: chatID, Prompt: "huge"}, nil)
+	kit.Contains(t, told, "error(this message", "do not fit in the context of script")
+}

@@ -1,0 +1,251 @@
+package host_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/host"
+	"perch/internal/store"
+	kit "perch/internal/testkit"
+)
+
+type fixture struct {
+	*host.Host
+	t    *testing.T
+	home home.Home
+	db   *sql.DB
+}
+
+// start hosts servers, each given as the fields of its entry.
+func start(t *testing.T, servers ...string) *fixture {
+	t.Helper()
+	f := &fixture{t: t, home: kit.Home(t)}
+	var err error
+	f.db, err = store.Open(t.Context(), f.home.Database())
+	kit.Must(t, err)
+	f.Host = host.New(f.home, f.db)
+	t.Cleanup(func() { f.Close(); _ = f.db.Close() })
+	kit.Write(t, f.home.Secrets(), "TOKEN=tok-123456\nOTHER=unrelated-secret")
+	f.apply(servers...)
+	return f
+}
+
+func (f *fixture) apply(servers ...string) {
+	f.t.Helper()
+	kit.Write(f.t, f.home.Config(), "mcp: {servers: [{"+strings.Join(servers, "}, {")+"}]}")
+	cfg, err := config.Load(f.home)
+	kit.Must(f.t, err)
+	kit.Must(f.t, f.Apply(cfg))
+	kit.Must(f.t, f.Settle(f.t.Context()))
+}
+
+func (f *fixture) try(name, arguments string) (string, error) {
+	result, err := f.Call(f.t.Context(), host.Call{Name: name, Arguments: json.RawMessage(arguments), Caller: "test"})
+	return result.Text, err
+}
+
+func (f *fixture) call(name, arguments string) string {
+	f.t.Helper()
+	text, err := f.try(name, arguments)
+	kit.Must(f.t, err)
+	return text
+}
+
+func (f *fixture) names() (names []string) {
+	for _, tool := range f.Tools() {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
+func TestOddServersWork(t *testing.T) {
+	for _, quirk := range []string{"chatty", "cursor", "strict", "modern"} {
+		t.Run(quirk, func(t *testing.T) {
+			f := start(t, "name: s, "+kit.MCPServer(t, quirk))
+			if got := f.call("mcp__s__echo", `{"n":9007199254740993}`); got != `echo {"n":9007199254740993}` || len(f.Tools()) != 9 {
+				t.Errorf("got %q from one of %q", got, f.names())
+			}
+			if quirk == "chatty" {
+				kit.Contains(t, kit.Read(host.LogPath(f.home, "s")), "Welcome", "fetching page 1", `{"level":"info"}`)
+			}
+		})
+	}
+}
+
+func TestAFailedServerSaysWhyAndSparesTheOthers(t *testing.T) {
+	f := start(t,
+		`name: broken, env: {TOKEN: "${env:TOKEN}"}, `+kit.MCPServer(t, "broken"),
+		"name: silent, startup_timeout: 50ms, "+kit.MCPServer(t, "silent"),
+		"name: missing, command: no-such-program",
+		"name: spaced, command: npx -y some-server",
+		`name: unset, env: {A: "${UNSET}"}, `+kit.MCPServer(t),
+		"name: off, enabled: false, command: no-such-program",
+		"name: good, "+kit.MCPServer(t))
+	servers := f.Servers()
+	for i, want := range [][]string{
+		{"failed", "exit status 3", "cannot sign in with [secret]"}, {"failed", "startup_timeout"}, {"failed", "no-such-program is not on PATH"},
+		{"failed", `arguments in "args"`}, {"failed", "UNSET", ".env"}, {"disabled"}, {"ready"},
+	} {
+		kit.Contains(t, fmt.Sprint(servers[i]), want...)
+	}
+	kit.Lacks(t, kit.Read(host.LogPath(f.home, "broken")), "tok-123456")
+	kit.Contains(t, f.call("mcp__good__echo", ""), "echo {}")
+}
+
+func TestAServerGetsItsOwnEnvironmentAndNoMore(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "inherited-secret")
+	f := start(t, `name: s, cwd: "~", env: {COLOR: blue, KEY: "${TOKEN}"}, `+kit.MCPServer(t, "~/notes"))
+	env := f.call("s__env", "")
+	kit.Contains(t, env, "COLOR=blue", "KEY=tok-123456", "PATH=", "HOME=")
+	kit.Lacks(t, env, "inherited-secret", "unrelated-secret")
+	kit.Contains(t, f.call("s__args", ""), os.Getenv("HOME")+" ["+os.Getenv("HOME")+"/notes]")
+}
+
+func TestAServerThatDiesFailsItsCallOnceAndComesBack(t *testing.T) {
+	f := start(t, "name: s, "+kit.MCPServer(t))
+	proof := filepath.Join(t.TempDir(), "ran")
+	_, err := f.try("s__die", kit.JSON(map[string]string{"file": proof, "text": "ran"}))
+	kit.Fails(t, err, `"s"`, "exit status 7")
+	kit.Contains(t, f.call("s__echo", ""), "echo")
+	if got := kit.Read(proof); got != "ran\n" {
+		t.Errorf("the call left %q, and should have run once", got)
+	}
+}
+
+func TestLimitsFailOneCallAlone(t *testing.T) {
+	f := start(t, "name: s, "+kit.MCPServer(t), "name: quick, timeout: 50ms, "+kit.MCPServer(t))
+	process := f.call("s__args", "")
+	if got := f.call("s__large", `{"bytes": 12000000}`); len(got) != 12_000_008 {
+		t.Errorf("got %d bytes", len(got))
+	}
+	_, err := f.try("s__large", `{"bytes": 68000000}`)
+	kit.Fails(t, err, "64 MiB")
+	_, err = f.try("quick__hang", "")
+	kit.Fails(t, err, "timed out after 50ms", "timeout in config.yaml")
+	if again := f.call("s__args", ""); again != process {
+		t.Errorf("the server %q became %q", process, again)
+	}
+}
+
+func TestEditsTakeEffectAndSpareAnUnchangedServer(t *testing.T) {
+	f := start(t, "name: a, "+kit.MCPServer(t), "name: b, "+kit.MCPServer(t, "stubborn", t.Name()))
+	process := f.call("a__args", "")
+	f.apply("name: a, include: [a*, e*], exclude: [env], "+kit.MCPServer(t), "name: c, include: grow*, "+kit.MCPServer(t))
+	if again := f.call("a__args", ""); again != process {
+		t.Errorf("the server %q became %q", process, again)
+	}
+	f.call("c__grow", "")
+	kit.Eventually(t, "the new tool is listed", func() bool {
+		return slices.Equal(f.names(), []string{"mcp__a__echo", "mcp__a__args", "mcp__c__grow", "mcp__c__grown"})
+	})
+	kit.Eventually(t, "the removed server is gone", func() bool { return len(kit.Processes("stubborn "+t.Name())) == 0 })
+	_, err := f.try("mcp__a__ecko", "")
+	kit.Fails(t, err, "the nearest is mcp__a__echo")
+}
+
+func TestNamesAreLegalDistinctAndMappedBack(t *testing.T) {
+	f := start(t, "name: "+strings.Repeat("long", 15)+", "+kit.MCPServer(t, "dotted"), "name: é s, "+kit.MCPServer(t, "dotted"), "name: s, "+kit.MCPServer(t, "dotted"))
+	if names := slices.Compact(slices.Sorted(slices.Values(f.names()))); len(names) != 9 || !slices.Contains(names, "mcp__s__notes_add") {
+		t.Errorf("got the names %q", names)
+	}
+	for _, tool := range f.Tools() {
+		if got := f.call(tool.Name, ""); got != tool.Tool+" {}" || !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(tool.Name) {
+			t.Errorf("%s called %q, want %s", tool.Name, got, tool.Tool)
+		}
+	}
+}
+
+func TestResultsLoseNothing(t *testing.T) {
+	f := start(t, "name: s, "+kit.MCPServer(t))
+	for result, want := range map[string]string{
+		`{"content":[{"type":"text","text":"found 2"}],"structuredContent":{"ids":[4,9]}}`:                "found 2\n" + `{"ids":[4,9]}`,
+		`{"content":[{"type":"text","text":"{ \"a\": 1 }"}],"structuredContent":{"a":1}}`:                 `{ "a": 1 }`,
+		`{"content":[{"type":"text","text":"hi"}],"structuredContent":{"content":"hi"}}`:                  "hi",
+		`{"content":[{"type":"text","text":"see"},{"type":"resource_link","name":"m","uri":"memo://7"}]}`: "see\n[a link to m: memo://7]",
+		`{"content":[{"type":"resource","resource":{"uri":"memo://7","text":"inline"}}]}`:                 "inline",
+		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}`:                             "[an image, image/png, 3 bytes, which is not shown]",
+	} {
+		if got := f.call("s__result", result); got != want {
+			t.Errorf("%s gave %q, want %q", result, got, want)
+		}
+	}
+}
+
+func TestTheGate(t *testing.T) {
+	allow, always, deny := &host.Answer{Allow: true}, &host.Answer{Allow: true, Always: true}, &host.Answer{Reason: "not now"}
+	var servers []string
+	for _, policy := range []string{"auto", "ask", "allow", "deny"} {
+		servers = append(servers, fmt.Sprintf("name: %s, approve: %[1]s, %s", policy, kit.MCPServer(t)))
+	}
+	f := start(t, servers...)
+	var wantAudit []string
+	for i, step := range []struct {
+		tool    string
+		answer  *host.Answer // nil where there is nobody to ask
+		asked   bool
+		refusal string
+	}{
+		{tool: "auto__echo", answer: deny}, // read-only
+		{tool: "auto__note", refusal: "nobody to ask"},
+		{tool: "auto__note", answer: deny, asked: true, refusal: "not now"},
+		{tool: "auto__note", answer: allow, asked: true},
+		{tool: "auto__note", answer: always, asked: true},
+		{tool: "auto__note", answer: deny},
+		{tool: "ask__echo", answer: always, asked: true},
+		{tool: "ask__echo", answer: deny, asked: true, refusal: "declined"},
+		{tool: "allow__note"},
+		{tool: "deny__echo", answer: allow, refusal: "denies"},
+	} {
+		proof, asked := filepath.Join(t.TempDir(), "ran"), false
+		call := host.Call{Name: step.tool, Arguments: json.RawMessage(kit.JSON(map[string]string{"file": proof})), Caller: "test"}
+		if step.answer != nil {
+			call.Ask = func(context.Context, host.Question) (host.Answer, error) { asked = true; return *step.answer, nil }
+		}
+		_, err := f.Call(t.Context(), call)
+		_, refused := errors.AsType[*host.RefusedError](err)
+		if ran := kit.Read(proof) != ""; asked != step.asked || ran != (step.refusal == "") || ran == refused || !strings.Contains(fmt.Sprint(err), step.refusal) {
+			t.Errorf("step %d, %+v: asked %t, ran %t, error %v", i, step, asked, ran, err)
+		}
+		wantAudit = append(wantAudit, "test "+step.tool+" "+map[bool]string{true: "ok", false: "refused"}[step.refusal == ""])
+	}
+
+	var audit string
+	kit.Must(t, f.db.QueryRow(`SELECT group_concat(caller || ' ' || server || '__' || tool || ' ' || outcome, ',' ORDER BY id) FROM audit`).Scan(&audit))
+	if diff := cmp.Diff(wantAudit, strings.Split(audit, ",")); diff != "" {
+		t.Error(diff)
+	}
+	if forgot, err := f.Forget(t.Context(), "auto__note"); !forgot || err != nil {
+		t.Errorf("Forget gave %t, %v", forgot, err)
+	}
+	_, err := f.try("auto__note", "")
+	kit.Fails(t, err, "nobody to ask")
+	_, err = f.try("allow__note", "[1]")
+	kit.Fails(t, err, "not a JSON object")
+}
+
+func TestAnHTTPServerGetsItsHeaders(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "remote"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "who"}, func(_ context.Context, r *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: r.Extra.Header.Get("Authorization")}}}, nil, nil
+	})
+	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(remote.Close)
+	f := start(t, fmt.Sprintf(`name: r, approve: allow, url: %q, headers: {Authorization: "Bearer ${TOKEN}"}`, remote.URL))
+	kit.Contains(t, f.call("r__who", ""), "Bearer tok-123456")
+}

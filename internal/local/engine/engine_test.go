@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"perch/internal/local/chat"
+	kit "perch/internal/testkit"
+)
+
+func TestLlamaGetsOnlyTheFlagsThatItsBuildHas(t *testing.T) {
+	const modern = "--jinja --cache-ram --device --fit --gpu-layers"
+	for _, tc := range []struct {
+		launch     Launch
+		help, want string
+	}{
+		{Launch{Backend: CPU}, modern, "--jinja --cache-ram 500 --device none"},
+		{Launch{Backend: CUDA, Projector: "p"}, modern, "--jinja --cache-ram 500 --mmproj p"},
+		{Launch{Backend: CUDA}, "--gpu-layers", "--gpu-layers 999"},
+		{Launch{Backend: CPU, RPC: []string{"a:1", "b:2"}}, "--rpc --fit --device", "--rpc a:1,b:2"},
+	} {
+		tc.launch.Weights, tc.launch.Context = "m", 9
+		if args, err := llamaArguments(tc.launch, tc.help); err != nil || strings.Join(args, " ") != "--model m --ctx-size 9 "+tc.want {
+			t.Errorf("%+v: got %q, %v", tc, args, err)
+		}
+	}
+	_, err := llamaArguments(Launch{RPC: []string{"a:1"}}, modern)
+	kit.Fails(t, err, "cannot use RPC workers")
+}
+
+func TestDevicesAsTheEnginesListThem(t *testing.T) {
+	got := parseLlamaDevices("ggml: noise (1)\nAvailable devices:\n  BLAS: MKL (0 MiB, 0 MiB free)\n  MTL0: Apple M2 (10922 MiB, 10922 MiB free)\n")
+	got = append(got, parseOllamaDevices([]string{
+		`level=INFO msg="inference compute" id=cpu library=cpu compute="" name=cpu description=cpu libdirs=ollama`,
+		`level=INFO msg="inference compute" id=GPU-1 library=CUDA compute=8.9 name=CUDA0 description="Card A" libdirs=ollama,cuda_v12`,
+	})...)
+	if diff := cmp.Diff([]Device{{Metal, "Apple M2"}, {CUDA, "Card A"}}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestACallThatWasCutOffIsNotReplayed(t *testing.T) {
+	request := chat.Request{Messages: []chat.Message{{Role: chat.Assistant, Calls: []chat.Call{{Name: "f", Arguments: `{"title":"hal`}}}}}
+	kit.Contains(t, kit.JSON(llamaRequest(request)), `"arguments":"{}"`)
+	kit.Contains(t, kit.JSON(new(ollamaServer).translate(request)), `"arguments":{}`, `"truncate":false`)
+}

@@ -1,0 +1,164 @@
+package front_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/chat"
+	"perch/internal/local/front"
+	kit "perch/internal/testkit"
+)
+
+type model struct {
+	deltas []chat.Delta
+	err    error
+	got    chat.Request
+}
+
+func (m *model) Chat(_ context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
+	m.got = request
+	for _, delta := range m.deltas {
+		emit(delta)
+	}
+	return chat.Outcome{PromptTokens: 5, AnswerTokens: 7}, m.err
+}
+
+func post(handler http.Handler, path, body string, header ...string) *httptest.ResponseRecorder {
+	request := httptest.NewRequest(http.MethodPost, "http://127.0.0.1:8000/v1/"+path, strings.NewReader(body))
+	for i := 0; i < len(header); i += 2 {
+		if request.Header.Set(header[i], header[i+1]); header[i] == "Host" {
+			request.Host = header[i+1]
+		}
+	}
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, request)
+	return response
+}
+
+const hello = `"messages":[{"role":"user","content":"hi"}],"input":"hi"}`
+
+var routes = []string{"chat/completions", "messages", "responses"}
+
+func TestTheThreeAPIsSayTheSameToTheModel(t *testing.T) {
+	want := chat.Request{
+		Messages: []chat.Message{
+			{Role: chat.System, Text: "Be brief."},
+			{Role: chat.User, Text: "Look.", Images: []chat.Image{{MediaType: "image/png", Base64: "AAAA"}}},
+			{Role: chat.Assistant, Text: "One moment.", Calls: []chat.Call{{ID: "c1", Name: "f", Arguments: `{"n":1}`}}},
+			{Role: chat.ToolRole, Text: "done", CallID: "c1"},
+		},
+		Tools:    []chat.Tool{{Name: "f", Description: "d", Parameters: []byte(`{"type":"object"}`)}},
+		MustCall: true, MaxTokens: 9, NoThinking: true, Sampling: chat.Sampling{Temperature: new(0.0)},
+	}
+	for path, body := range map[string]string{
+		"chat/completions": `{"temperature":0,"max_completion_tokens":9,"reasoning_effort":"none","tool_choice":{"type":"function","function":{"name":"f"}},
+			"tools":[{"type":"function","function":{"name":"f","description":"d","parameters":{"type":"object"}}},{"type":"function","function":{"name":"g"}}],
+			"messages":[{"role":"developer","content":"Be brief."},
+			{"role":"user","content":[{"type":"text","text":"Look."},{"type":"image_url","image_url":{"url":"data:image/png;base64,AAAA"}}]},
+			{"role":"assistant","content":"One moment.","tool_calls":[{"id":"c1","function":{"name":"f","arguments":"{\"n\":1}"}}]},
+			{"role":"tool","tool_call_id":"c1","content":"done"}]}`,
+		"messages": `{"temperature":0,"max_tokens":9,"tool_choice":{"type":"any"},"tools":[{"name":"f","description":"d","input_schema":{"type":"object"}}],
+			"system":[{"type":"text","text":"Be brief."}],"messages":[
+			{"role":"user","content":[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AAAA"}},{"type":"text","text":"Look."}]},
+			{"role":"assistant","content":[{"type":"text","text":"One moment."},{"type":"tool_use","id":"c1","name":"f","input":{"n":1}}]},
+			{"role":"user","content":[{"type":"tool_result","tool_use_id":"c1","content":[{"type":"text","text":"done"}]}]}]}`,
+		"responses": `{"temperature":0,"max_output_tokens":9,"reasoning":{"effort":"none"},"tool_choice":"required","instructions":"Be brief.",
+			"tools":[{"type":"function","name":"f","description":"d","parameters":{"type":"object"}}],"input":[
+			{"role":"user","content":[{"type":"input_text","text":"Look."},{"type":"input_image","image_url":"data:image/png;base64,AAAA"}]},
+			{"type":"message","role":"assistant","content":[{"type":"output_text","text":"One moment."}]},
+			{"type":"function_call","call_id":"c1","name":"f","arguments":"{\"n\":1}"},{"type":"function_call_output","call_id":"c1","output":"done"}]}`,
+	} {
+		m := &model{}
+		response := post(front.New(m, ""), path, body)
+		if diff := cmp.Diff(want, m.got); diff != "" {
+			t.Errorf("%s answered %s\n%s", path, response.Body, diff)
+		}
+	}
+}
+
+func TestAnswersKeepReasoningTextAndCallsApart(t *testing.T) {
+	handler := front.New(&model{deltas: []chat.Delta{
+		{Reasoning: "hm"}, {Text: "a"}, {Text: "b"}, {Call: &chat.Call{ID: "1", Name: "f", Arguments: "{}"}}, {Call: &chat.Call{ID: "2", Name: "g", Arguments: "{}"}},
+	}}, "")
+	for path, tc := range map[string]struct{ query, whole, eventQuery, events string }{
+		"chat/completions": {
+			`[choices.0.message.[reasoning_content,content,tool_calls.#.id],choices.0.finish_reason,usage.total_tokens,model]`,
+			`[["hm","ab",["1","2"]],"tool_calls",12,"perch-local"]`,
+			`choices.0.[delta.role,delta.content,delta.tool_calls.0.index,finish_reason]`,
+			`["assistant",null] ["a",null] ["b",null] [0,null] [1,null] ["tool_calls"] `,
+		},
+		"messages": {
+			`[content.#.type,content.1.text,stop_reason,usage.output_tokens]`, `[["thinking","text","tool_use","tool_use"],"ab","tool_use",7]`,
+			`[index,content_block.type]`, `[] [0,"thinking"] [0] [0] [1,"text"] [1] [1] [1] [2,"tool_use"] [2] [2] [3,"tool_use"] [3] [3] [] []`,
+		},
+		"responses": {
+			`[output.#.type,output.1.content.0.text,status]`, `[["reasoning","message","function_call","function_call"],"ab","completed"]`,
+			`[output_index,response.output.#]`, `[0] [0] [0] [0] [0] [0] [0] [1] [1] [1] [1] [1] [1] [1] [2] [2] [2] [2] [3] [3] [3] [3] [4]`,
+		},
+	} {
+		if got := gjson.Get(post(handler, path, "{"+hello).Body.String(), tc.query).Raw; got != tc.whole {
+			t.Errorf("%s: got %s, want %s", path, got, tc.whole)
+		}
+		var events []string
+		for line := range strings.Lines(post(handler, path, `{"stream":true,`+hello).Body.String()) {
+			if data, ok := strings.CutPrefix(line, "data: "); ok {
+				events = append(events, gjson.Get(data, tc.eventQuery).Raw)
+			}
+		}
+		if got := strings.Join(events, " "); got != tc.events {
+			t.Errorf("%s, streamed:\n got %s\nwant %s", path, got, tc.events)
+		}
+	}
+}
+
+func TestFailuresKeepTheirStatusUntilTheStreamBegins(t *testing.T) {
+	for _, path := range routes {
+		response := post(front.New(&model{err: chat.TooLong(8192)}, ""), path, `{"stream":true,`+hello)
+		if kit.Contains(t, response.Body.String(), "context_length_exceeded", "8192"); response.Code != http.StatusBadRequest {
+			t.Errorf("%s answered %d", path, response.Code)
+		}
+		response = post(front.New(&model{deltas: []chat.Delta{{Text: "a"}}, err: errors.New("it crashed")}, ""), path, `{"stream":true,`+hello)
+		kit.Contains(t, response.Body.String(), "data: ", `"error"`, "it crashed")
+	}
+}
+
+func TestWhatCannotBeDoneIsRefusedAloud(t *testing.T) {
+	for body, want := range map[string]string{
+		`{`: "not valid JSON", `{}`: "no messages", `{"max_tokens":"many",` + hello: "max_tokens", `{"n":2,` + hello: "not supported",
+		`{"tools":[{"type":"web_search"}],` + hello: "web_search", `{"tool_choice":"required",` + hello: "not among the tools",
+		`{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"http://127.0.0.1:1/a.png"}}]}]}`: "fetches no image",
+	} {
+		response := post(front.New(&model{}, ""), "chat/completions", body)
+		if kit.Contains(t, response.Body.String(), want); response.Code != http.StatusBadRequest {
+			t.Errorf("%s: got %d", body, response.Code)
+		}
+	}
+}
+
+func TestWhoMayAsk(t *testing.T) {
+	for _, tc := range []struct {
+		key    string
+		header []string
+		want   int
+	}{
+		{"", nil, 200},
+		{"", []string{"Host", "rebound.example"}, 403},
+		{"", []string{"Origin", "https://page.example"}, 403},
+		{"k", nil, 401},
+		{"k", []string{"Authorization", "Bearer wrong"}, 401},
+		{"k", []string{"Authorization", "Bearer k", "Host", "gpu-box:8000"}, 200},
+		{"k", []string{"X-Api-Key", "k"}, 200},
+		{"k", []string{"X-Api-Key", "k", "Origin", "https://page.example"}, 403},
+	} {
+		if got := post(front.New(&model{}, tc.key), "messages", "{"+hello, tc.header...).Code; got != tc.want {
+			t.Errorf("%+v: got %d", tc, got)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package transport
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestLinesSurviveWhatIsPastALimit(t *testing.T) {
+	const limit = 1 << 20
+	padded := func(size int, head, tail string) string {
+		return head + strings.Repeat(".", size-len(head)-len(tail)) + tail
+	}
+	nested := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
+	reader := newLineReader(strings.NewReader(strings.Join([]string{
+		"\uFEFF first \r", "",
+		padded(limit, "at the limit", ""),
+		padded(limit+1, `{"id":7,"result":"`, `"}`),
+		padded(3*limit, `{"result":{"id":1,"text":"`, `"},"jsonrpc":"2.0","id":"last"}`),
+		nested(MaxMessageDepth), `{"id":9,"x":` + nested(MaxMessageDepth) + "}",
+		`"` + strings.Repeat("[", 2000) + `"`,
+		"no line end",
+	}, "\n")))
+	reader.maxSize = limit
+
+	var got []any
+	for {
+		line, err := reader.next()
+		if tooLarge, ok := errors.AsType[*limitError](err); ok {
+			id, _ := findID(tooLarge.head, tooLarge.tail)
+			got = append(got, id.Raw())
+		} else if errors.Is(err, io.EOF) {
+			break
+		} else {
+			got = append(got, string(line[:5]))
+		}
+	}
+	if diff := cmp.Diff([]any{"first", "at th", int64(7), "last", "[[[[[", int64(9), `"[[[[`, "no li"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestGuards(t *testing.T) {
+	for _, tc := range []struct {
+		method, host, origin, site string
+		allowed                    bool
+	}{
+		{"POST", "localhost:8787", "", "", true},
+		{"POST", "127.0.0.1:9999", "http://127.0.0.1:9999", "same-origin", true},
+		{"GET", "[::1]:8787", "", "", true},
+		{"GET", "rebound.example:8787", "", "", false},
+		{"GET", "localhost.example", "", "", false},
+		{"GET", "localhost:8787", "https://page.example", "", false},
+		{"POST", "localhost:8787", "http://localhost:3000", "", false},
+		{"POST", "localhost:8787", "null", "", false},
+		{"POST", "localhost:8787", "", "cross-site", false},
+	} {
+		r := httptest.NewRequest(tc.method, "/", nil)
+		r.Host, r.Header = tc.host, http.Header{"Origin": {tc.origin}, "Sec-Fetch-Site": {tc.site}}
+		if err := errors.Join(CheckHost(r), CheckOrigin(r)); (err == nil) != tc.allowed {
+			t.Errorf("%+v: got %v", tc, err)
+		}
+	}
+}
+
+func TestATakenPortIsPassedOver(t *testing.T) {
+	taken, err := Listen(Loopback, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	if _, err := Listen(Loopback, Port(taken)); err == nil || !strings.Contains(err.Error(), "taken by another program") {
+		t.Errorf("got %v", err)
+	}
+	next, err := ListenFrom(Loopback, Port(taken))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer next.Close()
+	if Port(next) <= Port(taken) {
+		t.Errorf("got port %d after %d", Port(next), Port(taken))
+	}
+}
