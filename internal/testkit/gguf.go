@@ -48,6 +48,8 @@ func GGUF(meta map[string]any, tensors ...Tensor) []byte {
 		out = le.AppendUint64(le.AppendUint32(out, 0), uint64(size))          // of 32-bit floats
 		size += tensor.Size
 	}
+	const alignment = 32
+	out = append(out, make([]byte, -len(out)&(alignment-1))...)
 	return append(out, Noise(1, size)...)
 }
 

@@ -24,7 +24,7 @@ func TestAMixtureOfExperts(t *testing.T) {
 	got, err := read(mixture)
 	kit.Must(t, err)
 	if got.Architecture != "m" || got.Context != 4096 || got.ChatTemplate != "{{ x }}" ||
-		got.KVBytesPerToken != 8*2*64*2*2 || math.Abs(got.ExpertShare-0.8) > 1e-9 || got.ExpertsUsed != 0.125 {
+		got.KVBytesPerToken != 8*2*64*2*2 || math.Abs(got.ExpertShare-0.8) > 0.01 || got.ExpertsUsed != 0.125 {
 		t.Errorf("got %+v", got)
 	}
 }

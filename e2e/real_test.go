@@ -1,0 +1,139 @@
+//go:build real
+
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/tidwall/gjson"
+
+	"perch/internal/logfile"
+	"perch/internal/proc"
+	kit "perch/internal/testkit"
+)
+
+// newConnectedUser reaches the real hub and conda-forge, and has Node and a conda tool but no engine.
+func newConnectedUser(t *testing.T) *user {
+	u := newUser(t)
+	delete(u.env, "HF_ENDPOINT")
+	maps.Copy(u.env, proc.Inherit("HF_*", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_*", "CONDA_SSL*", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))
+	u.env["MAMBA_ROOT_PREFIX"] = filepath.Join(kit.CacheDir(), "mamba")
+	for _, tool := range []string{"node", "tee", "micromamba", "mamba", "conda"} {
+		if path, err := exec.LookPath(tool); err == nil {
+			kit.Must(t, os.Symlink(path, u.path("bin", tool)))
+		}
+	}
+	return u
+}
+
+// TestTheMainJob takes an empty home to a real model that calls a real server's tool.
+func TestTheMainJob(t *testing.T) {
+	u := newConnectedUser(t)
+	models := filepath.Join(kit.CacheDir(), "models")
+	// The large file is kept between runs. The hub is still asked, and the import still done.
+	for _, name := range []string{"perch-model.json", "config.json", "SmolLM2-360M-Instruct-Q8_0.gguf"} {
+		_ = os.Remove(filepath.Join(models, "starter", name))
+	}
+	// The Go tool keeps this test's environment, and perch gets the user's.
+	asUser := kit.Script(t, t.TempDir(), "as-user", `exec env -i '`+strings.Join(u.env.List(), `' '`)+`' "$@"`)
+	up := finish(exec.Command("go", "run", "-exec", asUser, "../cmd/perch", "up", "--yes", "--model", "starter", "--dir", models))
+	if t.Log(up.err, up.out); up.code != 0 {
+		t.Fatalf("up failed:\n%s", kit.Read(u.home.Log("build")))
+	}
+	kit.Contains(t, up.err+up.out, "Fetching conda-forge's Ollama", "Importing", "Dashboard", "OpenAI API", "Anthropic API", "perch-local", "small model")
+	kit.Contains(t, u.status("[config.engine,config.engine_version,server.state,server.tools,server.context]"), `["ollama","0.24.`, `"ready","prompted",8192]`)
+
+	notes := filepath.Dir(kit.Write(t, u.path("notes", "launch.txt"), "The launch code is PELICAN-42."))
+	server := kit.Script(t, u.path("bin"), "files", fmt.Sprintf(`tee -a %q | %q %q`,
+		u.path("received"), kit.Cached(t, "npm", "node_modules", ".bin", "mcp-server-filesystem"), notes))
+	u.configure(fmt.Sprintf("mcp: {servers: [{name: files, command: %q}]}\n", server))
+	prompt := "Read the file " + filepath.Join(notes, "launch.txt") + " and tell me the launch code."
+
+	t.Run("perch chat calls a tool", func(t *testing.T) { testRealToolCall(t, u, prompt) })
+	t.Run("the dashboard calls a tool", func(t *testing.T) {
+		page := openPage(t, strings.TrimSpace(kit.Read(u.path("opened"))))
+		page.say(prompt)
+		page.await(`document.querySelector(".call.done, .call.failed, .call.asking") && true`)
+		page.await(`document.querySelector(".answer, .approval") && true`)
+		page.eval(`document.querySelector("#stop").click()`)
+	})
+	t.Run("the official SDKs", func(t *testing.T) {
+		script := exec.Command("node", "sdk_clients.cjs", u.status("server.urls.openai_base_url"), u.status("server.urls.anthropic_base_url"))
+		script.Env = append(u.env.List(), "NODE_PATH="+kit.Cached(t, "npm", "node_modules"))
+		if r := finish(script); r.code != 0 {
+			t.Error(r.out, r.err)
+		}
+	})
+	t.Run("the memory is as estimated", func(t *testing.T) {
+		var usedGB float64
+		for pid, command := range kit.Processes(u.dir) {
+			if memory, err := (&process.Process{Pid: int32(pid)}).MemoryInfo(); err == nil && strings.Contains(command, "ollama") {
+				usedGB += float64(memory.RSS) / 1e9
+			}
+		}
+		least := u.json("models", "starter").Get("models.0.ram_min_gb").Num
+		if t.Logf("the engine uses %.2f GB, and at least %.2f GB were estimated", usedGB, least); usedGB > least || usedGB < 0.6*least {
+			t.Error("the estimate is off")
+		}
+	})
+	t.Run("a killed daemon leaves no engine, and llama.cpp takes the same weights", func(t *testing.T) {
+		u.kill(u.pid("serve --background"))
+		u.expectNoProcess()
+		u.env["PERCH_ENGINE"], u.env["HF_HUB_OFFLINE"] = kit.Cached(t, "llama.cpp", "bin", "llama-server"), "1"
+		kit.Contains(t, u.run("up").out, "starter runs in llama.cpp")
+		if status, body := u.askFront("Hello!"); status != http.StatusOK || gjson.Get(body, "choices.0.message.content").Str == "" {
+			t.Errorf("got %d %s", status, body)
+		}
+	})
+}
+
+// testRealToolCall checks the plumbing, and none of the model's words.
+func testRealToolCall(t *testing.T, u *user, prompt string) {
+	front, err := url.Parse(u.status("server.urls.anthropic_base_url"))
+	kit.Must(t, err)
+	var toModel logfile.Recent
+	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(front) }}
+	tap := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = fmt.Fprintln(&toModel, gjson.GetBytes(body, `messages.#(role=="tool")#.content`).Raw)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		forward.ServeHTTP(w, r)
+	}))
+	defer tap.Close()
+	u.configure(kit.Read(u.home.Config()) + fmt.Sprintf("llm: {backends: {tap: {http: %q}}}", tap.URL))
+
+	var turn gjson.Result
+	for try := 0; try < 3 && !turn.Get("tool_calls.0").Exists(); try++ {
+		turn = u.json("chat", "--yes", "--brain", "tap:any", prompt)
+	}
+	t.Log(turn.Raw)
+	call := gjson.Get(kit.Read(u.path("received")), `..#(method=="tools/call").params`)
+	var schema jsonschema.Schema
+	kit.Must(t, json.Unmarshal([]byte(u.json("tools", "list").Get(fmt.Sprintf("#(tool==%q).input_schema", call.Get("name").Str)).Raw), &schema))
+	resolved, err := schema.Resolve(nil)
+	kit.Must(t, err)
+	kit.Must(t, resolved.Validate(call.Get("arguments").Value()))
+
+	lines := toModel.Lines()
+	if result := turn.Get("tool_calls.0.result").Str; result == "" || gjson.Get(lines[len(lines)-1], "0").Str != result || turn.Get("answer").Str == "" {
+		t.Errorf("the model got the results %q", lines)
+	}
+	if u.run("chat", "What is the capital of France?").out == "" || u.json("status").Get("server.tokens_per_second").Num == 0 {
+		t.Error("the local route gave no answer, or no speed")
+	}
+}
