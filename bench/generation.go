@@ -1,0 +1,124 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/proc"
+	kit "perch/internal/testkit"
+	"perch/internal/transport"
+)
+
+const (
+	tokens = 128
+	rounds = 9
+)
+
+// generation runs the same request through perch, and directly on each engine with its own defaults.
+func (b *bench) generation() {
+	weights, ollama := kit.StarterWeights(b), kit.Cached(b, "ollama", "bin", "ollama")
+	llama := kit.Cached(b, "llama.cpp", "bin", "llama-server")
+	// With both on PATH, the choice between them is perch's.
+	b.env = []string{"PATH=" + filepath.Dir(llama) + ":" + filepath.Dir(ollama), "PERCH_LLAMA_RELEASES=http://127.0.0.1:1"}
+	run(b.command("setup", "--model", weights))
+	daemon := b.daemon()
+	time.Sleep(time.Second)
+	fresh := memoryMiB(daemon, "VmRSS")
+
+	urls := []string{b.status("server.urls.openai_base_url"), b.serveOllama(ollama, weights), b.serveLlama(llama, weights)}
+	speeds, ratios := make([][]float64, len(urls)), []float64{}
+	for round := range rounds + 1 {
+		for i := range urls {
+			// The order turns, and the first round only warms up.
+			if i, speed := (i+round)%len(urls), generate(urls[(i+round)%len(urls)]); round > 0 {
+				speeds[i] = append(speeds[i], speed)
+			}
+		}
+		if round > 0 {
+			ratios = append(ratios, speeds[0][round-1]/max(speeds[1][round-1], speeds[2][round-1]))
+		}
+	}
+	report("generation through the front", fmt.Sprintf("%.2f×", median(ratios)), "at least 0.95×",
+		"the faster engine (perch with %s %.1f tok/s; Ollama %.1f; llama.cpp %.1f)", b.status("config.engine"), median(speeds[0]), median(speeds[1]), median(speeds[2]))
+
+	kit.Write(b, filepath.Join(b.dir, "home", "config.yaml"), "mcp: {servers: [{name: s, "+kit.MCPServer(b)+"}]}")
+	run(b.command("chat", "Say hello."))
+	run(b.command("tools", "call", "s__echo"))
+	b.visitDashboard()
+	time.Sleep(15 * time.Second)
+	report("the idle daemon", fmt.Sprintf("%.0f MiB", memoryMiB(daemon, "VmRSS")), "under 40 MiB",
+		"after a chat, a call and a visit; %.0f MiB before; %.0f MiB of it is the binary's own pages", fresh, memoryMiB(daemon, "RssFile"))
+}
+
+func (b *bench) daemon() int {
+	for pid, command := range kit.Processes(b.dir) {
+		if strings.Contains(command, "serve --background") {
+			return pid
+		}
+	}
+	panic("no daemon runs")
+}
+
+func (b *bench) visitDashboard() {
+	link := strings.TrimSpace(run(b.command("open", "--no-browser")))
+	jar := filepath.Join(b.dir, "cookies")
+	run(exec.Command("curl", "-fsSL", "-c", jar, link))
+	run(exec.Command("curl", "-fsS", "-b", jar, "-d", `{"prompt":"Say hello."}`, b.status("dashboard.url")+"/api/turns"))
+}
+
+// serve runs an engine until the benchmark ends, and returns its base URL once it is healthy.
+func (b *bench) serve(cmd *exec.Cmd, port int, health string) string {
+	child, err := proc.Start(cmd)
+	check(err)
+	b.Cleanup(func() { child.Stop(time.Second) })
+	base := fmt.Sprint("http://127.0.0.1:", port)
+	kit.Eventually(b, cmd.Path+" answers", func() bool { return exec.Command("curl", "-f", base+health).Run() == nil })
+	return base + "/v1"
+}
+
+func (b *bench) serveOllama(path, weights string) string {
+	port, err := transport.FreePort()
+	check(err)
+	ollama := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(path, args...)
+		cmd.Env = []string{"HOME=" + b.dir, fmt.Sprint("OLLAMA_HOST=127.0.0.1:", port), "OLLAMA_NO_CLOUD=1"}
+		return cmd
+	}
+	url := b.serve(ollama("serve"), port, "/api/version")
+	run(ollama("create", "m", "-f", kit.Write(b, filepath.Join(b.dir, "Modelfile"), "FROM "+weights)))
+	return url
+}
+
+func (b *bench) serveLlama(path, weights string) string {
+	port, err := transport.FreePort()
+	check(err)
+	return b.serve(exec.Command(path, "--model", weights, "--port", strconv.Itoa(port)), port, "/health")
+}
+
+// generate returns tokens a second as a client sees them, from its request to the end of the stream.
+func generate(baseURL string) float64 {
+	body := fmt.Sprintf(`{"model":"m","stream":true,"stream_options":{"include_usage":true},"temperature":0,"max_tokens":%d,
+		"messages":[{"role":"user","content":"Write a long story about a pelican."}]}`, tokens)
+	began := time.Now()
+	response, err := http.Post(baseURL+"/chat/completions", "application/json", strings.NewReader(body))
+	check(err)
+	defer response.Body.Close()
+	var generated float64
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		generated = max(generated, gjson.Get(strings.TrimPrefix(lines.Text(), "data: "), "usage.completion_tokens").Num)
+	}
+	if generated != tokens {
+		panic(fmt.Sprintf("%s generated %v tokens", baseURL, generated))
+	}
+	return generated / time.Since(began).Seconds()
+}

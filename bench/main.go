@@ -1,0 +1,102 @@
+//go:build linux
+
+// Bench measures the real binary against baselines, in one run.
+//
+//	go run ./bench [start] [download] [generation]
+//
+// generation needs the engines and the model that scripts/test leaves in its cache.
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	kit "perch/internal/testkit"
+)
+
+func main() {
+	dir, err := os.MkdirTemp("", "perch-bench-")
+	check(err)
+	b := &bench{dir: dir, perch: filepath.Join(dir, "perch")}
+	defer b.cleanUp()
+	run(exec.Command("go", "build", "-o", b.perch, "perch/cmd/perch"))
+	for _, part := range []struct {
+		name    string
+		measure func()
+	}{{"start", b.start}, {"download", b.download}, {"generation", b.generation}} {
+		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
+			part.measure()
+		}
+	}
+}
+
+// bench is also the testing.TB that the test kit wants.
+type bench struct {
+	testing.TB
+	dir, perch string
+	env        []string
+	cleanUps   []func()
+}
+
+func (b *bench) Helper()           {}
+func (b *bench) Fatal(args ...any) { panic(fmt.Sprint(args...)) }
+
+func (b *bench) Fatalf(format string, args ...any) { b.Fatal(fmt.Sprintf(format, args...)) }
+func (b *bench) Cleanup(f func())                  { b.cleanUps = append(b.cleanUps, f) }
+
+func (b *bench) cleanUp() {
+	_ = b.command("down").Run()
+	for _, f := range slices.Backward(b.cleanUps) {
+		f()
+	}
+	_ = os.RemoveAll(b.dir)
+}
+
+// command is perch, in a home of the benchmark's own.
+func (b *bench) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(b.perch, args...)
+	cmd.Env = append([]string{"HOME=" + b.dir, "PERCH_HOME=" + filepath.Join(b.dir, "home")}, b.env...)
+	return cmd
+}
+
+func (b *bench) status(path string) string {
+	return gjson.Get(run(b.command("status", "--json")), path).String()
+}
+
+func run(cmd *exec.Cmd) string {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		panic(fmt.Sprintf("%s: %v\n%s", cmd, err, &stderr))
+	}
+	return string(out)
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// report prints a figure beside its target, and what it was measured against.
+func report(what, figure, target, beside string, args ...any) {
+	fmt.Printf("%-46s %-12s %-14s %s\n", what, figure, target, fmt.Sprintf(beside, args...))
+}
+
+// memoryMiB reads a field, such as VmRSS, of a process's status. It is zero once the process is gone.
+func memoryMiB(pid int, field string) float64 {
+	_, rest, _ := strings.Cut(kit.Read(fmt.Sprintf("/proc/%d/status", pid)), field+":")
+	var kiB float64
+	_, _ = fmt.Sscan(rest, &kiB)
+	return kiB / 1024
+}
