@@ -163,3 +163,35 @@ func TestCtrlCLosesNothingAndUpGoesOnFromThere(t *testing.T) {
 	u.expectInstalled(r, u.path("elsewhere", "o--r", "r-Q4_K_M.gguf"), weights)
 	kit.Lacks(t, strings.ToLower(r.err), "recommended")
 }
+
+func TestTheUsersOwnFilesAreNeverDeletedOrOverwritten(t *testing.T) {
+	t.Parallel()
+	u := newUserWithHub(t)
+	file := kit.Write(t, u.path("mine", "r-Q4_K_M.gguf"), string(weights))
+	u.expectInstalled(u.install("o/r", "--model-dir", "mine"), file, weights)
+	u.expectInstalled(u.run("models", "remove", "o/r"), file, weights)
+
+	kit.Write(t, file, "my fine-tuned weights")
+	r := u.install("o/r", "--model-dir", "mine")
+	u.expectInstalled(r, file, weights)
+	u.run("models", "remove", "o/r")
+	if left, _ := filepath.Glob(u.path("mine", "*")); len(left) != 1 || kit.Read(left[0]) != "my fine-tuned weights" || !strings.Contains(r.err, left[0]) {
+		t.Errorf("the folder holds %v after:\n%s", left, r.err)
+	}
+}
+
+func TestAModelIsJudgedAgainstTheEngineThatWillRunIt(t *testing.T) {
+	t.Parallel()
+	u := newUserWithHub(t)
+	kit.Script(t, u.path("bin"), "nvidia-smi", `echo "A vast card, 99000000, 99000000"`)
+	u.env["PERCH_CATALOG"] = kit.Write(t, u.path("catalog.yaml"), `models:
+  - {id: vast, repo: o/r, download_gb: 0.003, weights_gb: 50000, architecture: llama}
+  - {id: vaster, repo: o/r, download_gb: 0.003, weights_gb: 500000, architecture: llama, new_architecture: true}`)
+	u.expectFailure(u.install("vast"), 1, "on the cpu backend", "needs at least")
+	u.expectFailure(u.install("vaster"), 1, "needs at least")
+	if u.hub.Served.Load() > 0 {
+		t.Error("a model that cannot run was fetched")
+	}
+	kit.Contains(t, u.try("setup", "--yes").err, "Recommended: ") // a refused model is not resumed
+	u.expectInstalled(u.install("vast", "--force"), u.path("perch-models", "vast", "r-Q4_K_M.gguf"), weights)
+}

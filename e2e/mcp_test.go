@@ -135,6 +135,8 @@ func TestAnAssistantsTypicalSession(t *testing.T) {
 	t.Parallel()
 	u := newUserWithHub(t).withCatalog()
 	u.hub.Add("o/best/best-Q4_K_M.gguf", weights)
+	const shellPath = `{"version": 1, "path": "/from/the/shell"}`
+	kit.Write(t, u.home.State("environment.json"), shellPath)
 	a := u.newAssistant()
 
 	machine := a.call("detect_hardware", `{"target_dir":"~/not/yet"}`)
@@ -153,6 +155,8 @@ func TestAnAssistantsTypicalSession(t *testing.T) {
 		return len(a.progress) > 1 && slices.IsSorted(a.progress) && slices.Max(a.progress) >= float64(len(weights))
 	})
 	kit.Contains(t, a.call("logs", `{"which":"install"}`).Get("[path,lines]").Raw, installed.Get("log").Raw, "Installed best")
+
+	kit.Contains(t, kit.Read(u.home.State("environment.json")), shellPath)
 
 	started := a.call("start", `{"wait_seconds":120,"open_browser":true}`)
 	kit.Contains(t, started.Get("server.[state,urls.browser]").Raw, `["ready","http://localhost:`)

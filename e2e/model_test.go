@@ -25,7 +25,7 @@ func TestTheRunningModelAnswersUntilTheNextIsReady(t *testing.T) {
 
 	u.expectFailure(u.try("setup", "--yes", "--model", "o/bad"), 1, "error loading model: its tensors are missing", "perch logs")
 	u.expectAnswerFrom("r-Q4_K_M.gguf")
-	kit.Contains(t, u.run("status").out, "its tensors are missing")
+	kit.Contains(t, u.status("[config.model,install.message]"), `["o/r",`, "o/r stays installed")
 
 	u.setEngine("GATE=" + u.path("loaded"))
 	next := u.command("setup", "--yes", "--model", "o/next")
@@ -53,7 +53,7 @@ func TestACrashedEngineComesBackAndAnIdleOneWakes(t *testing.T) {
 	kit.Contains(t, u.status("server.[tokens_per_second,error]"), "[42.5,", "exit status 134", "GGML_ASSERT(stand_in)")
 
 	u.configure("local: {idle_timeout: 50ms, context: 4096}")
-	u.run("start")
+	u.run("chat", "hello")
 	kit.Eventually(t, "it sleeps", func() bool {
 		return u.status("server.[asleep,context]") == "[true,4096]" && len(kit.Processes(u.dir)) == 1
 	})
@@ -101,10 +101,17 @@ func TestAGPUThatTheEngineCannotSeeIsReportedAndTriedAgain(t *testing.T) {
 
 	served := u.hub.Served.Load()
 	u.setEngine("DEVICES='CUDA0: Card A (24000 MiB, 23000 MiB free)'")
-	delete(u.env, "CUDA_VISIBLE_DEVICES")
 	u.run("setup", "--yes")
-	kit.Contains(t, u.status("[config.backend,config.device,config.environment.CUDA_VISIBLE_DEVICES,advice.#]"), `["cuda","Card A","0",0]`)
-	if kit.Lacks(t, u.run("logs", "-n", "2").out, "--device none"); u.hub.Served.Load() != served {
+	kit.Contains(t, u.status("[config.backend,config.device,config.environment.CUDA_VISIBLE_DEVICES,advice.#,server.offload]"), `["cuda","Card A","0",0,"3/3 layers to GPU"]`)
+	if kit.Lacks(t, u.run("logs", "-n", "3").out, "--device none"); u.hub.Served.Load() != served {
 		t.Error("the weights were fetched again")
 	}
+
+	// A GPU holds one model at a time, so the first must come back.
+	u.hub.Add("o/bad/unloadable-Q8_0.gguf", weights)
+	u.expectFailure(u.try("setup", "--yes", "--model", "o/bad"), 1, "o/r stays installed")
+	u.expectAnswerFrom("r-Q4_K_M.gguf")
+	delete(u.env, "CUDA_VISIBLE_DEVICES")
+	u.run("setup", "--yes")
+	kit.Lacks(t, u.status("config.environment"), "CUDA")
 }

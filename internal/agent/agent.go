@@ -38,6 +38,8 @@ type Mind struct {
 	Name string
 	// Context is its size in tokens, or zero if that is unknown.
 	Context int
+	// NeverCuts says that it refuses a prompt that is too long. Others may drop its start without a word.
+	NeverCuts bool
 }
 
 // Router returns the brain for a "backend:model", or the usual one for "". It

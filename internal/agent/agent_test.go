@@ -185,3 +185,23 @@ func TestOldTurnsMakeRoomAloudAndTheLastNever(t *testing.T) {
 	told, _ = play(t, a, agent.Request{ChatID: chatID, Prompt: "huge"}, nil)
 	kit.Contains(t, told, "error(this message", "do not fit in the context of script")
 }
+
+func TestResultsThatCrowdTheContextAreShortened(t *testing.T) {
+	s := callThenAnswer("{}", "{}", "{}", "{}")
+	s.context, s.result = 4096, func() string { return strings.Repeat("x", 4000) }
+	told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
+	if kit.Contains(t, told, "are shortened", "done()"); len(kit.JSON(s.lastRequest().Messages)) > 3*4096 {
+		t.Errorf("the model got %d bytes", len(kit.JSON(s.lastRequest().Messages)))
+	}
+}
+
+func TestABrainThatCutsThePromptSilentlyIsFoundOut(t *testing.T) {
+	for promptTokens, warned := range map[int]bool{4096: true, 12000: false, 0: false} {
+		s := &script{reply: func(brain.Request) (brain.Reply, error) {
+			return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "fine"}, PromptTokens: promptTokens}, nil
+		}}
+		if told, _ := play(t, newAgent(t, s), agent.Request{Prompt: strings.Repeat("word ", 10000)}, nil); strings.Contains(told, "read only") != warned {
+			t.Errorf("with %d tokens read, the warning should be %t", promptTokens, warned)
+		}
+	}
+}

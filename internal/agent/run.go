@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"perch/internal/agent/brain"
@@ -25,8 +26,8 @@ type run struct {
 	mind     Mind
 	offered  []brain.Tool
 	messages []brain.Message
-	// forgot says that the user was told of messages that no longer fit.
-	forgot bool
+	// warned holds the warnings that were given, each once a turn.
+	warned []string
 }
 
 // toEnd runs the turn, and returns its last event.
@@ -80,7 +81,7 @@ func (r *run) converse(ctx context.Context) (err error) {
 	}
 }
 
-// respond gets the next reply, leaving out the oldest turns if they do not fit.
+// respond gets the next reply, making room for it if need be.
 func (r *run) respond(ctx context.Context) (brain.Reply, error) {
 	emit := func(delta brain.Delta) {
 		if delta.Reasoning != "" {
@@ -90,31 +91,52 @@ func (r *run) respond(ctx context.Context) (brain.Reply, error) {
 			r.turn.publish(Event{Type: Said, Text: delta.Text})
 		}
 	}
-	for crowded(r.messages, r.mind.Context) && r.forget() {
+	budgeted := r.offered
+	if r.mind.NeverCuts { // it may describe tools briefly, and will say if they do not fit
+		budgeted = nil
+	}
+	for crowded(size(r.messages, budgeted), r.mind.Context) {
+		if !r.makeRoom() {
+			if !r.mind.NeverCuts {
+				r.warn(fmt.Sprintf("This message and the tools may not fit in the context of %s, which may then cut them without a word.", r.mind.Name))
+			}
+			break
+		}
 	}
 	for {
 		reply, err := r.mind.Respond(ctx, brain.Request{System: systemPrompt, Messages: r.messages, Tools: r.offered}, emit)
+		if !r.mind.NeverCuts && wasCut(size(r.messages, r.offered), reply.PromptTokens) {
+			r.warn(fmt.Sprintf("%s read only %d tokens of a longer prompt. Raise its context there, and set the backend's context in config.yaml.", r.mind.Name, reply.PromptTokens))
+		}
 		switch {
 		case !errors.Is(err, brain.ErrTooLong):
 			return reply, err
-		case !r.forget():
-			return reply, fmt.Errorf("this message, its tool results and %d tools do not fit in the context of %s; "+
-				"send less, choose tools with include or exclude in config.yaml, or use a model with a larger context", len(r.offered), r.mind.Name)
+		case !r.makeRoom():
+			return reply, fmt.Errorf("this message and %d tools do not fit in the context of %s; "+
+				"send less, choose tools with include or exclude in config.yaml, or use a larger context", len(r.offered), r.mind.Name)
 		}
 	}
 }
 
-// forget drops the older half of the earlier turns from what the brain sees, and reports whether there were any.
-func (r *run) forget() bool {
-	shorter := withoutOlderTurns(r.messages)
-	if len(shorter) == len(r.messages) {
-		return false
+// makeRoom shrinks what the brain sees, and reports whether it could: earlier
+// turns go first, and then the middle of this turn's results. The history keeps all.
+func (r *run) makeRoom() (shrunk bool) {
+	if shorter := withoutOlderTurns(r.messages); len(shorter) < len(r.messages) {
+		r.messages = shorter
+		r.warn("The start of this chat no longer fits in the model's context, and is left out.")
+		return true
 	}
-	if r.messages = shorter; !r.forgot {
-		r.forgot = true
-		r.notify("The start of this chat no longer fits in the model's context, and is left out.")
+	if r.messages, shrunk = withShorterResult(r.messages); shrunk {
+		r.warn("The tools' results do not all fit in the model's context, and are shortened.")
 	}
-	return true
+	return shrunk
+}
+
+func (r *run) warn(text string) {
+	if !slices.Contains(r.warned, text) {
+		r.warned = append(r.warned, text)
+		r.notify(text)
+	}
 }
 
 // callAll runs calls in order. It returns a digest of them and their results.

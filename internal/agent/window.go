@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"perch/internal/agent/brain"
@@ -32,16 +33,44 @@ func abridge(text string, limit int) string {
 		strings.ToValidUTF8(text[:max(head, 0)], ""), len(text)-head-tail, len(text), strings.ToValidUTF8(text[len(text)-max(tail, 0):], ""))
 }
 
-// crowded reports whether messages would leave too little of a context for the tools and the answer.
-func crowded(messages []brain.Message, context int) bool {
-	size := 0
+// size is roughly the bytes that a model has to read.
+func size(messages []brain.Message, tools []brain.Tool) (bytes int) {
 	for _, message := range messages {
-		size += len(message.Text)
+		bytes += len(message.Text)
 		for _, call := range message.Calls {
-			size += len(call.Arguments)
+			bytes += len(call.Arguments)
 		}
 	}
-	return context > 0 && size/bytesPerToken > context*3/4
+	for _, tool := range tools {
+		bytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	return bytes
+}
+
+// crowded reports whether so many bytes would leave too little of a context for the answer.
+func crowded(bytes, context int) bool { return context > 0 && bytes/bytesPerToken > context*7/8 }
+
+// wasCut reports whether a model read far fewer tokens than any tokenizer makes of so many bytes.
+func wasCut(bytes, promptTokens int) bool {
+	const mostBytesPerToken = 8
+	return promptTokens > 1000 && bytes > promptTokens*mostBytesPerToken
+}
+
+// withShorterResult halves the largest result. It reports false if all are short already.
+func withShorterResult(messages []brain.Message) ([]brain.Message, bool) {
+	const shortest = 1000
+	largest, length := 0, shortest
+	for i, message := range messages {
+		if message.Role == brain.ToolRole && len(message.Text) > length {
+			largest, length = i, len(message.Text)
+		}
+	}
+	if length == shortest {
+		return messages, false
+	}
+	messages = slices.Clone(messages)
+	messages[largest].Text = abridge(messages[largest].Text, length/2)
+	return messages, true
 }
 
 // withoutOlderTurns drops the older half of the turns before the last. Halving

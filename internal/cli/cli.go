@@ -155,10 +155,14 @@ func (a *app) settings() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.showWarnings(cfg)
+	return cfg, nil
+}
+
+func (a *app) showWarnings(cfg *config.Config) {
 	for _, warning := range cfg.Warnings {
 		a.warn("warning: %s", warning)
 	}
-	return cfg, nil
 }
 
 // connect checks the settings, and makes sure that the daemon runs.

@@ -53,6 +53,9 @@ func (a *app) setupCommand() *cobra.Command {
 	flags.IntVar(&options.Port, "port", 0, "their port (default 8000, or the next free one)")
 	flags.BoolVar(&noStart, "no-start", false, "install only")
 	flags.StringVar(&limit, "limit-rate", "", "the most bytes a second to download, such as 500K or 10M")
+	flags.BoolVar(&options.Force, "force", false, "install a model that is too large for this machine's memory, as for start --rpc")
+	flags.BoolVar(&options.Delegated, "delegated", false, "run for an assistant")
+	cmd.Flag("delegated").Hidden = true
 	return a.reporting(cmd)
 }
 

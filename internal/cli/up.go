@@ -67,17 +67,11 @@ func (a *app) up(ctx context.Context, options upOptions) error {
 
 // prepareHome makes the home and its config.yaml, and returns the route of chat.
 func (a *app) prepareHome() (config.Route, error) {
-	if err := a.Home.Create(); err != nil {
-		return config.Route{}, err
-	}
-	cfg, err := a.settings()
+	cfg, written, err := a.Prepare(true)
 	if err != nil {
 		return config.Route{}, err
 	}
-	written, err := config.WriteTemplate(a.Home)
-	if err = errors.Join(err, config.RecordPath(a.Home)); err != nil {
-		return config.Route{}, err
-	}
+	a.showWarnings(cfg)
 	if written {
 		a.warn("Wrote %s; add MCP servers there.", a.Home.Config())
 	}
@@ -133,8 +127,9 @@ func (a *app) offerNeighbour(ctx context.Context, route config.Route) (config.Ro
 		if err != nil {
 			return route, err
 		}
-		route = config.Route{Name: server.Backend, Model: model}
-		return route, config.RouteChat(a.Home, server.Backend, server.BaseURL, model)
+		a.warn("perch takes its context to be %d tokens. If you have set a larger one, say so in config.yaml.", neighbour.Context)
+		route = config.Route{Name: server.Backend, Backend: config.Backend{HTTP: server.BaseURL, Context: neighbour.Context}, Model: model}
+		return route, config.RouteChat(a.Home, route)
 	}
 	return route, nil
 }

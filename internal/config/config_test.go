@@ -170,20 +170,21 @@ func TestTheExamplesInTheDocsLoad(t *testing.T) {
 
 func TestRouteChatKeepsCommentsAndSparesABrokenFile(t *testing.T) {
 	h := home.Home(t.TempDir())
+	want := config.Route{Name: "ollama", Backend: config.Backend{HTTP: "http://127.0.0.1:1/v1", Context: 4096}, Model: "a: b"}
 	for _, text := range []string{"", "# my note\n", "# my note\nllm:\n  routing:\n    chat: local\n" + clean} {
 		if _ = os.Remove(h.Config()); text != "" {
 			kit.Write(t, h.Config(), text)
 		}
-		kit.Must(t, config.RouteChat(h, "ollama", "http://127.0.0.1:1/v1", "a: b"))
+		kit.Must(t, config.RouteChat(h, want))
 		cfg, err := config.Load(h)
 		kit.Must(t, err)
-		if route, _ := cfg.LLM.ChatRoute(""); route.String() != "ollama:a: b" || route.Backend.HTTP != "http://127.0.0.1:1/v1" {
+		if route, _ := cfg.LLM.ChatRoute(""); !cmp.Equal(route, want) {
 			t.Errorf("got the route %+v", route)
 		}
 		kit.Contains(t, kit.Read(h.Config()), map[bool]string{true: "#     - name: files", false: "# my note"}[text == ""])
 	}
 	kit.Write(t, h.Config(), "llm: [")
-	kit.Fails(t, config.RouteChat(h, "ollama", "http://127.0.0.1:1/v1", "m"), "line 1")
+	kit.Fails(t, config.RouteChat(h, want), "line 1")
 	if got := kit.Read(h.Config()); got != "llm: [" {
 		t.Errorf("the file now holds %q", got)
 	}

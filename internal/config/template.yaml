@@ -17,7 +17,7 @@ version: 1
 #   backends:
 #     work: {http: "http://gpu-box:8000/v1", api_key_env: WORK_KEY}
 
-## The local model. Edits take effect with `perch start`.
+## The local model. Edits take effect with the next message, or with `perch start`.
 # local:
 #   idle_timeout: 30m   # an unused model frees its memory, and wakes on demand; 0 keeps it loaded
 #   context: 16384      # in tokens

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -24,9 +25,9 @@ func WriteTemplate(h home.Home) (written bool, err error) {
 	return true, stored.WriteFile(h.Config(), template)
 }
 
-// RouteChat adds an OpenAI-compatible backend to config.yaml and routes chat to
-// one of its models. Comments are kept, and a file that fails to load is not touched.
-func RouteChat(h home.Home, backend, baseURL, model string) error {
+// RouteChat adds a route's OpenAI-compatible backend to config.yaml, and routes
+// chat to its model. Comments are kept, and a file that fails to load is not touched.
+func RouteChat(h home.Home, route Route) error {
 	if _, err := WriteTemplate(h); err != nil {
 		return err
 	}
@@ -41,8 +42,10 @@ func RouteChat(h home.Home, backend, baseURL, model string) error {
 		document.HeadComment, _ = readText(h.Config()) // nothing but comments
 		document.Content = []*yaml.Node{{Kind: yaml.MappingNode}}
 	}
-	set(document.Content[0], baseURL, "llm", "backends", backend, "http")
-	set(document.Content[0], backend+":"+model, "llm", "routing", "chat")
+	root := document.Content[0]
+	reach(root, "llm", "routing", "chat").SetString(route.String())
+	reach(root, "llm", "backends", route.Name, "http").SetString(route.Backend.HTTP)
+	*reach(root, "llm", "backends", route.Name, "context") = yaml.Node{Kind: yaml.ScalarNode, Value: strconv.Itoa(route.Backend.Context)}
 
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
@@ -53,8 +56,8 @@ func RouteChat(h home.Home, backend, baseURL, model string) error {
 	return stored.WriteFile(h.Config(), out.Bytes())
 }
 
-// set gives the key at path a string value, making the mappings on the way.
-func set(node *yaml.Node, value string, path ...string) {
+// reach returns the value of the key at path, making what is missing on the way.
+func reach(node *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
 		if node.Alias != nil {
 			*node = *node.Alias
@@ -70,5 +73,5 @@ func set(node *yaml.Node, value string, path ...string) {
 		}
 		node = child
 	}
-	node.SetString(value)
+	return node
 }

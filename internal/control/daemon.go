@@ -74,7 +74,7 @@ func (c Control) EnsureDaemon(ctx context.Context) (started bool, err error) {
 		return false, err
 	}
 	if err = c.spawnDaemon(ctx); err == nil && running.Model.State != local.Stopped {
-		_, _ = api.StartModel.Call(ctx, c.Client, api.Start{}) // whoever needs the model is told of a fault
+		_, _ = api.StartModel.Call(ctx, c.Client, api.Start{RPC: running.Model.RPC}) // whoever needs the model is told of a fault
 	}
 	return false, err
 }

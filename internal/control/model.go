@@ -56,34 +56,51 @@ func (c Control) Install(ctx context.Context, options setup.Options, start bool,
 		}
 		job.End(err)
 	}()
-	if err := c.prepare(ctx, options); err != nil {
+	if _, _, err := c.Prepare(!options.Delegated); err != nil {
+		return err
+	}
+	if err := c.checkPort(ctx, options); err != nil {
 		return err
 	}
 	record, err := job.Install(ctx, options, start)
 	if err != nil || !start {
 		return err
 	}
-	if err := c.StartModel(ctx, nil); err != nil {
-		return err
+	before, _ := c.Describe(ctx)
+	if err = c.StartModel(ctx, nil); err == nil {
+		err = c.AwaitModel(ctx)
 	}
-	if err := c.AwaitModel(ctx); err != nil {
-		return err
+	switch {
+	case err == nil:
+		job.Started(record)
+	case ctx.Err() == nil:
+		if earlier := job.Revert(); earlier != "" {
+			err = fmt.Errorf("%w; %s stays installed as it was", err, earlier)
+			if before.Model.URLs.OpenAI != "" {
+				_ = c.StartModel(ctx, nil) // its status tells of a fault
+			}
+		}
 	}
-	job.Started(record)
-	return nil
+	return err
 }
 
-// prepare finds, before hours of downloading, what would keep the model from starting.
-func (c Control) prepare(ctx context.Context, options setup.Options) error {
-	if _, err := config.Load(c.Home); err != nil {
-		return err
+// Prepare makes the home, and its config.yaml unless there is one, and records
+// the PATH of the user's shell. It reports whether it wrote the file.
+func (c Control) Prepare(fromShell bool) (cfg *config.Config, written bool, err error) {
+	if err := c.Home.Create(); err != nil {
+		return nil, false, err
 	}
-	if _, err := config.WriteTemplate(c.Home); err != nil {
-		return err
+	if cfg, err = config.Load(c.Home); err != nil {
+		return nil, false, err
 	}
-	if err := config.RecordPath(c.Home); err != nil {
-		return err
+	if written, err = config.WriteTemplate(c.Home); err == nil && fromShell {
+		err = config.RecordPath(c.Home)
 	}
+	return cfg, written, err
+}
+
+// checkPort finds a taken port before hours of downloading.
+func (c Control) checkPort(ctx context.Context, options setup.Options) error {
 	if running, _ := c.Describe(ctx); options.Port != 0 && options.Port == running.Model.Port || options.Port == 0 && options.Host == "" {
 		return nil
 	}
@@ -100,7 +117,7 @@ func (c Control) SpawnInstall(ctx context.Context, options setup.Options, start 
 	if err := c.checkInstall(options); err != nil {
 		return 0, err
 	}
-	args := []string{"setup", "--yes", fmt.Sprintf("--no-start=%t", !start), "--backend=" + options.Backend,
+	args := []string{"setup", "--yes", "--delegated", fmt.Sprintf("--no-start=%t", !start), "--backend=" + options.Backend,
 		"--model=" + options.Model, "--dir=" + options.Dir, "--model-dir=" + options.ModelDir}
 	if options.Port != 0 {
 		args = append(args, fmt.Sprintf("--port=%d", options.Port))

@@ -41,20 +41,20 @@ func (d *daemon) route(ctx context.Context, target string, notify func(string)) 
 
 // localMind starts the local model if need be. To the agent it is one more URL.
 func (d *daemon) localMind(ctx context.Context, cfg *config.Config, notify func(string)) (agent.Mind, error) {
-	if d.model.Status().State == local.Stopped {
+	if !d.model.Follows(cfg.Local) {
 		if err := d.model.Start(ctx, cfg.Local, nil); err != nil {
 			return agent.Mind{}, err
 		}
 	}
-	if d.model.Status().State == local.Loading {
+	if status := d.model.Status(); status.State == local.Loading || status.Next == status.Model {
 		defer time.AfterFunc(noticeAfter, func() { notify("Loading the model…") }).Stop()
 		if err := d.model.AwaitReady(ctx); err != nil {
 			return agent.Mind{}, err
 		}
 	}
 	status := d.model.Status()
-	front := brain.OpenAI{Name: config.LocalBackend, URL: status.URLs.OpenAI, Key: d.model.Key(), Model: status.ModelID}
-	return agent.Mind{Brain: front, Name: status.Model, Context: status.Context}, nil
+	front := brain.OpenAI{Name: config.LocalBackend, URL: status.URLs.OpenAI, Key: d.model.Key(), Model: status.ModelID, NoProxy: true}
+	return agent.Mind{Brain: front, Name: status.Model, Context: status.Context, NeverCuts: true}, nil
 }
 
 // hostedTools implements [agent.Tools].

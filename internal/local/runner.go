@@ -5,33 +5,28 @@ package local
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
 	"net"
-	"net/http"
 	"os"
 	"reflect"
 	"strconv"
 	"sync"
+	"time"
 
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/local/chat"
 	"perch/internal/local/engine"
-	"perch/internal/local/front"
 	"perch/internal/local/hardware"
 	"perch/internal/local/setup"
 	"perch/internal/transport"
 	"perch/internal/watch"
 )
 
-// DefaultPort is the front's port unless it is taken, or another was chosen.
-const DefaultPort = 8000
-
-// keyVariable holds the key of a front that listens beyond loopback.
-const keyVariable = "PERCH_API_KEY"
+// finishPatience is how long answers may go on in a model whose memory the next one needs.
+const finishPatience = 10 * time.Second
 
 // Runner owns a home's running model. It is safe for concurrent use.
 type Runner struct {
@@ -48,15 +43,6 @@ type Runner struct {
 	speed   float64
 
 	retiring sync.WaitGroup
-}
-
-// listener is the front on its port.
-type listener struct {
-	server *http.Server
-	host   string
-	port   int
-	key    string
-	note   string
 }
 
 // NewRunner returns a runner whose model is stopped. A home has one at a time.
@@ -92,6 +78,7 @@ func (r *Runner) Start(ctx context.Context, settings config.Local, rpc []string)
 		return err
 	}
 	if latest != nil && reflect.DeepEqual(latest.plan, wanted) && latest.status().State != Stopped {
+		r.mu.Change(func() { r.failure = nil })
 		return nil
 	}
 	return r.replace(wanted, record.MemoryGB)
@@ -106,11 +93,11 @@ func (r *Runner) planFor(ctx context.Context, record *setup.Record, settings con
 		return plan{}, err
 	}
 	wanted := plan{
-		model:       record.Model,
-		idleTimeout: settings.IdleTimeout,
-		program:     engine.Program{Kind: record.Engine, Path: record.EnginePath, Env: record.Environment},
+		model:    record.Model,
+		settings: settings,
+		program:  engine.Program{Kind: record.Engine, Path: record.EnginePath, Env: record.Environment},
 		launch: engine.Launch{
-			Traits: record.Traits, Weights: record.Weights[0], Backend: record.Backend, RPC: rpc,
+			Traits: record.Traits, Weights: record.Weights[0], Backend: record.Backend, RPC: rpc, Threads: hardware.ThreadLimit(),
 			Context: cmp.Or(settings.Context, record.Context),
 		},
 	}
@@ -132,7 +119,10 @@ func (r *Runner) replace(wanted plan, needGB float64) error {
 	})
 	abandoned.stop()
 	beside := old != nil && old.status().State == Ready && wanted.launch.Backend == engine.CPU && hardware.AvailableGB() > needGB
-	if !beside {
+	if !beside && old != nil {
+		finishing, cancel := context.WithTimeout(context.Background(), finishPatience)
+		old.drain(finishing)
+		cancel()
 		old.stop()
 	}
 	fresh, err := supervise(r.home, wanted)
@@ -169,58 +159,6 @@ func (r *Runner) handOver(old, fresh *supervisor) {
 	case wanted:
 		fresh.stop()
 	}
-}
-
-// listen opens the front where the record says, unless it is there already.
-func (r *Runner) listen(record *setup.Record) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.front != nil && r.front.host == record.Host && (record.Port == 0 || record.Port == r.front.port) {
-		return nil
-	}
-	opened := &listener{host: record.Host}
-	var err error
-	if !transport.IsLoopback(record.Host) {
-		if opened.key, err = r.frontKey(); err != nil {
-			return err
-		}
-	}
-	r.closeFront()
-	var socket net.Listener
-	if record.Port == 0 {
-		socket, err = transport.ListenFrom(record.Host, DefaultPort)
-	} else {
-		socket, err = transport.Listen(record.Host, record.Port)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another with `perch setup --port N`", err)
-	}
-	opened.port, opened.server = transport.Port(socket), transport.Serve(socket, front.New(r, opened.key))
-	if record.Port == 0 && opened.port != DefaultPort {
-		opened.note = fmt.Sprintf("Port %d is taken, so the model is on %d; `perch setup --port N` chooses another.", DefaultPort, opened.port)
-	}
-	r.front = opened
-	return nil
-}
-
-func (r *Runner) closeFront() {
-	if r.front != nil {
-		_ = r.front.server.Close()
-		r.front = nil
-	}
-}
-
-// frontKey returns the key in .env, putting one there first if need be.
-func (r *Runner) frontKey() (string, error) {
-	secrets, _, err := config.LoadSecrets(r.home)
-	if err != nil {
-		return "", err
-	}
-	if key, _ := secrets.Lookup(keyVariable); key != "" {
-		return key, nil
-	}
-	key := "perch-" + rand.Text()
-	return key, config.AddSecret(r.home, keyVariable, key)
 }
 
 // Stop closes the front, and ends the engine.
@@ -287,6 +225,13 @@ func (r *Runner) Key() string {
 		return ""
 	}
 	return r.front.key
+}
+
+// Follows reports whether a model runs, or loads, with these settings.
+func (r *Runner) Follows(settings config.Local) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.current != nil && r.current.status().State != Stopped && cmp.Or(r.next, r.current).plan.settings == settings
 }
 
 // Busy reports whether the model is answering someone.

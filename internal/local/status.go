@@ -30,6 +30,8 @@ type Status struct {
 	Tools string `json:"tools,omitempty"`
 	// Offload is the engine's own word on what is on the GPU.
 	Offload string `json:"offload,omitempty"`
+	// RPC lists the workers that the model is spread over.
+	RPC []string `json:"rpc,omitempty"`
 	// Asleep says that a ready model has freed its memory, and will load on the next request.
 	Asleep bool `json:"asleep,omitempty"`
 	// Next is a model that is loading to take this one's place.

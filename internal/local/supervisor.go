@@ -18,10 +18,10 @@ import (
 
 // plan is what a supervisor keeps running. Equal plans need no restart.
 type plan struct {
-	model       string
-	program     engine.Program // its Env is only the user's settings for the engine
-	launch      engine.Launch
-	idleTimeout time.Duration
+	model    string
+	program  engine.Program // its Env is only the user's settings for the engine
+	launch   engine.Launch
+	settings config.Local
 }
 
 func (p plan) programIn(base proc.Env) engine.Program {
@@ -137,7 +137,7 @@ func (s *supervisor) serve(ctx context.Context, server engine.Server) error {
 		var idle <-chan time.Time
 		var asleep bool
 		changed := s.mu.Look(func() {
-			if left := time.Until(s.lastUsed.Add(s.plan.idleTimeout)); s.plan.idleTimeout > 0 && s.users == 0 {
+			if left := time.Until(s.lastUsed.Add(s.plan.settings.IdleTimeout)); s.plan.settings.IdleTimeout > 0 && s.users == 0 {
 				if idle, asleep = time.After(left), left <= 0; asleep {
 					s.server, s.asleep = nil, true // under the lock, so that no request slips in
 				}
@@ -216,7 +216,7 @@ func (s *supervisor) status() Status {
 	defer s.mu.Unlock()
 	status := StoppedStatus()
 	status.State, status.Model, status.Context = s.state, s.plan.model, s.plan.launch.Context
-	status.Asleep, status.Restarts, status.Offload = s.asleep, s.restarts, s.info.Offload
+	status.Asleep, status.Restarts, status.Offload, status.RPC = s.asleep, s.restarts, s.info.Offload, s.plan.launch.RPC
 	if s.info.Context > 0 {
 		status.Context, status.Tools = s.info.Context, "prompted"
 	}

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"perch/internal/config"
 	"perch/internal/local/chat"
 	"perch/internal/local/engine"
 	kit "perch/internal/testkit"
@@ -33,7 +34,7 @@ func (s *slowServer) Chat(context.Context, chat.Request, func(chat.Delta)) (chat
 
 func superviseSlow(t *testing.T, idle time.Duration) (*supervisor, chan *slowServer) {
 	launched := make(chan *slowServer, 100)
-	s := newSupervisor(plan{idleTimeout: idle}, func(context.Context) (engine.Server, error) {
+	s := newSupervisor(plan{settings: config.Local{IdleTimeout: idle}}, func(context.Context) (engine.Server, error) {
 		server := &slowServer{done: make(chan struct{})}
 		launched <- server
 		return server, nil

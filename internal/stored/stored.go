@@ -10,6 +10,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
 )
 
 // NewerError reports a file written in a later format than this perch knows.
@@ -98,7 +101,7 @@ func replace(path string, data []byte, durable bool) error {
 
 // commit has fill write a temporary file, which then takes the name path.
 func commit(path string, fill func(temp *os.File) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	temp, err := os.CreateTemp(filepath.Dir(path), tempPrefix(path)+"*")
 	if err != nil {
 		return writeError(path, err)
 	}
@@ -107,13 +110,35 @@ func commit(path string, fill func(temp *os.File) error) error {
 		err = closeErr
 	}
 	if err == nil {
-		err = os.Rename(temp.Name(), path)
+		err = rename(temp.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())
 		return writeError(path, err)
 	}
 	return nil
+}
+
+func tempPrefix(path string) string { return "." + filepath.Base(path) + ".tmp" }
+
+// Sweep deletes what killed writers of path left. Nobody may be writing it.
+func Sweep(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix(path)) {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name()))
+		}
+	}
+}
+
+// rename tries again for a moment on Windows, which cannot replace a file that someone is reading.
+func rename(from, to string) error {
+	err := os.Rename(from, to)
+	for tries := 0; err != nil && runtime.GOOS == "windows" && tries < 100; tries++ {
+		time.Sleep(10 * time.Millisecond)
+		err = os.Rename(from, to)
+	}
+	return err
 }
 
 func writeError(path string, err error) error {

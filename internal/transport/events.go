@@ -2,8 +2,10 @@ package transport
 
 import (
 	"encoding/json"
-	"fmt"
+	"io"
 	"net/http"
+	"sync"
+	"time"
 )
 
 // Events writes server-sent events. It sends the response's head with the
@@ -11,13 +13,38 @@ import (
 type Events struct {
 	w       http.ResponseWriter
 	started bool
+
+	mu        sync.Mutex
+	committed bool
 }
 
 // NewEvents prepares w for a stream of events.
 func NewEvents(w http.ResponseWriter) *Events { return &Events{w: w} }
 
-// Started reports whether anything has been sent.
+// Started reports whether an event has been sent.
 func (e *Events) Started() bool { return e.started }
+
+// KeepAlive sends a comment at every interval, since clients give up on a long
+// silence. stop ends that, and reports whether the response's head has gone out.
+func (e *Events) KeepAlive(interval time.Duration) (stop func() (committed bool)) {
+	stopping := make(chan struct{})
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		for {
+			select {
+			case <-time.After(interval):
+				e.write(": waiting\n\n")
+			case <-stopping:
+				return
+			}
+		}
+	})
+	return func() bool {
+		close(stopping)
+		sender.Wait()
+		return e.committed
+	}
+}
 
 // Send sends v as JSON. An empty name makes an unnamed event.
 func (e *Events) Send(name string, v any) {
@@ -31,15 +58,21 @@ func (e *Events) Send(name string, v any) {
 // SendText sends one line of text. A client that left is noticed through the
 // request's context, so write errors are dropped.
 func (e *Events) SendText(name, line string) {
-	if !e.started {
-		e.started = true
+	if e.started = true; name != "" {
+		name = "event: " + name + "\n"
+	}
+	e.write(name + "data: " + line + "\n\n")
+}
+
+func (e *Events) write(text string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.committed {
+		e.committed = true
 		e.w.Header().Set("Content-Type", "text/event-stream")
 		e.w.Header().Set("Cache-Control", "no-store")
 	}
-	if name != "" {
-		_, _ = fmt.Fprintf(e.w, "event: %s\n", name)
-	}
-	_, _ = fmt.Fprintf(e.w, "data: %s\n\n", line)
+	_, _ = io.WriteString(e.w, text)
 	_ = http.NewResponseController(e.w).Flush()
 }
 

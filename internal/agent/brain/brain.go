@@ -67,4 +67,6 @@ type Reply struct {
 	Message
 	// CutOff says that it ran into the limit of its length.
 	CutOff bool
+	// PromptTokens is how much of the request the model says that it read, or zero.
+	PromptTokens int
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
@@ -29,7 +30,11 @@ type OpenAI struct {
 	// Key is the only credential that is sent; none is read from the environment.
 	Key   string
 	Model string
+	// NoProxy keeps the requests on this machine, whatever the environment says.
+	NoProxy bool
 }
+
+var directClient = &http.Client{Transport: &http.Transport{IdleConnTimeout: time.Minute}}
 
 // Respond implements [Brain].
 func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error) {
@@ -42,6 +47,7 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 	var text, reasoning strings.Builder
 	var calls callAssembler
 	var finish string
+	var promptTokens int
 	for stream.Next() {
 		// The raw chunk has the fields that compatible servers add, such as reasoning.
 		choice := gjson.Get(stream.Current().RawJSON(), "choices.0")
@@ -58,8 +64,9 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 			calls.add(piece)
 		}
 		finish = cmp.Or(choice.Get("finish_reason").Str, finish)
+		promptTokens = max(promptTokens, int(stream.Current().Usage.PromptTokens))
 	}
-	reply := Reply{Message: Message{Role: Assistant, Text: text.String(), Reasoning: reasoning.String()}, CutOff: finish == "length"}
+	reply := Reply{Message: Message{Role: Assistant, Text: text.String(), Reasoning: reasoning.String()}, CutOff: finish == "length", PromptTokens: promptTokens}
 	if err := stream.Err(); err != nil {
 		return reply, cmp.Or(context.Cause(ctx), b.explain(err, last))
 	}
@@ -75,6 +82,9 @@ func (b OpenAI) options() []option.RequestOption {
 		base += "/v1"
 	}
 	options := []option.RequestOption{option.WithBaseURL(base), option.WithHTTPClient(http.DefaultClient)}
+	if b.NoProxy {
+		options = append(options, option.WithHTTPClient(directClient))
+	}
 	if b.Key != "" {
 		options = append(options, option.WithHeader("Authorization", "Bearer "+b.Key))
 	}
@@ -102,7 +112,7 @@ func (b OpenAI) body(request Request) []byte {
 		}
 		messages = append(messages, wire)
 	}
-	body := object{"model": b.Model, "messages": messages, "stream": true}
+	body := object{"model": b.Model, "messages": messages, "stream": true, "stream_options": object{"include_usage": true}}
 	var tools []object
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": objectSchema(tool.Schema)}})
@@ -143,13 +153,17 @@ func (r *refusal) record(request *http.Request, next option.MiddlewareNext) (*ht
 
 func (b OpenAI) explain(err error, last refusal) error {
 	detail := err.Error()
+	broken, midStream := errors.AsType[*ssestream.StreamError](err)
+	if midStream {
+		last.body = string(broken.Event.Data)
+	}
 	if strings.Contains(last.body, "context_length_exceeded") || strings.Contains(last.body, "exceed_context_size_error") {
 		return ErrTooLong
 	}
 	if last.status != 0 {
 		detail = fmt.Sprintf("%s (HTTP %d)", cmp.Or(gjson.Get(last.body, "error.message").Str, gjson.Get(last.body, "error").Str, last.body), last.status)
-	} else if broken, ok := errors.AsType[*ssestream.StreamError](err); ok {
-		detail = cmp.Or(gjson.GetBytes(broken.Event.Data, "error.message").Str, broken.Message)
+	} else if midStream {
+		detail = cmp.Or(gjson.Get(last.body, "error.message").Str, broken.Message)
 	} else if unreachable, ok := errors.AsType[*url.Error](err); ok {
 		detail = unreachable.Err.Error() + "; check that it runs, and its URL in config.yaml"
 	}

@@ -55,6 +55,8 @@ type Model struct {
 	DownloadGB float64 `yaml:"download_gb"`
 	// WeightsGB is the size of what the engine loads.
 	WeightsGB float64 `yaml:"weights_gb"`
+	// ProjectorGB is the size of the vision projector, once the hub has listed one.
+	ProjectorGB float64 `yaml:"-"`
 	// DenseGB is the part of the weights that is not in experts.
 	DenseGB float64 `yaml:"dense_gb"`
 	// ActiveGB is how much of the weights one token reads.
@@ -64,12 +66,11 @@ type Model struct {
 	MaxContext int     `yaml:"max_context"`
 }
 
-// withDefaults takes a model as dense, with a costly context, unless it says otherwise.
+// withDefaults takes a model as dense unless it says otherwise.
 func (m Model) withDefaults() Model {
 	m.WeightsGB = cmp.Or(m.WeightsGB, m.DownloadGB)
 	m.DenseGB = cmp.Or(m.DenseGB, m.WeightsGB)
 	m.ActiveGB = cmp.Or(m.ActiveGB, m.WeightsGB)
-	m.KVKB = cmp.Or(m.KVKB, 128)
 	m.MaxContext = cmp.Or(m.MaxContext, preferredContext)
 	return m
 }

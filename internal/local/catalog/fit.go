@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,12 +24,15 @@ const (
 // FitsMeans explains the statuses to whoever reads a [Fit].
 const FitsMeans = "good: the weights, a context of 16k tokens and the engine's caches (ram_good_gb) fit in memory, with room left for other programs. " +
 	"tight: only ram_min_gb fits, so the context is 8k, or a mixture of experts keeps just its dense part (dense_gb) in memory and pages its experts from disk, which is slow. " +
-	"A discrete GPU's memory counts. Speeds are estimates from memory bandwidth, not measurements."
+	"A discrete GPU's memory counts. Speeds are estimates from memory bandwidth, not measurements. " +
+	"A catalog model's download_gb leaves out its vision projector, if it has one, which adds up to about 1 GB."
 
 const (
 	// preferredContext leaves room for tools and their results; smallestContext barely does.
 	preferredContext = 16384
 	smallestContext  = 8192
+	// unknownKVKB is on the costly side.
+	unknownKVKB = 128
 	// engineGB is the engine's own code and compute buffers.
 	engineGB = 0.35
 	// PromptCacheGB is what llama.cpp may keep of earlier prompts.
@@ -54,6 +58,9 @@ type Fit struct {
 	Reason    string  `json:"reason"`
 	Installed bool    `json:"installed"`
 
+	// Paged says that some experts stay on disk.
+	Paged bool `json:"paged"`
+
 	onlyByName bool
 }
 
@@ -72,7 +79,7 @@ type Circumstances struct {
 
 // MemoryGB is the memory that running m with a context of so many tokens takes.
 func (m Model) MemoryGB(context int) float64 {
-	return m.WeightsGB + float64(context)*m.KVKB/1e6 + engineGB
+	return m.WeightsGB + m.ProjectorGB + float64(context)*cmp.Or(m.KVKB, unknownKVKB)/1e6 + engineGB
 }
 
 // DiskGB is the most that installing m takes. An import makes a 16-bit GGUF
@@ -102,7 +109,7 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 		fit.Context = full
 	}
 	pagedGB := min(experts, max(0, m.MemoryGB(fit.Context)-budget))
-	fit.Speed = estimateSpeed(m, machine, fit.Context, pagedGB)
+	fit.Speed, fit.Paged = estimateSpeed(m, machine, fit.Context, pagedGB), pagedGB > 0
 	toFetch := m.DiskGB() - known.OnDiskGB
 
 	switch {
@@ -141,8 +148,8 @@ func memoryBudget(machine hardware.Machine) float64 {
 }
 
 // Recommend returns the id of the most capable model that fits well at a usable
-// speed; failing that, of the fastest that fits; failing that, of the smallest.
-// fits must be in the catalog's order.
+// speed; failing that, of the fastest that fits, the starter last; failing that,
+// of the smallest. fits must be in the catalog's order.
 func Recommend(fits []Fit) string {
 	fits = slices.DeleteFunc(slices.Clone(fits), func(f Fit) bool { return f.onlyByName })
 	for _, fit := range slices.Backward(fits) {
@@ -150,13 +157,17 @@ func Recommend(fits []Fit) string {
 			return fit.ID
 		}
 	}
-	best := fits[0]
-	for _, fit := range fits[1:] {
-		if fit.Fits() && (!best.Fits() || fit.Speed > best.Speed) || !best.Fits() && fit.DownloadGB < best.DownloadGB {
-			best = fit
+	merit := func(f Fit) float64 {
+		switch {
+		case !f.Fits():
+			return -1 - f.DownloadGB
+		case f.ID == Starter:
+			return -1
+		default:
+			return f.Speed
 		}
 	}
-	return best.ID
+	return slices.MaxFunc(fits, func(a, b Fit) int { return cmp.Compare(merit(a), merit(b)) }).ID
 }
 
 func round(x float64, decimals int) float64 {

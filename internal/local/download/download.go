@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -34,8 +33,9 @@ type Downloader struct {
 	Connections int
 	// BytesPerSecond limits all connections together, if above zero.
 	BytesPerSecond int64
-	// Stall is how long a connection may stay silent; by default a minute.
-	Stall time.Duration
+	// Stall is how long a connection may stay silent; by default 30 seconds.
+	// FirstByte, if longer, is how long a server may take to begin its answer.
+	Stall, FirstByte time.Duration
 	// Retry paces the attempts after a failure.
 	Retry Retry
 }
@@ -46,10 +46,7 @@ const (
 	maxPiece   = 64 << 20 // very large files are served only in bounded ranges
 )
 
-var (
-	errRangeIgnored = errors.New("the server ignores ranges")
-	errStalled      = errors.New("the connection went silent")
-)
+var errRangeIgnored = errors.New("the server ignores ranges")
 
 // Fetch downloads file, continuing what an earlier call left. progress receives
 // the number of the file's bytes that are on disk, which never falls.
@@ -102,14 +99,9 @@ func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) e
 	group.Go(func() error { return part.Hash.check(part.File, part.reader(ctx)) })
 	for range connections {
 		group.Go(func() error {
-			buffer := make([]byte, limiter.Burst())
+			c := connection{Downloader: d, part: part, ranged: ranged, limiter: limiter, buffer: make([]byte, limiter.Burst()), window: minPiece}
 			for piece := range pieces {
-				err := d.Retry.Do(ctx, func() (progressed bool, err error) {
-					before := piece.From
-					err = d.fetchPiece(ctx, part, piece, ranged, limiter, buffer)
-					return piece.From > before, err
-				})
-				if err != nil {
+				if err := c.fetchPiece(ctx, piece); err != nil {
 					return err
 				}
 			}
@@ -117,59 +109,6 @@ func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) e
 		})
 	}
 	return group.Wait()
-}
-
-// fetchPiece asks the original URL every time, so a signed redirect is always fresh.
-func (d *Downloader) fetchPiece(ctx context.Context, part *partial, piece *span, ranged bool, limiter *rate.Limiter, buffer []byte) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	patience := cmp.Or(d.Stall, time.Minute)
-	watchdog := time.AfterFunc(patience, func() { cancel(errStalled) })
-	defer watchdog.Stop()
-
-	wanted := *piece
-	if !ranged {
-		wanted.From = 0
-	}
-	body, err := d.openRange(ctx, part.File, wanted)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	defer body.Close()
-	for wanted.From < wanted.To {
-		watchdog.Reset(patience)
-		n, err := body.Read(buffer[:min(int64(len(buffer)), wanted.To-wanted.From)])
-		watchdog.Stop()
-		// Bytes that came before are not written again: they may be hashed already.
-		repeated := min(int64(n), piece.From-wanted.From)
-		wanted.From += int64(n)
-		if err := part.write(piece, buffer[repeated:n]); err != nil {
-			return Permanent(err)
-		}
-		if err != nil && piece.From < piece.To {
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("the connection broke: %w", err))
-		}
-		if err := limiter.WaitN(ctx, n); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *Downloader) openRange(ctx context.Context, file File, piece span) (io.ReadCloser, error) {
-	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", piece.From, piece.To-1)}}
-	response, err := Send(ctx, d.Client, http.MethodGet, file.URL, header)
-	if err != nil {
-		return nil, err
-	}
-	var from int64
-	_, _ = fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-", &from)
-	whole := piece == span{0, file.Size}
-	if !whole && (response.StatusCode != http.StatusPartialContent || from != piece.From) {
-		_ = response.Body.Close()
-		return nil, Permanent(errRangeIgnored)
-	}
-	return response.Body, nil
 }
 
 func explainWrite(file File, err error) error {

@@ -259,3 +259,30 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 		})
 	}
 }
+
+func TestASignInPageDoesNotCostTheKeptBytes(t *testing.T) {
+	f := newFixture(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in</html>")) })
+	f.leavePart(5000)
+	kept := download.Kept(f.file)
+	if kit.Fails(t, f.fetch(0), "proxy"); download.Kept(f.file) != kept {
+		t.Errorf("%d bytes are kept of %d", download.Kept(f.file), kept)
+	}
+}
+
+func TestRequestsGrowWhereTheServerIsFar(t *testing.T) {
+	large := make([]byte, 32<<20)
+	f := newFixture(t, nil)
+	f.file.Size, f.file.Hash = int64(len(large)), download.ParseHash(fmt.Sprintf("%x", sha256.Sum256(large)))
+	synctest.Test(t, func(t *testing.T) {
+		requests := 0
+		f.t, f.d.Connections = t, 1
+		f.d.Client = &http.Client{Transport: inMemory(func(w http.ResponseWriter, r *http.Request) {
+			requests++
+			time.Sleep(100 * time.Millisecond)
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(large))
+		})}
+		if kit.Must(t, f.fetch(0)); requests > 8 {
+			t.Errorf("made %d requests", requests)
+		}
+	})
+}

@@ -33,7 +33,7 @@ type MismatchError struct {
 
 func (e *MismatchError) Error() string {
 	return fmt.Sprintf("%s does not match its publisher's hash (got %.12s, want %.12s) and was discarded; "+
-		"try again, and if it repeats, suspect your mirror or proxy", e.Name, e.Got, e.Want)
+		"it may have changed meanwhile, so try again, and if that repeats, suspect your mirror or proxy", e.Name, e.Got, e.Want)
 }
 
 func (h Hash) check(file File, content io.Reader) error {

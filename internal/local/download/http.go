@@ -19,14 +19,14 @@ import (
 
 // NewTransport returns a transport that honours the proxy and CA variables. It
 // speaks HTTP/1 only, since HTTP/2 would fold parallel ranges into one connection.
-func NewTransport() *http.Transport {
+func NewTransport(headerTimeout time.Duration) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout:   15 * time.Second,
-		ResponseHeaderTimeout: 5 * time.Minute, // a mirror may first fetch the file itself
+		ResponseHeaderTimeout: headerTimeout,
 		IdleConnTimeout:       30 * time.Second,
 		MaxIdleConnsPerHost:   16,
 		DisableCompression:    true,

@@ -71,6 +71,7 @@ func Kept(file File) int64 {
 func Discard(path string) {
 	_ = os.Remove(checkpointPath(path))
 	_ = os.Remove(partPath(path))
+	stored.Sweep(checkpointPath(path))
 }
 
 // partial is a file being downloaded. Each piece has one writer at a time.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -61,7 +62,8 @@ func TestContract(t *testing.T) {
 func testInspection(t *testing.T, program engine.Program) {
 	build, err := program.Inspect(t.Context())
 	kit.Must(t, err)
-	if isOllama := program.Kind == engine.Ollama; build.Version == "" || len(build.GPUs) > 0 || build.Imports != isOllama || isOllama && build.PlainCPU {
+	if isOllama := program.Kind == engine.Ollama; build.Version == "" || len(build.GPUs) > 0 || build.Imports != isOllama || build.Outdated ||
+		build.PlainCPU != (!isOllama && runtime.GOARCH == "amd64") {
 		t.Errorf("got %+v", build)
 	}
 	kit.Contains(t, program.Lacks(t.Context(), engine.Traits{Architecture: "invented"}), "lacks the architecture invented")

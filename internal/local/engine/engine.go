@@ -52,6 +52,8 @@ type Traits struct {
 	Architecture string `json:"architecture"`
 	// Split says that the weights are in several files.
 	Split bool `json:"split"`
+	// Paged says that memory holds only some of them.
+	Paged bool `json:"paged"`
 }
 
 // Launch says what to run, and how.
@@ -63,6 +65,8 @@ type Launch struct {
 	Projector string
 	Context   int
 	Backend   string
+	// Threads, if above zero, bounds the engine's.
+	Threads int
 	// RPC lists llama.cpp's workers, as host:port.
 	RPC []string
 	// Scratch is a folder that the engine has to itself, and that is removed when it stops.
@@ -111,6 +115,8 @@ type Build struct {
 	PlainCPU bool
 	// Imports says that it converts safetensors checkpoints.
 	Imports bool
+	// Outdated says that it lacks what perch relies on, such as refusing a long prompt.
+	Outdated bool
 }
 
 // Device is a GPU as an engine sees it.

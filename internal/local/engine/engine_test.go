@@ -18,6 +18,7 @@ func TestLlamaGetsOnlyTheFlagsThatItsBuildHas(t *testing.T) {
 	}{
 		{Launch{Backend: CPU}, modern, "--jinja --cache-ram 500 --device none"},
 		{Launch{Backend: CUDA, Projector: "p"}, modern, "--jinja --cache-ram 500 --mmproj p"},
+		{Launch{Backend: CPU, Threads: 2, Traits: Traits{Paged: true}}, "--threads --no-repack", "--threads 2 --no-repack"},
 		{Launch{Backend: CUDA}, "--gpu-layers", "--gpu-layers 999"},
 		{Launch{Backend: CPU, RPC: []string{"a:1", "b:2"}}, "--rpc --fit --device", "--rpc a:1,b:2"},
 	} {

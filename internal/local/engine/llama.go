@@ -1,14 +1,18 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
 	"perch/internal/local/catalog"
+	"perch/internal/logfile"
 	"perch/internal/proc"
 	"perch/internal/transport"
 )
@@ -32,11 +36,15 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 	if err != nil {
 		return nil, err
 	}
-	// llama-server lets any web page call it, so it needs a key. The key also
-	// proves that what answers on the port is this launch.
+	// llama-server lets any web page call it, so it needs a key.
 	p.key = rand.Text()
 	args = append(args, "--host", transport.Loopback, "--port", strconv.Itoa(p.port))
-	if err := p.start(ctx, program.Path, args, program.Env.With(proc.Env{"LLAMA_API_KEY": p.key}), launch.Log, "/health"); err != nil {
+	env, offload := program.Env.With(proc.Env{"LLAMA_API_KEY": p.key}), &offloadWatcher{}
+	// Recent builds tell where the weights went only one level up. Older ones would log prompts there.
+	if launch.Backend != CPU && !strings.Contains(loadStub(ctx, program, "llama"), "llama_model_loader") {
+		args = append(args, verbose...)
+	}
+	if err := p.start(ctx, program.Path, args, env, io.MultiWriter(cmp.Or(launch.Log, io.Discard), offload), "/health"); err != nil {
 		return nil, err
 	}
 	props, err := p.fetch(ctx, "/props", nil)
@@ -56,12 +64,28 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 	if !props.Get("chat_template_caps").Exists() { // an older build
 		info.NativeTools = strings.Contains(props.Get("chat_template").Str, "tools")
 	}
-	for _, line := range p.recent.Lines() {
-		if _, layers, found := strings.Cut(line, "offloaded "); found {
-			info.Offload = layers
+	info.Offload = offload.last()
+	return &llamaServer{p, info}, nil
+}
+
+var verbose = []string{"--log-verbosity", "4"}
+
+// offloadWatcher picks "29/29 layers to GPU" out of the engine's long account of loading.
+type offloadWatcher struct{ found logfile.Recent }
+
+func (w *offloadWatcher) Write(p []byte) (int, error) {
+	for line := range bytes.Lines(p) {
+		if _, layers, found := bytes.Cut(line, []byte(": offloaded ")); found {
+			_, _ = w.found.Write(layers)
 		}
 	}
-	return &llamaServer{p, info}, nil
+	return len(p), nil
+}
+
+// last skips the trial loads of --fit.
+func (w *offloadWatcher) last() string {
+	lines := append([]string{""}, w.found.Lines()...)
+	return lines[len(lines)-1]
 }
 
 func llamaArguments(launch Launch, help string) ([]string, error) {
@@ -77,6 +101,12 @@ func llamaArguments(launch Launch, help string) ([]string, error) {
 	optional("--no-context-shift")
 	optional("--parallel", "1")                                       // one slot has the whole context
 	optional("--cache-ram", strconv.Itoa(catalog.PromptCacheGB*1000)) // the default is 8 GiB
+	if launch.Threads > 0 {
+		optional("--threads", strconv.Itoa(launch.Threads))
+	}
+	if launch.Paged {
+		optional("--no-repack") // which would copy every expert into memory
+	}
 	if launch.Projector != "" {
 		args = append(args, "--mmproj", launch.Projector)
 	}

@@ -23,7 +23,7 @@ func inspectLlama(ctx context.Context, program Program) (Build, error) {
 	}
 	devices, _ := program.output(ctx, "--list-devices")
 	build.GPUs = parseLlamaDevices(devices)
-	build.PlainCPU = lacksVectors(loadStub(ctx, program, "llama"))
+	build.PlainCPU = lacksVectors(loadStub(ctx, program, "llama", verbose...))
 	return build, nil
 }
 
@@ -64,7 +64,7 @@ func llamaLacks(ctx context.Context, program Program, model Traits) string {
 
 // loadStub has the engine fail to load an empty model, and returns all that it
 // printed on the way: its instruction sets, and whether it knows the architecture.
-func loadStub(ctx context.Context, program Program, architecture string) string {
+func loadStub(ctx context.Context, program Program, architecture string, flags ...string) string {
 	port, err := transport.FreePort()
 	if err != nil {
 		return ""
@@ -76,6 +76,6 @@ func loadStub(ctx context.Context, program Program, architecture string) string 
 	defer os.Remove(stub.Name())
 	_, _ = stub.Write(gguf.Stub(architecture))
 	_ = stub.Close()
-	out, _ := program.output(ctx, "--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port))
+	out, _ := program.output(ctx, append([]string{"--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
 	return out
 }

@@ -26,6 +26,7 @@ type ollamaServer struct {
 	*process
 	info    Info
 	cpuOnly bool
+	threads int
 	thinks  bool
 }
 
@@ -56,7 +57,7 @@ func startOllama(ctx context.Context, program Program, launch Launch) (Server, e
 	if err != nil {
 		return nil, err
 	}
-	server := &ollamaServer{process: p, cpuOnly: launch.Backend == CPU}
+	server := &ollamaServer{process: p, cpuOnly: launch.Backend == CPU, threads: launch.Threads}
 	if err := server.load(ctx, launch); err != nil {
 		p.Stop()
 		return nil, err

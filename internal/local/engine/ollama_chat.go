@@ -25,6 +25,7 @@ type ollamaRequest struct {
 	Options  struct {
 		MaxTokens int      `json:"num_predict,omitempty"`
 		Stop      []string `json:"stop,omitempty"`
+		Threads   int      `json:"num_thread,omitempty"`
 		GPULayers *int     `json:"num_gpu,omitempty"`
 		chat.Sampling
 	} `json:"options"`
@@ -42,6 +43,7 @@ type ollamaMessage struct {
 
 func (s *ollamaServer) newRequest() ollamaRequest {
 	body := ollamaRequest{Model: ollamaModel}
+	body.Options.Threads = s.threads
 	if s.cpuOnly {
 		body.Options.GPULayers = new(0)
 	}

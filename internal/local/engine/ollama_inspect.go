@@ -14,8 +14,12 @@ import (
 	"perch/internal/proc"
 )
 
-// lastImportingMinor is the last 0.x series of Ollama known to convert safetensors.
-const lastImportingMinor = 24
+// The 0.x series of Ollama: the first that has Gemma 4, the newest of the
+// formats below, and the last that is known to convert safetensors.
+const (
+	firstUsableMinor   = 20
+	lastImportingMinor = 24
+)
 
 func inspectOllama(ctx context.Context, program Program) (Build, error) {
 	scratch, err := os.MkdirTemp("", "perch-ollama-")
@@ -36,6 +40,7 @@ func inspectOllama(ctx context.Context, program Program) (Build, error) {
 	var minor int
 	_, notZero := fmt.Sscanf(build.Version, "0.%d", &minor)
 	build.Imports = notZero == nil && minor <= lastImportingMinor
+	build.Outdated = notZero == nil && minor > 0 && minor < firstUsableMinor // a build from source says 0.0.0
 	return build, err
 }
 
@@ -75,6 +80,8 @@ func OllamaLacks(model Traits) string {
 	switch {
 	case model.Split:
 		return "Ollama cannot load a model that is split over several files"
+	case model.Paged:
+		return "Ollama cannot page a model's experts from disk"
 	case ollamaRenderer(model) == "" && !slices.Contains(classic, model.Architecture):
 		return "Ollama lacks the architecture " + model.Architecture + ", or its chat format"
 	default:

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"perch/internal/local/chat"
 	"perch/internal/transport"
@@ -19,6 +20,9 @@ const ModelID = "perch-local"
 
 // maxRequestSize leaves room for several images.
 const maxRequestSize = 64 << 20
+
+// keepAliveEvery breaks the silence of a long prompt on a CPU, or of a long call.
+const keepAliveEvery = 30 * time.Second
 
 // New returns the front of a model. With a key, every request must carry it.
 // Without one, only requests addressed to loopback are served.
@@ -93,6 +97,10 @@ func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
 		var said answer
 		var text, reasoning strings.Builder
 		events := transport.NewEvents(w)
+		stopWaiting := func() (committed bool) { return false }
+		if streamed {
+			stopWaiting = events.KeepAlive(keepAliveEvery)
+		}
 		said.Outcome, err = model.Chat(r.Context(), request, func(delta chat.Delta) {
 			text.WriteString(delta.Text)
 			reasoning.WriteString(delta.Reasoning)
@@ -104,8 +112,8 @@ func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
 			}
 		})
 		said.text, said.reasoning = text.String(), reasoning.String()
-		switch {
-		case err != nil && events.Started():
+		switch committed := stopWaiting(); {
+		case err != nil && committed:
 			exchange.fail(events, err)
 		case err != nil:
 			refuse(w, statusOf(err), err)

@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
@@ -19,11 +21,13 @@ import (
 type model struct {
 	deltas []chat.Delta
 	err    error
+	delay  time.Duration
 	got    chat.Request
 }
 
 func (m *model) Chat(_ context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
 	m.got = request
+	time.Sleep(m.delay)
 	for _, delta := range m.deltas {
 		emit(delta)
 	}
@@ -161,4 +165,11 @@ func TestWhoMayAsk(t *testing.T) {
 			t.Errorf("%+v: got %d", tc, got)
 		}
 	}
+}
+
+func TestALongSilenceIsBroken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := front.New(&model{delay: 70 * time.Second, deltas: []chat.Delta{{Text: "a"}}}, "")
+		kit.Contains(t, post(slow, "messages", `{"stream":true,`+hello).Body.String(), ": waiting\n\n: waiting\n\nevent: message_start")
+	})
 }

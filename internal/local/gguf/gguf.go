@@ -18,12 +18,9 @@ import (
 // Header is what a GGUF file says about its model.
 type Header struct {
 	Architecture string
-	Name         string
 	ChatTemplate string
 	// Context is the longest context that the model was trained for, in tokens.
 	Context int
-	// Shards is the number of files that the model is split over.
-	Shards int
 	// KVBytesPerToken is what one token of context costs, at 16 bits a value.
 	KVBytesPerToken int64
 	// ExpertShare is the part of this file's weights that is in experts, and
@@ -76,10 +73,8 @@ func Read(r io.Reader, size int64) (Header, error) {
 	arch := meta.text("general.architecture")
 	header := Header{
 		Architecture:    arch,
-		Name:            meta.text("general.name"),
 		ChatTemplate:    meta.text("tokenizer.chat_template"),
 		Context:         int(meta.number(arch + ".context_length")),
-		Shards:          max(1, int(meta.number("split.count"))),
 		KVBytesPerToken: meta.kvBytesPerToken(arch),
 	}
 	if experts := meta.number(arch + ".expert_count"); experts > 1 {

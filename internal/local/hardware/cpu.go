@@ -29,6 +29,15 @@ func (c CPU) Has(feature string) bool { return slices.Contains(c.Features, featu
 // HasVectors reports whether the processor has wide vector instructions.
 func (c CPU) HasVectors() bool { return slices.ContainsFunc(vectorFeatures, c.Has) }
 
+// ThreadLimit is the number of cores that a container allows, or zero without
+// a limit. Engines count the whole machine's, and are then throttled badly.
+func ThreadLimit() int {
+	if allowed := runtime.GOMAXPROCS(0); allowed < runtime.NumCPU() {
+		return allowed
+	}
+	return 0
+}
+
 func detectCPU(ctx context.Context) CPU {
 	found := CPU{Name: strings.TrimSpace(cpuid.CPU.BrandName), Features: []string{}}
 	if found.Name == "" {

@@ -27,6 +27,8 @@ type Machine struct {
 	// Vulkan is the device that an engine would use, if any. It is never a software one.
 	Vulkan *GPU  `json:"vulkan"`
 	NVIDIA []GPU `json:"nvidia"`
+	// NVIDIADriver says that the driver is loaded, even if nvidia-smi was too slow to list its cards.
+	NVIDIADriver bool `json:"nvidia_driver"`
 	// Apple is the GPU of an Apple silicon chip, with its share of the unified memory.
 	Apple *GPU `json:"apple"`
 	// GraphicsVendors names the makers of the graphics cards, with or without a driver.
@@ -56,6 +58,7 @@ func Detect(ctx context.Context, env proc.Env, dir string) Machine {
 		m.Apple = appleGPU(m.CPU.Name, m.Memory.TotalGB)
 	}
 	probes.Wait()
+	m.NVIDIADriver = len(m.NVIDIA) > 0 || readString(root, "proc/driver/nvidia/version") != ""
 	for _, err := range []error{memoryErr, nvidiaErr, vulkanErr} {
 		if err != nil {
 			m.Notes = append(m.Notes, err.Error())

@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"perch/internal/home"
 	"perch/internal/local/download"
@@ -23,6 +25,8 @@ type Client struct {
 	HTTP *http.Client
 	// Retry paces the requests for listings.
 	Retry download.Retry
+	// FirstByte is HF_HUB_DOWNLOAD_TIMEOUT, if set: a mirror may fetch a whole file before it answers.
+	FirstByte time.Duration
 
 	endpoint *url.URL
 	hasToken bool
@@ -42,12 +46,15 @@ func FromEnvironment(lookup func(name string) string) (*Client, error) {
 		token = string(saved)
 	}
 	token = strings.TrimSpace(token)
+	seconds, _ := strconv.Atoi(lookup("HF_HUB_DOWNLOAD_TIMEOUT"))
+	firstByte := time.Duration(seconds) * time.Second
 	return &Client{
-		HTTP:     &http.Client{Transport: &authorizer{next: download.NewTransport(), hub: endpoint, token: token}},
-		Retry:    download.Retry{Attempts: 3},
-		endpoint: endpoint,
-		hasToken: token != "",
-		offline:  slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(lookup("HF_HUB_OFFLINE"))),
+		FirstByte: firstByte,
+		HTTP:      &http.Client{Transport: &authorizer{next: download.NewTransport(max(firstByte, 30*time.Second)), hub: endpoint, token: token}},
+		Retry:     download.Retry{Attempts: 3},
+		endpoint:  endpoint,
+		hasToken:  token != "",
+		offline:   slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(lookup("HF_HUB_OFFLINE"))),
 	}, nil
 }
 

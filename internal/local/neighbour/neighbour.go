@@ -16,6 +16,9 @@ import (
 	"perch/internal/transport"
 )
 
+// Context is the least that either program gives a model unless told otherwise.
+const Context = 4096
+
 // Server is another program's OpenAI-compatible API, with its chat models.
 type Server struct {
 	// Name is for people, and Backend for config.yaml.

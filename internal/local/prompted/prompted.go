@@ -71,6 +71,7 @@ func (m Model) answer(ctx context.Context, request chat.Request, emit func(chat.
 
 func (m Model) call(ctx context.Context, request chat.Request, tools []chat.Tool, emit func(chat.Delta)) (chat.Outcome, error) {
 	request.MustCall, request.Schema, request.Stop = false, callSchema(tools), nil
+	request.NoThinking = true // thinking is not bound by the schema, and would use up the tokens
 	if request.MaxTokens == 0 {
 		request.MaxTokens = longestCall
 	}

@@ -17,6 +17,7 @@ import (
 	"perch/internal/local/hardware"
 	"perch/internal/local/hub"
 	"perch/internal/local/supply"
+	"perch/internal/proc"
 )
 
 // Advisor judges models against this machine. It changes nothing.
@@ -28,6 +29,8 @@ type Advisor struct {
 	catalog   catalog.Catalog
 	hub       *hub.Client
 	supplier  *supply.Supplier
+	// settings are the user's variables for the engine.
+	settings proc.Env
 	// lacks remembers the engine's word on each kind of model.
 	lacks map[engine.Traits]string
 }
@@ -35,7 +38,12 @@ type Advisor struct {
 // NewAdvisor looks at the machine, and at dir as the folder of models. An empty
 // dir is that of the last install, or the default.
 func NewAdvisor(ctx context.Context, h home.Home, dir string) (*Advisor, error) {
-	a := &Advisor{lacks: map[engine.Traits]string{}}
+	return newAdvisor(ctx, h, dir, true)
+}
+
+// newAdvisor takes the engine's settings from this process, laid over the recorded ones if keepSettings is set.
+func newAdvisor(ctx context.Context, h home.Home, dir string, keepSettings bool) (*Advisor, error) {
+	a := &Advisor{lacks: map[engine.Traits]string{}, settings: engineSettings()}
 	var err error
 	if a.installed, err = loadIfAny(h); err != nil {
 		return nil, err
@@ -66,10 +74,13 @@ func NewAdvisor(ctx context.Context, h home.Home, dir string) (*Advisor, error) 
 	if err != nil {
 		return nil, err
 	}
-	env = env.WithPath(os.Getenv("PATH"), env["PATH"]).With(a.installed.Environment).With(engineSettings())
+	if keepSettings {
+		a.settings = a.installed.Environment.With(a.settings)
+	}
+	env = env.WithPath(os.Getenv("PATH"), env["PATH"]).With(a.settings)
 	a.Machine = hardware.Detect(ctx, env, a.dir)
 	a.supplier = &supply.Supplier{
-		Machine: a.Machine, Env: env, Dir: h.Runtime("engines"), Log: io.Discard,
+		Machine: a.Machine, Env: env, Dir: h.Runtime("engines"), InUse: a.installed.EnginePath, Log: io.Discard,
 		Override: os.Getenv("PERCH_ENGINE"), ReleaseAPI: os.Getenv("PERCH_LLAMA_RELEASES"),
 	}
 	return a, nil
@@ -147,16 +158,31 @@ func (a *Advisor) judgeNamed(ctx context.Context, name string) (catalog.Fit, err
 }
 
 func (a *Advisor) judge(ctx context.Context, c candidate) catalog.Fit {
-	machine := a.Machine
-	if c.folder.dir != "" && filepath.Dir(c.folder.dir) != a.dir {
+	a.askEngine(ctx, c.model)
+	return a.judgeOn(a.Machine, c, a.lacks[traitsOf(c.model)])
+}
+
+func (a *Advisor) judgeOn(machine hardware.Machine, c candidate, unsupported string) catalog.Fit {
+	if c.folder.shared {
 		machine.Disk = hardware.DetectDisk(c.folder.dir)
 	}
-	a.askEngine(ctx, c.model)
 	return catalog.Judge(c.model, machine, catalog.Circumstances{
-		OnDiskGB:    float64(c.folder.onDisk()) / 1e9,
+		OnDiskGB:    float64(c.folder.onDisk()+c.folder.linkable()) / 1e9,
 		Installed:   c.model.Path != "" || c.folder.complete(),
-		Unsupported: a.lacks[traitsOf(c.model)],
+		Unsupported: unsupported,
 	})
+}
+
+// asUsedBy is this machine without what an engine leaves unused.
+func (a *Advisor) asUsedBy(choice supply.Choice) hardware.Machine {
+	machine := a.Machine
+	if choice.Backend == engine.CPU {
+		machine.NVIDIA, machine.Vulkan, machine.Apple = nil, nil, nil
+	}
+	if choice.Slow {
+		machine.CPU.Features = nil
+	}
+	return machine
 }
 
 // askEngine finds out which of the models cannot run. An engine of the user's

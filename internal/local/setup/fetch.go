@@ -2,6 +2,7 @@ package setup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -33,7 +34,13 @@ func (in *installer) obtain(ctx context.Context, c candidate, choice supply.Choi
 	}
 
 	in.enter(Build, "Importing the safetensors weights through Ollama…")
-	c.folder.Imported = path.Base(c.model.Repo) + "-Q8_0.gguf"
+	if c.folder.Imported == "" {
+		c.folder.Imported = path.Base(c.model.Repo) + "-Q8_0.gguf"
+		c.folder.noteIfFound(c.folder.Imported)
+	}
+	if err := errors.Join(in.makeRoom(c.folder, c.folder.Imported), c.folder.save()); err != nil {
+		return err
+	}
 	var checkpoint []string
 	for _, file := range c.folder.Weights {
 		checkpoint = append(checkpoint, c.folder.path(file.Path))
@@ -62,29 +69,51 @@ func (in *installer) download(ctx context.Context, c candidate) error {
 	in.enter(Download, "Downloading %s…", c.model.Repo)
 	defer in.watch(total, done.Load)()
 
-	client := in.advisor.hub
-	downloader := download.Downloader{Client: client.HTTP, BytesPerSecond: in.options.BytesPerSecond, Retry: download.Retry{Notify: client.Retry.Notify}}
 	for _, file := range pending {
-		want := c.folder.target(file)
-		want.URL = client.URL(c.model.Repo, file.Path)
-		others := done.Load() - download.Kept(want)
-		var err error
-		switch from, adopted := c.folder.adopt(ctx, file); {
-		case adopted && from != want.Path:
-			in.note("reused " + from)
-		case adopted:
-		case client.Offline():
-			err = hub.ErrOffline
-		default:
-			err = downloader.Fetch(ctx, want, func(have int64) { done.Store(max(done.Load(), others+have)) })
-		}
-		if err != nil {
-			return client.Explain(c.model.Repo, err)
+		others := done.Load() - download.Kept(c.folder.target(file))
+		if err := in.fetch(ctx, c.folder, file, func(have int64) { done.Store(max(done.Load(), others+have)) }); err != nil {
+			return err
 		}
 		done.Store(others + file.Size)
+		c.folder.sweep(file)
 		if err := c.folder.markVerified(file.Path); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// fetch puts the right file in its place, from the hub only if it is nowhere on this machine.
+func (in *installer) fetch(ctx context.Context, place *folder, file hub.File, progress func(int64)) error {
+	want, client := place.target(file), in.advisor.hub
+	if download.Holds(ctx, want.Path, want) {
+		return nil
+	}
+	if ctx.Err() != nil { // the hash was not finished
+		return context.Cause(ctx)
+	}
+	if err := in.makeRoom(place, file.Path); err != nil {
+		return err
+	}
+	if from, adopted := place.adopt(ctx, file); adopted {
+		in.note("reused " + from)
+		return nil
+	}
+	if client.Offline() {
+		return hub.ErrOffline
+	}
+	want.URL = client.URL(place.Repo, file.Path)
+	downloader := download.Downloader{
+		Client: client.HTTP, BytesPerSecond: in.options.BytesPerSecond, FirstByte: client.FirstByte,
+		Retry: download.Retry{Notify: client.Retry.Notify},
+	}
+	return client.Explain(place.Repo, downloader.Fetch(ctx, want, progress))
+}
+
+func (in *installer) makeRoom(place *folder, name string) error {
+	moved, err := place.makeRoom(name)
+	if moved != "" {
+		in.say("%s was not this model's file, and is kept as %s.", name, moved)
+	}
+	return err
 }

@@ -28,6 +28,8 @@ const (
 // without a network, and keeps removal away from the user's own files.
 type folder struct {
 	dir string
+	// shared says that the user named the folder, and may keep files of their own in it.
+	shared bool
 
 	Model string `json:"model"`
 	Repo  string `json:"repo"`
@@ -37,6 +39,9 @@ type folder struct {
 	Checkpoint bool       `json:"checkpoint,omitempty"`
 	// Imported is the GGUF file made from the checkpoint, once it is.
 	Imported string `json:"imported,omitempty"`
+	// Found lists the files that were in a folder of the user's before perch
+	// came. They are never deleted or overwritten.
+	Found []string `json:"found,omitempty"`
 	// Verified says when each file whose hash matched was last modified.
 	Verified map[string]time.Time `json:"verified"`
 }
@@ -89,7 +94,31 @@ func (f *folder) assign(model catalog.Model, selection hub.Selection) {
 		if !slices.Contains(before, file) {
 			delete(f.Verified, file.Path)
 		}
+		if !slices.ContainsFunc(before, func(known hub.File) bool { return known.Path == file.Path }) {
+			f.noteIfFound(file.Path)
+		}
 	}
+}
+
+func (f *folder) noteIfFound(name string) {
+	if _, err := os.Lstat(f.path(name)); err == nil && f.shared {
+		f.Found = append(f.Found, name)
+	}
+}
+
+// makeRoom renames a file of the user's that has a name which perch needs, and returns its new path.
+func (f *folder) makeRoom(name string) (moved string, err error) {
+	if !slices.Contains(f.Found, name) {
+		return "", nil
+	}
+	if _, err := os.Lstat(f.path(name)); err == nil {
+		moved = f.path(name) + time.Now().Format(".before-20060102-150405")
+		if err := os.Rename(f.path(name), moved); err != nil {
+			return "", err
+		}
+	}
+	f.Found = slices.DeleteFunc(f.Found, func(found string) bool { return found == name })
+	return moved, f.save()
 }
 
 func (f *folder) files() []hub.File {
@@ -137,10 +166,23 @@ func (f *folder) complete() bool {
 // onDisk is how many bytes of the download are there, checked or not.
 func (f *folder) onDisk() (bytes int64) {
 	for _, file := range f.files() {
-		if info, err := os.Stat(f.path(file.Path)); err == nil && info.Size() == file.Size {
-			bytes += file.Size
-		} else {
-			bytes += download.Kept(f.target(file))
+		bytes += f.bytesOf(file)
+	}
+	return bytes
+}
+
+func (f *folder) bytesOf(file hub.File) int64 {
+	if info, err := os.Stat(f.path(file.Path)); err == nil && info.Size() == file.Size {
+		return file.Size
+	}
+	return download.Kept(f.target(file))
+}
+
+// linkable is how many more bytes other programs seem to have, which a hard link gets for nothing.
+func (f *folder) linkable() (bytes int64) {
+	for _, file := range f.files() {
+		if len(hub.Copies(f.Repo, file)) > 0 {
+			bytes += file.Size - f.bytesOf(file)
 		}
 	}
 	return bytes
@@ -157,23 +199,24 @@ func (f *folder) gguf() (paths []string) {
 	return paths
 }
 
-// adopt looks for a file in place, or where another program keeps it, and
-// reports whether it is now there with the right hash.
+// adopt takes a file from where another program keeps it, if its hash is right there.
 func (f *folder) adopt(ctx context.Context, file hub.File) (from string, ok bool) {
 	want := f.target(file)
-	if download.Holds(ctx, want.Path, want) {
-		return want.Path, true
-	}
 	for _, other := range hub.Copies(f.Repo, file) {
-		if real, err := filepath.EvalSymlinks(other); err == nil && download.Holds(ctx, real, want) {
+		if source, err := filepath.EvalSymlinks(other); err == nil && download.Holds(ctx, source, want) {
 			_ = os.MkdirAll(filepath.Dir(want.Path), 0o755)
-			if os.Link(real, want.Path) == nil || stored.CopyFile(want.Path, real) == nil {
-				download.Discard(want.Path)
+			if _ = os.Remove(want.Path); os.Link(source, want.Path) == nil || stored.CopyFile(want.Path, source) == nil {
 				return other, true
 			}
 		}
 	}
 	return "", false
+}
+
+// sweep deletes what an unfinished download or copy of a file left.
+func (f *folder) sweep(file hub.File) {
+	download.Discard(f.path(file.Path))
+	stored.Sweep(f.path(file.Path))
 }
 
 // remove deletes what perch put in the folder, and the folder if that leaves it empty.
@@ -182,11 +225,11 @@ func (f *folder) remove() (freed int64, err error) {
 	for _, file := range f.files() {
 		names = append(names, file.Path)
 		freed += download.Kept(f.target(file))
-		download.Discard(f.path(file.Path))
+		f.sweep(file)
 	}
 	_ = os.RemoveAll(engine.ImportScratch(f.dir))
 	for _, name := range append(names, receiptName) {
-		if info, statErr := os.Stat(f.path(name)); name != "" && statErr == nil {
+		if info, statErr := os.Stat(f.path(name)); name != "" && statErr == nil && !slices.Contains(f.Found, name) {
 			if err := os.Remove(f.path(name)); err != nil {
 				return freed, err
 			}

@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"perch/internal/local/catalog"
+	"perch/internal/local/engine"
+	"perch/internal/local/hardware"
 	"perch/internal/local/hub"
 	"perch/internal/local/supply"
 	"perch/internal/logfile"
@@ -25,13 +29,10 @@ type installer struct {
 
 // Install takes the home to a model that can start. The earlier model's record
 // is replaced only at the end, so it stays usable until then. options must be
-// normalized. If the caller will start the model, the job is not yet [Ready]:
-// whoever polls for the end of an install would stop too soon.
+// normalized. willStart says that the caller goes on to start the model.
 func (j *Job) Install(ctx context.Context, options Options, willStart bool) (*Record, error) {
-	if unfinished := j.earlier.Unfinished; unfinished != nil && (options.Model == "" || options.Model == unfinished.Model) && options.Dir == "" {
-		options.Model, options.Dir, options.ModelDir = unfinished.Model, unfinished.Dir, cmp.Or(options.ModelDir, unfinished.ModelDir)
-	}
-	advisor, err := NewAdvisor(ctx, j.home, options.Dir)
+	options.resume(j.earlier.Unfinished)
+	advisor, err := newAdvisor(ctx, j.home, options.Dir, options.Delegated)
 	if err != nil {
 		return nil, err
 	}
@@ -49,12 +50,13 @@ func (j *Job) Install(ctx context.Context, options Options, willStart bool) (*Re
 	if err != nil {
 		return nil, err
 	}
+	j.replaced = advisor.installed
 	if err := record.save(j.home); err != nil {
 		return nil, err
 	}
 	j.update(func(s *jobState) { s.Unfinished = nil })
 	if willStart {
-		j.enter(Build, "Loading %s…", record.Model)
+		j.enter(Ready, "Loading %s…", record.Model)
 	} else {
 		j.conclude(Ready, j.say("Installed %s; start it with `perch start`.", record.Model))
 	}
@@ -67,10 +69,20 @@ func (j *Job) Started(record *Record) {
 	j.conclude(Started, record.Model+" is installed, and was started.")
 }
 
+// Revert makes the earlier model the installed one again, after the new one has
+// failed to load, and returns its name. It returns "" if there was none.
+func (j *Job) Revert() (model string) {
+	if len(j.replaced.Weights) == 0 || j.replaced.Missing() != "" || j.replaced.save(j.home) != nil {
+		return ""
+	}
+	return j.replaced.Model
+}
+
 // installAny installs the named model, else the installed one again, else the
 // recommended one or, should the hub refuse that, the starter.
 func (in *installer) installAny(ctx context.Context) (*Record, error) {
 	installed := in.advisor.installed
+	in.say("This machine: %s.", in.advisor.Machine.Summary)
 	if in.options.Model == "" && installed.Model != "" {
 		record, err := in.install(ctx, installed.Model, "Model")
 		if err == nil {
@@ -101,17 +113,12 @@ func (in *installer) install(ctx context.Context, name, label string) (*Record, 
 	if err != nil {
 		return nil, err
 	}
-	if label != "Instead" {
-		in.say("This machine: %s.", in.advisor.Machine.Summary)
-	}
-	fit, err := in.agree(ctx, &c, label)
-	if err != nil {
+	if err := in.agree(ctx, &c, label); err != nil {
 		return nil, err
 	}
-	in.update(func(s *jobState) { s.Unfinished = &target{in.options.Model, in.advisor.dir, in.options.ModelDir} })
-
 	// The engine comes first, so that nothing is downloaded for a model that cannot run.
-	choice, err := in.advisor.supplier.Choose(ctx, supply.Need{Model: traitsOf(c.model), Engine: in.options.Engine, Backend: in.options.Backend})
+	need := supply.Need{Model: in.traits(c, in.advisor.Machine), NewArchitecture: c.model.NewArchitecture, Engine: in.options.Engine, Backend: in.options.Backend}
+	choice, err := in.advisor.supplier.Choose(ctx, need)
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +126,12 @@ func (in *installer) install(ctx context.Context, name, label string) (*Record, 
 	if choice.GPUAdvice != "" {
 		in.say("%s", choice.GPUAdvice)
 	}
+	machine := in.advisor.asUsedBy(choice)
+	if err := in.checkFit(c, machine); err != nil {
+		return nil, fmt.Errorf("on the %s backend, %w", choice.Backend, err)
+	}
+
+	in.update(func(s *jobState) { s.Unfinished = &target{in.options.Model, in.advisor.dir, in.options.ModelDir} })
 	weights := hub.Shards(c.model.Path)
 	if c.model.Path == "" {
 		if err := in.obtain(ctx, c, choice); err != nil {
@@ -128,74 +141,94 @@ func (in *installer) install(ctx context.Context, name, label string) (*Record, 
 		if c.model, err = measure(c.model, weights); err != nil {
 			return nil, err
 		}
-		fit = in.advisor.judge(ctx, c)
 	}
-	return in.describe(c, weights, fit, choice), nil
+	return in.describe(c, weights, machine, choice), nil
 }
 
 // agree proposes a candidate, resolves it, and gets the user's consent to its download.
-func (in *installer) agree(ctx context.Context, c *candidate, label string) (catalog.Fit, error) {
-	propose := func(fit catalog.Fit) {
-		size := fmt.Sprintf("a download of %s into %s", humanize.Bytes(uint64(c.model.DownloadGB*1e9)), c.folder.dir)
-		if fit.Installed {
-			size = "which is on disk"
-		}
-		in.say("%s: %s, %s (%s).", label, c.model.ID, size, fit.Reason)
-	}
-	// What the catalog knows is said, and refused if need be, before the hub is asked.
+func (in *installer) agree(ctx context.Context, c *candidate, label string) error {
+	// What the catalog knows is said before the hub is asked.
 	listed := c.model.DownloadGB > 0
 	if listed {
-		fit := in.advisor.judge(ctx, *c)
-		if err := in.refuse(fit, false); err != nil {
-			return fit, err
+		if err := in.propose(ctx, *c, label); err != nil {
+			return err
 		}
-		propose(fit)
 	}
-	if err := in.advisor.resolve(ctx, c); err != nil {
-		return catalog.Fit{}, err
+	err := in.advisor.resolve(ctx, c)
+	if err == nil && !listed {
+		err = in.propose(ctx, *c, label)
 	}
-	fit := in.advisor.judge(ctx, *c)
-	if err := in.refuse(fit, true); err != nil {
-		return fit, err
-	}
-	if !listed {
-		propose(fit)
+	if err = cmp.Or(err, in.checkFit(*c, in.advisor.Machine)); err != nil {
+		return err
 	}
 	if warning := in.advisor.Machine.Disk.Warning; warning != "" {
 		in.say("Warning: %s.", warning)
 	}
 	toFetch := totalSize(c.folder.files()) - c.folder.onDisk()
 	if toFetch == 0 || c.folder.complete() {
-		return fit, nil
+		return nil
 	}
-	agreed, err := in.ui.Confirm(ctx, fmt.Sprintf("Download %s (%s)?", c.model.ID, humanize.Bytes(uint64(toFetch))))
-	if !agreed {
-		return fit, notAgreed{cmp.Or(err, errDeclined)}
+	question := fmt.Sprintf("Download %s (%s)?", c.model.ID, humanize.Bytes(uint64(toFetch)))
+	if c.folder.Projector != nil {
+		question = strings.Replace(question, ")?", ", with its vision projector)?", 1)
 	}
-	return fit, nil
+	if agreed, err := in.ui.Confirm(ctx, question); !agreed {
+		return notAgreed{cmp.Or(err, errDeclined)}
+	}
+	return nil
 }
 
-// refuse stops a model that does not fit. The disk is judged only by exact
-// sizes, and whether an engine can run it is left to the engine.
-func (in *installer) refuse(fit catalog.Fit, exact bool) error {
-	switch {
-	case fit.Status == catalog.NeedsRAM:
+// propose says what would be installed, unless it is hopeless. An engine that
+// perch chooses may yet be replaced by one that can run the model.
+func (in *installer) propose(ctx context.Context, c candidate, label string) error {
+	fit := in.advisor.judge(ctx, c)
+	if fit.Status == catalog.Unsupported && in.advisor.supplier.Override != "" {
+		return supply.Unsupported(fit.Reason)
+	}
+	// The disk is judged later, by exact sizes and by what is there already.
+	roomy := in.advisor.Machine
+	roomy.Disk.FreeGB = math.Inf(1)
+	if err := in.checkFit(candidate{c.model, &folder{}}, roomy); err != nil {
+		return err
+	}
+	size := fmt.Sprintf("a download of %s into %s", humanize.Bytes(uint64(c.model.DownloadGB*1e9)), c.folder.dir)
+	if fit.Installed {
+		size = "which is on disk"
+	}
+	in.say("%s: %s, %s (%s).", label, c.model.ID, size, fit.Reason)
+	return nil
+}
+
+// checkFit stops a model that is too large for the memory or the disk.
+func (in *installer) checkFit(c candidate, machine hardware.Machine) error {
+	if in.options.Force {
+		machine.Memory.TotalGB = math.MaxFloat32
+	}
+	switch fit := in.advisor.judgeOn(machine, c, ""); fit.Status {
+	case catalog.NeedsRAM:
 		return fmt.Errorf("%s %s; choose a smaller model from `perch models`", fit.ID, fit.Reason)
-	case fit.Status == catalog.NeedsDisk && exact:
+	case catalog.NeedsDisk:
 		return fmt.Errorf("%s %s; free some space, or choose another folder with --dir", fit.ID, fit.Reason)
 	default:
 		return nil
 	}
 }
 
-func (in *installer) describe(c candidate, weights []string, fit catalog.Fit, choice supply.Choice) *Record {
+func (in *installer) traits(c candidate, machine hardware.Machine) engine.Traits {
+	traits := traitsOf(c.model)
+	traits.Paged = in.advisor.judgeOn(machine, c, "").Paged
+	return traits
+}
+
+func (in *installer) describe(c candidate, weights []string, machine hardware.Machine, choice supply.Choice) *Record {
+	fit := in.advisor.judgeOn(machine, c, "")
 	earlier := in.advisor.installed
 	record := &Record{
-		Model: c.model.ID, Dir: in.advisor.dir, ModelDir: c.folder.dir, Weights: weights, Traits: traitsOf(c.model),
+		Model: c.model.ID, Dir: in.advisor.dir, ModelDir: c.folder.dir, Weights: weights, Traits: in.traits(c, machine),
 		Context: fit.Context, MemoryGB: fit.RAMGoodGB,
 		Engine: choice.Kind, EnginePath: choice.Path, EngineVersion: choice.Version, EngineReason: choice.Why,
 		EngineOverride: in.advisor.supplier.Override, Backend: choice.Backend, Device: choice.Device, GPUAdvice: choice.GPUAdvice,
-		Environment: earlier.Environment.With(engineSettings()),
+		Environment: in.advisor.settings,
 		Host:        cmp.Or(in.options.Host, earlier.Host, transport.Loopback), Port: cmp.Or(in.options.Port, earlier.Port),
 	}
 	if c.folder.Projector != nil {

@@ -44,6 +44,8 @@ type Job struct {
 	log     *logfile.File
 	release func()
 	earlier jobState
+	// replaced is the record that [Job.Install] wrote over.
+	replaced *Record
 
 	mu    sync.Mutex
 	state jobState
@@ -71,8 +73,12 @@ func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
 		release()
 		return nil, err
 	}
+	_ = os.WriteFile(job.ballast(), make([]byte, 64<<10), 0o600)
 	return job, nil
 }
+
+// ballast holds room for the job's last state, which matters most when the disk has filled up.
+func (j *Job) ballast() string { return j.home.State("install.ballast") }
 
 func lockInstalls(ctx context.Context, h home.Home) (release func(), err error) {
 	if release, err = proc.Lock(ctx, jobLock(h), 200*time.Millisecond); errors.Is(err, proc.ErrLocked) {
@@ -97,6 +103,7 @@ func (j *Job) enter(phase Phase, format string, args ...any) {
 
 // End records how the job ended, and frees the home for the next.
 func (j *Job) End(err error) {
+	_ = os.Remove(j.ballast())
 	j.update(func(s *jobState) {
 		_, declined := errors.AsType[notAgreed](err)
 		switch s.Running, s.Rate = false, 0; {

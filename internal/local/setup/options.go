@@ -30,6 +30,11 @@ type Options struct {
 	Host            string
 	Port            int
 	BytesPerSecond  int64
+	// Force installs a model that is too large for this machine's memory, as for RPC workers.
+	Force bool
+	// Delegated says that an assistant runs the install. Its environment is an
+	// editor's, so it adds to what was recorded from the user's shell, and replaces none of it.
+	Delegated bool
 }
 
 // target is the part of [Options] that says what to install where.
@@ -37,6 +42,13 @@ type target struct {
 	Model    string `json:"model"`
 	Dir      string `json:"dir"`
 	ModelDir string `json:"model_dir"`
+}
+
+// resume fills in what an unfinished install asked for, unless o asks for something else.
+func (o *Options) resume(unfinished *target) {
+	if unfinished != nil && cmp.Or(o.Model, unfinished.Model) == unfinished.Model && cmp.Or(o.Dir, unfinished.Dir) == unfinished.Dir {
+		o.Model, o.Dir, o.ModelDir = unfinished.Model, unfinished.Dir, cmp.Or(o.ModelDir, unfinished.ModelDir)
+	}
 }
 
 // Normalize checks the options, and makes their folders absolute.

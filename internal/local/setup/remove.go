@@ -16,11 +16,14 @@ func Remove(ctx context.Context, h home.Home, name, dir string, stop func() erro
 		return 0, err
 	}
 	defer release()
-	advisor, err := NewAdvisor(ctx, h, dir)
+	asked := Options{Model: name, Dir: dir}
+	state, _ := loadState(h)
+	asked.resume(state.Unfinished)
+	advisor, err := NewAdvisor(ctx, h, asked.Dir)
 	if err != nil {
 		return 0, err
 	}
-	c, err := advisor.find(name, "")
+	c, err := advisor.find(name, asked.ModelDir)
 	switch {
 	case err != nil:
 		return 0, err
@@ -36,9 +39,12 @@ func Remove(ctx context.Context, h home.Home, name, dir string, stop func() erro
 		}
 	}
 	// Files go first: on a full disk nothing can be written until they have.
-	if freed, err = c.folder.remove(); err != nil || c.folder.dir != installed.ModelDir {
+	if freed, err = c.folder.remove(); err != nil {
 		return freed, err
 	}
-	_ = os.Remove(h.InstallState())
+	_ = os.Remove(h.InstallState()) // or the next install would resume it
+	if c.folder.dir != installed.ModelDir {
+		return freed, nil
+	}
 	return freed, (&Record{Dir: installed.Dir, Host: installed.Host, Port: installed.Port}).save(h)
 }

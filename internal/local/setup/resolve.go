@@ -37,11 +37,16 @@ func (a *Advisor) folderOf(model catalog.Model, ownDir string) (*folder, error) 
 	if model.ID == a.installed.Model && a.dir == a.installed.Dir {
 		ownDir = cmp.Or(ownDir, a.installed.ModelDir)
 	}
-	place, err := openFolder(cmp.Or(ownDir, modelDir(a.dir, model)))
-	if err == nil && place.Model != model.ID {
-		place = &folder{dir: place.dir, Verified: map[string]time.Time{}} // another model's receipt says nothing of this one
+	usual := modelDir(a.dir, model)
+	place, err := openFolder(cmp.Or(ownDir, usual))
+	if err != nil {
+		return nil, err
 	}
-	return place, err
+	if place.Model != model.ID { // another model's receipt says nothing of this one
+		place = &folder{dir: place.dir, Verified: map[string]time.Time{}}
+	}
+	place.shared = place.dir != usual
+	return place, nil
 }
 
 // resolve learns a candidate's files and its real figures: from the disk if it
@@ -61,6 +66,9 @@ func (a *Advisor) resolve(ctx context.Context, c *candidate) (err error) {
 	inCatalog := c.model.DownloadGB > 0 && c.model.Checkpoint == c.folder.Checkpoint && c.model.Architecture != ""
 	c.model.DownloadGB = float64(totalSize(c.folder.files())) / 1e9
 	c.model.File, c.model.Checkpoint = c.folder.Weights[0].Path, c.folder.Checkpoint
+	if c.folder.Projector != nil {
+		c.model.ProjectorGB = float64(c.folder.Projector.Size) / 1e9
+	}
 	switch {
 	case c.folder.complete():
 		c.model, err = measure(c.model, c.folder.gguf())

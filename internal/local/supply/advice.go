@@ -39,9 +39,9 @@ var driverCommands = []struct{ family, cuda, vulkan string }{
 func gpuAdvice(m hardware.Machine, osRelease, backend string) string {
 	if backend == "" {
 		switch {
-		case len(m.NVIDIA) == 0 && slices.Contains(m.GraphicsVendors, "nvidia"):
+		case !m.NVIDIADriver && slices.Contains(m.GraphicsVendors, "nvidia"):
 			backend = engine.CUDA
-		case len(m.NVIDIA) > 0 || m.Vulkan != nil || len(m.GraphicsVendors) > 0:
+		case m.NVIDIADriver || m.Vulkan != nil || len(m.GraphicsVendors) > 0:
 			backend = engine.Vulkan
 		}
 	}

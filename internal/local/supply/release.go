@@ -42,7 +42,7 @@ type asset struct {
 // only if that cannot run the model.
 func (s *Supplier) keptReleaseSource(backend string) source {
 	return source{name: "llama.cpp's " + backend + " release", kind: engine.LlamaCpp, get: func(context.Context) (string, error) {
-		kept, _ := fs.Glob(os.DirFS(s.Dir), "release-"+backend+"-b*")
+		kept := s.keptReleases(backend)
 		if len(kept) == 0 {
 			return "", errAbsent
 		}
@@ -51,9 +51,14 @@ func (s *Supplier) keptReleaseSource(backend string) source {
 	}}
 }
 
+func (s *Supplier) keptReleases(backend string) []string {
+	kept, _ := fs.Glob(os.DirFS(s.Dir), "release-"+backend+"-*")
+	return kept
+}
+
 func (s *Supplier) latestReleaseSource(backend string) source {
 	return source{name: "llama.cpp's latest " + backend + " release", kind: engine.LlamaCpp, get: func(ctx context.Context) (string, error) {
-		client := &http.Client{Transport: download.NewTransport()}
+		client := &http.Client{Transport: download.NewTransport(30 * time.Second)}
 		if s.release == nil {
 			s.release = sync.OnceValues(func() (release, error) { return latestRelease(ctx, client, cmp.Or(s.ReleaseAPI, defaultReleaseAPI)) })
 		}
@@ -74,6 +79,11 @@ func (s *Supplier) latestReleaseSource(backend string) source {
 		}
 		if err := s.unpackRelease(ctx, client, assets, dir); err != nil {
 			return "", fmt.Errorf("llama.cpp %s could not be fetched: %w", latest.Tag, err)
+		}
+		for _, name := range s.keptReleases(backend) {
+			if older := filepath.Join(s.Dir, name); older != dir && older != filepath.Dir(s.InUse) {
+				_ = os.RemoveAll(older)
+			}
 		}
 		return findServer(dir)
 	}}

@@ -143,7 +143,7 @@ func TestAutoBelievesTheEngineAndNotDetection(t *testing.T) {
 		engine.CPU:    {"ubuntu-cuda-12.8-x64": "exit 1", "ubuntu-vulkan-x64": kit.EngineScript(t, seesSoftware), "ubuntu-x64": kit.EngineScript(t)},
 	} {
 		f := newFixture(t)
-		f.Machine.NVIDIA = []hardware.GPU{{Name: "Card A"}}
+		f.Machine.NVIDIADriver = true
 		f.publish(builds, false)
 		if choice := f.mustChoose("llama", want); want != engine.CPU {
 			kit.Contains(t, choice.Device+choice.GPUAdvice, "Card A")
@@ -162,9 +162,7 @@ func TestCondaIsAskedOnlyForWhatCanRunTheModel(t *testing.T) {
 	f.mustChoose("gpt-oss", engine.CPU, "conda-forge's llama.cpp can run this model", "Ollama lacks the architecture gpt-oss")
 
 	_, err := f.choose("newest", Auto)
-	if _, unsupported := errors.AsType[*UnsupportedError](err); !unsupported {
-		t.Errorf("got %v", err)
-	}
+	kit.Fails(t, err, "lacks the architecture newest", "choose another model")
 	if got := kit.Read(asked); strings.Count(got, "\n") != 1 || !strings.HasSuffix(got, " --override-channels --channel conda-forge llama.cpp=*=cpu*\n") {
 		t.Errorf("mamba was asked: %s", got)
 	}

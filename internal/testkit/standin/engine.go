@@ -47,6 +47,9 @@ func engine(args []string) int {
 		fmt.Println("error loading model: its tensors are missing\ncleaning up before exit...")
 		return 1
 	}
+	if slices.Contains(args, "--log-verbosity") {
+		fmt.Println("load_tensors: offloaded 3/3 layers to GPU")
+	}
 	http.HandleFunc("/health", func(w http.ResponseWriter, _ *http.Request) {
 		if _, err := os.Stat(cmp.Or(os.Getenv("GATE"), "/")); err != nil {
 			w.WriteHeader(http.StatusServiceUnavailable)
