@@ -127,11 +127,11 @@ func TestAStoppedTurnLeavesAHistoryThatReplays(t *testing.T) {
 		t.Errorf("after %d calls: %s", s.calls, told)
 	}
 	play(t, a, agent.Request{Prompt: "two", Continue: true}, nil)
-	var shape string
+	var shape []string
 	for _, message := range s.requests[1].Messages {
-		shape += string(message.Role) + message.CallID + " "
+		shape = append(shape, string(message.Role)+message.CallID)
 	}
-	if shape != "user assistant toolc0 toolc1 user " {
+	if strings.Join(shape, " ") != "user assistant toolc0 toolc1 user" {
 		t.Errorf("the next turn sent: %s", shape)
 	}
 }

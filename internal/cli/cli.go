@@ -140,12 +140,12 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// report prints v as JSON, or has print show it to a person.
-func (a *app) report(v any, print func()) error {
+// report prints v as JSON, or calls show for a person.
+func (a *app) report(v any, show func()) error {
 	if a.json {
 		return a.printJSON(v)
 	}
-	print()
+	show()
 	return nil
 }
 

@@ -85,6 +85,7 @@ func Load(h home.Home) (*Config, error) {
 			return nil, err
 		}
 	}
+	cfg.MCP.disableNamesakes()
 	var warnings []string
 	if cfg.Secrets, warnings, err = LoadSecrets(h); err != nil {
 		return nil, err

@@ -68,10 +68,11 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestABrokenFileNamesItsLineAndTheMend(t *testing.T) {
-	bomb := "a0: &a0 [xxxxxxxxxx]\n"
+	levels := []string{"a0: &a0 [xxxxxxxxxx]"}
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+		levels = append(levels, fmt.Sprintf("a%d: &a%d [%s]", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9)))
 	}
+	bomb := strings.Join(levels, "\n")
 	for text, want := range map[string][]string{
 		"mcp:\n  servers:\n    - name: a\n      command: b\n     args: [c]\n": {"line 5", "indentation"},
 		"dashboard:\n  port: 1\nmcp: {servers: [\n":                           {"line 3", "brackets"},
@@ -131,7 +132,7 @@ func TestChatRoute(t *testing.T) {
 			t.Errorf("%q leads to %v, %v; want %s", target, route, err, want)
 		}
 	}
-	_, err = cfg.LLM.ChatRoute("wrok:m")
+	_, err = cfg.LLM.ChatRoute("other:m")
 	kit.Fails(t, err, "cli, local, openai, work")
 	_, err = cfg.LLM.ChatRoute("work")
 	kit.Fails(t, err, "work:MODEL")

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -127,8 +128,8 @@ func (d *decoder) pairs(node *yaml.Node, name string, fold func(string) string, 
 		if merged.Kind == yaml.SequenceNode {
 			sources = merged.Content
 		}
-		for i := len(sources) - 1; i >= 0; i-- {
-			first = cmp.Or(first, d.pairs(sources[i], name, fold, visit))
+		for _, source := range slices.Backward(sources) {
+			first = cmp.Or(first, d.pairs(source, name, fold, visit))
 		}
 	}
 	lines := map[string]int{}

@@ -73,7 +73,8 @@ func (s *Server) disable(position int, cause error) {
 	}
 }
 
-func (m *MCP) validate() error {
+// disableNamesakes leaves each name to the first server that has it.
+func (m *MCP) disableNamesakes() {
 	taken := map[string]bool{}
 	for i := range m.Servers {
 		server := &m.Servers[i]
@@ -83,5 +84,4 @@ func (m *MCP) validate() error {
 		}
 		taken[server.Name] = true
 	}
-	return nil
 }

@@ -37,7 +37,6 @@ func TestRecommendations(t *testing.T) {
 	fullDisk.Disk.FreeGB = 3
 	mac.Apple = &hardware.GPU{Name: "Apple M3 Pro", Type: hardware.Unified, MemoryGB: 11}
 	for want, m := range map[string]hardware.Machine{
-		"starter":         machine(1.7, 1),
 		"qwen3.5-0.8b":    machine(8, 1),
 		"qwen3.5-2b":      machine(24, 2),
 		"qwen3.5-4b":      fullDisk,

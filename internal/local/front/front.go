@@ -44,7 +44,7 @@ func New(model chat.Model, key string) http.Handler {
 	mux.HandleFunc("GET /v1/models/{id...}", func(w http.ResponseWriter, _ *http.Request) {
 		transport.WriteJSON(w, http.StatusOK, description)
 	})
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, errors.New("there is no such route; perch serves POST /v1/chat/completions, /v1/responses and /v1/messages, and GET /v1/models"))
 	})
 	return guard(mux, key)

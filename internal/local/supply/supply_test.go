@@ -176,18 +176,18 @@ func TestAssetsForEachSystem(t *testing.T) {
 		assets = append(assets, asset{Name: name})
 	}
 	for system, want := range map[[3]string]string{
-		{"darwin", "arm64", "metal"}: "llama-b1-bin-macos-arm64.tar.gz ",
-		{"linux", "arm64", "vulkan"}: "llama-b1-bin-ubuntu-vulkan-arm64.tar.gz ",
-		{"windows", "arm64", "cpu"}:  "llama-b1-bin-win-cpu-arm64.zip ",
-		{"windows", "amd64", "cuda"}: "llama-b1-bin-win-cuda-12.4-x64.zip cudart-llama-bin-win-cuda-12.4-x64.zip ",
+		{"darwin", "arm64", "metal"}: "llama-b1-bin-macos-arm64.tar.gz",
+		{"linux", "arm64", "vulkan"}: "llama-b1-bin-ubuntu-vulkan-arm64.tar.gz",
+		{"windows", "arm64", "cpu"}:  "llama-b1-bin-win-cpu-arm64.zip",
+		{"windows", "amd64", "cuda"}: "llama-b1-bin-win-cuda-12.4-x64.zip cudart-llama-bin-win-cuda-12.4-x64.zip",
 		{"linux", "amd64", "cpu"}:    "",
 		{"linux", "amd64", "metal"}:  "",
 	} {
-		got := ""
+		var got []string
 		for _, chosen := range chooseAssets(assets, system[0], system[1], system[2]) {
-			got += chosen.Name + " "
+			got = append(got, chosen.Name)
 		}
-		if got != want {
+		if strings.Join(got, " ") != want {
 			t.Errorf("%v: got %q, want %q", system, got, want)
 		}
 	}
