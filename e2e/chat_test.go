@@ -74,7 +74,7 @@ func TestAConversationInATerminal(t *testing.T) {
 	const prompt = "\x1b[?2004h" // the line editor is reading
 	term := u.inTerminal("chat")
 	for _, step := range [][2]string{{"refused", "not that"}, {"once", "y"}, {"interrupted", "\x03"}, {"always", "a"}} {
-		term.expect(prompt, u.note(step[0])+"\r")
+		term.expect(prompt, u.note(step[0])+"\ry\ry") // what is typed ahead approves nothing
 		term.expect("Allow mcp__s__note?", strings.Replace(step[1]+"\r", "\x03\r", "\x03", 1))
 		term.expect(map[bool]string{false: "The tool said", true: "the answer was stopped"}[step[0] == "interrupted"])
 	}
@@ -83,6 +83,7 @@ func TestAConversationInATerminal(t *testing.T) {
 	term.expect("The tool said")
 	u.expectNotes("once always remembered")
 
+	term.expect(prompt, "a line to drop\x03")
 	term.expect(prompt, "/new\r")
 	term.expect(prompt, "hang half an answer\r")
 	term.expect("hang half")

@@ -118,6 +118,12 @@ func TestAnyModelIsJudgedByItsHeaderBeforeItIsDownloaded(t *testing.T) {
 		t.Errorf("%d bytes were fetched, or a folder was made", u.hub.Served.Load())
 	}
 
+	future := append([]byte("GGUF\x09\x00\x00\x00"), weights...)
+	u.hub.Add("o/future/f-Q8_0.gguf", future)
+	r := u.install("o/future")
+	u.expectInstalled(r, u.path("perch-models", "o--future", "f-Q8_0.gguf"), future)
+	kit.Contains(t, r.err, "judged by its size alone", "version 9")
+
 	own := kit.Write(t, u.path("own.gguf"), string(weights))
 	kit.Contains(t, u.json("models", "own.gguf").Get("models.0.[status,installed,context]").Raw, `["good",true,16384]`)
 	u.run("up", "--model", "own.gguf") // nothing to download, so nothing to ask

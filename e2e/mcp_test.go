@@ -71,6 +71,7 @@ func TestMalformedCallsGetTheirCodesAndTheServerGoesOn(t *testing.T) {
 		}
 	}
 	kit.Contains(t, replies.Get(`[#(error.code==-32700).id,#(id==51).error.code,#(id==52).error.code,#(id==62).result.structuredContent.lines]`).Raw, "[null,-32601,-32600,[]]")
+	kit.Contains(t, replies.Get("#(id==5).error.message").Str, "port must be a whole number from 1 to 65535")
 	kit.Contains(t, replies.Get("#(id==60).result").Raw, `"isError":true`, "no model is installed")
 	kit.Contains(t, replies.Get("#(id==61).result").Raw, `"isError":true`, "there is no model")
 }
@@ -190,6 +191,7 @@ func TestTheInstallJobOutlivesItsAssistantAndResumesAfterDying(t *testing.T) {
 	refused, err := a.try(t.Context(), "install", "{}")
 	kit.Must(t, err)
 	kit.Contains(t, kit.JSON(refused), `"isError":true`, "another install is running")
+	u.expectFailure(u.try("start"), 1, "an install is running")
 	u.kill(int(pid))
 	kit.Eventually(t, "the job shows as dead", func() bool { return u.status("install.[phase,running]") == `["interrupted",false]` })
 

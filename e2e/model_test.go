@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -114,4 +116,27 @@ func TestAGPUThatTheEngineCannotSeeIsReportedAndTriedAgain(t *testing.T) {
 	delete(u.env, "CUDA_VISIBLE_DEVICES")
 	u.run("setup", "--yes")
 	kit.Lacks(t, u.status("config.environment"), "CUDA")
+}
+
+func TestAnotherServerOnTheEnginesPortIsNotTakenForIt(t *testing.T) {
+	t.Parallel()
+	u := newUserWithHub(t, "LOADED=old.gguf")
+	u.expectFailure(u.try("setup", "--yes", "--model", "o/r"), 1, "another program took port")
+	u.setEngine()
+	u.run("start")
+	kit.Contains(t, u.status("[install.phase,server.state]"), `["started","ready"]`)
+}
+
+func TestAStoredPidProvesNothingAndIsNeverSignalled(t *testing.T) {
+	t.Parallel()
+	u, sleeper := newUserWithHub(t), exec.Command("sleep", "600")
+	kit.Must(t, sleeper.Start())
+	for _, path := range []string{u.home.InstallState(), u.home.State("install.lock"), u.home.State("daemon.lock")} {
+		kit.Write(t, path, fmt.Sprintf(`{"version": 1, "phase": "download", "running": true, "pid": %d}`, sleeper.Process.Pid))
+	}
+	kit.Contains(t, u.status("install.phase"), "interrupted")
+	u.run("up", "--yes", "--model", "o/r")
+	u.run("down")
+	kit.Must(t, sleeper.Process.Signal(os.Interrupt))
+	kit.Fails(t, sleeper.Wait(), "interrupt")
 }

@@ -124,6 +124,8 @@ func TestBadInputGivesOneLineWithTheMend(t *testing.T) {
 		u.expectFailure(u.try(strings.Fields(tc.args)...), tc.code, tc.want...)
 	}
 
+	kit.Script(t, u.path("bin"), "llama-server", "true")
+	u.expectFailure(u.install("o/r"), 1, "it is not llama-server")
 	kit.Must(t, os.Remove(u.path("bin", "llama-server")))
 	u.expectFailure(u.try("up", "--yes", "--model", "o/r"), 1, "no engine", "install an engine with `")
 	u.env["HF_ENDPOINT"] = "http://127.0.0.1:1"

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"perch/internal/agent"
 )
@@ -61,7 +60,7 @@ func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (e
 		return err
 	}
 	if converses {
-		a.aside("Chatting with " + route.String() + ". Ctrl-C stops an answer, Ctrl-D leaves, and /new starts afresh.\n")
+		a.aside("Chatting with " + route.String() + ". " + conversationHelp)
 		return a.converse(ctx, request)
 	}
 	result, err := a.interruptibleTurn(ctx, request)
@@ -108,54 +107,4 @@ func (a *app) interruptibleTurn(ctx context.Context, request agent.Request) (tur
 		err = errStopped
 	}
 	return result, err
-}
-
-func (a *app) converse(ctx context.Context, request agent.Request) error {
-	editor := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{a.keyboard.until(ctx), os.Stderr}, "> ")
-	for {
-		line, err := readMessage(editor)
-		switch line = strings.TrimSpace(line); {
-		case errors.Is(err, io.EOF) || line == "/exit" || line == "/quit":
-			return nil
-		case err != nil:
-			return err
-		case line == "/new":
-			request.ChatID, request.Continue = "", false
-		case line != "":
-			request.Prompt = line
-			result, err := a.interruptibleTurn(ctx, request)
-			if err != nil {
-				a.warn("perch: %v", err)
-			}
-			request.ChatID, request.Continue = cmp.Or(result.ChatID, request.ChatID), false
-			a.warn("")
-		}
-	}
-}
-
-// readMessage reads a line with editing and history. Pasted lines make one message.
-func readMessage(editor *term.Terminal) (message string, err error) {
-	fd := int(os.Stdin.Fd())
-	cooked, err := term.MakeRaw(fd)
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, term.Restore(fd, cooked)) }()
-	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
-		_ = editor.SetSize(width, height)
-	}
-	editor.SetBracketedPasteMode(true)
-	defer editor.SetBracketedPasteMode(false)
-	for {
-		line, err := editor.ReadLine()
-		if message += line + "\n"; !errors.Is(err, term.ErrPasteIndicator) {
-			if err != nil {
-				_, _ = io.WriteString(os.Stderr, "\r\n")
-			}
-			return message, err
-		}
-	}
 }

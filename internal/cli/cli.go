@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -54,7 +55,8 @@ func Main() int {
 		return exitDone
 	case errors.Is(err, errReported):
 	case usage || !a.running:
-		a.warn("perch: %s (see `%s --help`)", plain.Line(err.Error()), cmd.CommandPath())
+		message := strings.Replace(err.Error(), "\n\nDid you mean this?", "; the nearest:", 1)
+		a.warn("perch: %s (see `%s --help`)", plain.Line(message), cmd.CommandPath())
 		return exitUsage
 	case errors.Is(err, context.Canceled):
 		a.warn("perch: interrupted; nothing is lost, and the same command goes on from here")

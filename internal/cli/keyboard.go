@@ -5,6 +5,9 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
+
+	"golang.org/x/term"
 )
 
 // keyboard reads stdin so that a wait for it can be given up, as on Ctrl-C,
@@ -60,4 +63,16 @@ func (k *keyboard) line(ctx context.Context) (string, error) {
 			return line.String(), err
 		}
 	}
+}
+
+// discard drops what was typed before now, so that it cannot answer a question that is yet to be shown.
+func (k *keyboard) discard(ctx context.Context) {
+	// In raw mode, a line that is not finished can be read too.
+	fd := int(os.Stdin.Fd())
+	if cooked, err := term.MakeRaw(fd); err == nil {
+		defer func() { _ = term.Restore(fd, cooked) }()
+	}
+	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	_, _ = io.Copy(io.Discard, k.until(ctx))
 }

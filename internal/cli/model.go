@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"time"
@@ -71,9 +72,13 @@ func (a *app) modelsCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "also list those that do not fit")
 	remove := a.command("remove MODEL", "Delete a model's files", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		_, hadNone := setup.Load(a.Home)
 		freed, err := a.RemoveModel(ctx, args[0], dir)
 		if err != nil {
 			return err
+		}
+		if _, hasNone := setup.Load(a.Home); hadNone == nil && hasNone != nil {
+			a.warn("That was the installed model, and it is stopped; `perch setup` installs another.")
 		}
 		return a.report(map[string]int64{"freed_bytes": freed}, func() { a.print("Removed %s, which frees %s.", args[0], humanize.Bytes(uint64(freed))) })
 	})
@@ -93,7 +98,7 @@ func (a *app) printAdvice(advice setup.Advice) {
 		if fit.Installed {
 			status += ", installed"
 		}
-		rows = append(rows, []string{fit.ID, fmt.Sprintf("%.1f GB", fit.DownloadGB), fmt.Sprintf("%.1f GB", fit.RAMGoodGB), status, fit.Reason})
+		rows = append(rows, []string{fit.ID, humanize.Bytes(uint64(math.Round(fit.DownloadGB * 1e9))), fmt.Sprintf("%.1f GB", fit.RAMGoodGB), status, fit.Reason})
 	}
 	a.table(rows...)
 	a.warn("\n`perch setup --model MODEL` installs one into %s.", advice.Dir)

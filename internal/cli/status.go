@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"perch/internal/config"
 	"perch/internal/control"
 	"perch/internal/local"
 	"perch/internal/local/setup"
@@ -23,7 +24,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) printStatus(status control.Status) {
 	installed, server := status.Config, status.Server
-	rows := [][]string{{"Model", "none; install one with `perch up`"}}
+	rows := [][]string{{"Model", "none; install one with `perch setup`"}}
 	if installed.Model != "" {
 		sight := map[bool]string{true: "text only", false: "text and images"}[installed.TextOnly]
 		rows = [][]string{
@@ -34,6 +35,9 @@ func (a *app) printStatus(status control.Status) {
 			{"Server", describeServer(server)},
 			{"Last fault", server.Error},
 		}
+	}
+	if status.Brain != config.LocalBackend {
+		rows = append(rows, []string{"Brain", status.Brain})
 	}
 	switch install := status.Install; {
 	case install.Running && install.Phase == setup.Download:

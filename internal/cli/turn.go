@@ -118,6 +118,7 @@ func (v *turnView) remark(line string) {
 }
 
 func (v *turnView) approve(ctx context.Context, event agent.Event) error {
+	v.keyboard.discard(ctx)
 	if len(event.Call.Arguments) > shownArguments {
 		v.warn("%s", event.Call.Arguments)
 	}

@@ -52,6 +52,7 @@ func parseYAML(text string) (*yaml.Node, error) {
 // indentWithSpaces replaces what YAML forbids in indentation but people type
 // or paste there: tabs, where no line is indented otherwise, and no-break spaces.
 func indentWithSpaces(path, text string) (string, error) {
+	text = strings.NewReplacer(":\u00a0", ": ", "-\u00a0", "- ").Replace(text)
 	lines := strings.Split(text, "\n")
 	firstTabbed, anySpaced := 0, false
 	for i, line := range lines {
@@ -87,6 +88,8 @@ func explainSyntax(path, text string, err error) error {
 	switch {
 	case strings.Contains(cause, "second YAML document"):
 		return errorAt(path, line, "%s", cause)
+	case strings.Contains(text, "```"):
+		mend = "remove the ``` lines that were pasted with the example"
 	case strings.Contains(cause, "escape") || strings.Contains(cause, "hexdecimal"):
 		mend = "put a value with backslashes in single quotes"
 	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic"):

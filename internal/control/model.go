@@ -30,6 +30,9 @@ func (c Control) StartModel(ctx context.Context, rpc []string) error {
 // AwaitModel waits until the model is ready, or cannot load.
 func (c Control) AwaitModel(ctx context.Context) error {
 	_, err := api.AwaitModel.Call(ctx, c.Client, api.None{})
+	if err == nil {
+		setup.ForgetFailure(ctx, c.Home)
+	}
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"perch/internal/api"
+	"perch/internal/config"
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/setup"
@@ -15,7 +16,9 @@ import (
 
 // Status is all that is known of the local model and the daemon.
 type Status struct {
-	Config    Installed           `json:"config"`
+	Config Installed `json:"config"`
+	// Brain is the route of chat: "local", or "backend:model". It is "" if config.yaml is at fault.
+	Brain     string              `json:"brain"`
 	Install   setup.Progress      `json:"install"`
 	Server    local.Status        `json:"server"`
 	Dashboard Dashboard           `json:"dashboard"`
@@ -49,7 +52,14 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 		Config: Installed{Environment: map[string]string{}}, Server: local.StoppedStatus(),
 		Servers: []host.ServerStatus{}, Advice: []string{},
 	}
-	var err error
+	cfg, err := config.Load(c.Home)
+	var route config.Route
+	if err == nil {
+		route, err = cfg.LLM.ChatRoute("")
+	}
+	if status.Brain = route.String(); err != nil {
+		status.Advice = append(status.Advice, err.Error())
+	}
 	// Read first: what it says is done, the rest then shows.
 	if status.Install, err = setup.ReadProgress(c.Home); err != nil {
 		return status, err

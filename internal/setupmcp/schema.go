@@ -1,6 +1,7 @@
 package setupmcp
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func decode[In any](schema *jsonschema.Schema, raw json.RawMessage) (in In, err 
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		property, known := schema.Properties[name]
 		if !known {
-			return in, fmt.Errorf("%q is unknown; the tool takes [%s]", name, strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
+			return in, fmt.Errorf("%q is unknown; the tool takes %s", name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "), "no arguments"))
 		}
 		if given[name] == nil {
 			continue // some clients send null for what they leave out
@@ -36,7 +37,7 @@ func decode[In any](schema *jsonschema.Schema, raw json.RawMessage) (in In, err 
 			err = resolved.Validate(given[name])
 		}
 		if err != nil {
-			return in, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "validating root: "))
+			return in, fmt.Errorf("%s must be %s", name, describe(property))
 		}
 		arguments[name] = given[name]
 	}
@@ -45,6 +46,18 @@ func decode[In any](schema *jsonschema.Schema, raw json.RawMessage) (in In, err 
 		return in, err
 	}
 	return in, json.Unmarshal(data, &in)
+}
+
+func describe(argument *jsonschema.Schema) string {
+	kind := map[string]string{"string": "a string", "boolean": "true or false", "integer": "a whole number", "number": "a number"}[argument.Type]
+	switch {
+	case argument.Enum != nil:
+		return fmt.Sprintf("one of %q", argument.Enum)
+	case argument.Minimum != nil:
+		return fmt.Sprintf("%s from %v to %v", kind, *argument.Minimum, *argument.Maximum)
+	default:
+		return kind
+	}
 }
 
 // outputSchema describes Out without type arrays, which some providers refuse,

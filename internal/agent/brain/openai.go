@@ -1,13 +1,11 @@
 package brain
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -39,9 +37,9 @@ var directClient = &http.Client{Transport: &http.Transport{IdleConnTimeout: time
 // Respond implements [Brain].
 func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error) {
 	service := openai.NewChatCompletionService(b.options()...)
-	var last refusal
+	var last exchange
 	stream := service.NewStreaming(ctx, openai.ChatCompletionNewParams{},
-		option.WithRequestBody("application/json", b.body(request)), option.WithMiddleware(last.record))
+		option.WithRequestBody("application/json", b.body(request)), option.WithMiddleware(last.observe))
 	defer stream.Close()
 
 	var text, reasoning strings.Builder
@@ -51,16 +49,17 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 	for stream.Next() {
 		// The raw chunk has the fields that compatible servers add, such as reasoning.
 		choice := gjson.Get(stream.Current().RawJSON(), "choices.0")
+		said := choice.Get("[delta,message].0")
 		delta := Delta{
-			Text:      choice.Get("delta.content").Str,
-			Reasoning: cmp.Or(choice.Get("delta.reasoning_content").Str, choice.Get("delta.reasoning").Str),
+			Text:      said.Get("content").Str,
+			Reasoning: cmp.Or(said.Get("reasoning_content").Str, said.Get("reasoning").Str),
 		}
 		if delta != (Delta{}) {
 			text.WriteString(delta.Text)
 			reasoning.WriteString(delta.Reasoning)
 			emit(delta)
 		}
-		for _, piece := range choice.Get("delta.tool_calls").Array() {
+		for _, piece := range said.Get("tool_calls").Array() {
 			calls.add(piece)
 		}
 		finish = cmp.Or(choice.Get("finish_reason").Str, finish)
@@ -68,11 +67,15 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 	}
 	reply := Reply{Message: Message{Role: Assistant, Text: text.String(), Reasoning: reasoning.String()}, CutOff: finish == "length", PromptTokens: promptTokens}
 	if err := stream.Err(); err != nil {
-		return reply, cmp.Or(context.Cause(ctx), b.explain(err, last))
+		return reply, cmp.Or(context.Cause(ctx), b.explain(err, &last))
 	}
-	if reply.Calls = calls.calls; finish == "" && reply.Text == "" && len(reply.Calls) == 0 {
+	switch {
+	case finish == "" && reply.Text == "" && len(calls.calls) == 0:
 		return reply, fmt.Errorf("the brain %s sent no answer; check that its URL is that of an OpenAI-compatible API", b.Name)
+	case finish == "" && !last.sawEnd:
+		return reply, fmt.Errorf("the brain %s broke off in the middle of its answer; try again", b.Name)
 	}
+	reply.Calls = calls.calls
 	return reply, nil
 }
 
@@ -135,35 +138,19 @@ func objectSchema(schema json.RawMessage) map[string]json.RawMessage {
 	return fields
 }
 
-// refusal is a server's error. The SDK decodes only those of OpenAI's own shape.
-type refusal struct {
-	status int
-	body   string
-}
-
-func (r *refusal) record(request *http.Request, next option.MiddlewareNext) (*http.Response, error) {
-	response, err := next(request)
-	if *r = (refusal{}); err == nil && response.StatusCode >= http.StatusBadRequest {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
-		_ = response.Body.Close()
-		*r, response.Body = refusal{response.StatusCode, string(body)}, io.NopCloser(bytes.NewReader(body))
-	}
-	return response, err
-}
-
-func (b OpenAI) explain(err error, last refusal) error {
+func (b OpenAI) explain(err error, last *exchange) error {
 	detail := err.Error()
 	broken, midStream := errors.AsType[*ssestream.StreamError](err)
 	if midStream {
-		last.body = string(broken.Event.Data)
+		last.refusal = string(broken.Event.Data)
 	}
-	if strings.Contains(last.body, "context_length_exceeded") || strings.Contains(last.body, "exceed_context_size_error") {
+	if strings.Contains(last.refusal, "context_length_exceeded") || strings.Contains(last.refusal, "exceed_context_size_error") {
 		return ErrTooLong
 	}
 	if last.status != 0 {
-		detail = fmt.Sprintf("%s (HTTP %d)", cmp.Or(gjson.Get(last.body, "error.message").Str, gjson.Get(last.body, "error").Str, last.body), last.status)
+		detail = fmt.Sprintf("%s (HTTP %d)", cmp.Or(gjson.Get(last.refusal, "error.message").Str, gjson.Get(last.refusal, "error").Str, last.refusal), last.status)
 	} else if midStream {
-		detail = cmp.Or(gjson.Get(last.body, "error.message").Str, broken.Message)
+		detail = cmp.Or(gjson.Get(last.refusal, "error.message").Str, broken.Message)
 	} else if unreachable, ok := errors.AsType[*url.Error](err); ok {
 		detail = unreachable.Err.Error() + "; check that it runs, and its URL in config.yaml"
 	}

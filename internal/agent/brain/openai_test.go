@@ -27,6 +27,7 @@ func stream(deltas ...string) http.HandlerFunc {
 		for _, delta := range deltas {
 			_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s}]}\n\n", delta)
 		}
+		_, _ = io.WriteString(w, "data: [DONE]\n\n")
 	}
 }
 
@@ -85,5 +86,22 @@ func TestFailuresNameTheBackendAndNoKey(t *testing.T) {
 	kit.Fails(t, err, "work", "OpenAI-compatible")
 	if _, err = respond(t, "", brain.Request{}, refuse(400, `{"error":{"code":"context_length_exceeded"}}`)); !errors.Is(err, brain.ErrTooLong) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAWholeAnswerIsTakenAndHalfOfOneIsNot(t *testing.T) {
+	reply, err := respond(t, "", brain.Request{}, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"choices": [
+			{"message": {"content": "whole", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}}]}`)
+	})
+	if err != nil || reply.Text != "whole" || len(reply.Calls) != 1 {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+	reply, err = respond(t, "", brain.Request{}, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `data: {"choices":[{"delta":{"content":"half"}}]}`+"\n\n")
+	})
+	if kit.Fails(t, err, "broke off"); reply.Text != "half" {
+		t.Errorf("got %+v", reply)
 	}
 }

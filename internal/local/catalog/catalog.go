@@ -44,6 +44,8 @@ type Model struct {
 	Checkpoint bool `yaml:"checkpoint"`
 	// Path is set in place of Repo for a GGUF file of the user's.
 	Path string `yaml:"-"`
+	// Caveat qualifies its judgement.
+	Caveat string `yaml:"-"`
 
 	Architecture string `yaml:"architecture"`
 	// NewArchitecture marks one that llama.cpp b9222 lacks. It counts only

@@ -132,6 +132,9 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 		fit.Status = Tight
 		fit.Reason = fmt.Sprintf("just fits, with %dk of context and little memory to spare; an estimated %g tok/s", fit.Context/1024, fit.Speed)
 	}
+	if m.Caveat != "" {
+		fit.Reason += "; " + m.Caveat
+	}
 	return fit
 }
 

@@ -111,8 +111,9 @@ type Build struct {
 	Version string
 	// GPUs are the devices that the engine really sees.
 	GPUs []Device
-	// PlainCPU says that the build lacks vector instructions, which makes it several times slower.
-	PlainCPU bool
+	// Vectors says that the build uses vector instructions, and PlainCPU that it
+	// does not, which makes it several times slower. Neither is set if it does not tell.
+	Vectors, PlainCPU bool
 	// Imports says that it converts safetensors checkpoints.
 	Imports bool
 	// Outdated says that it lacks what perch relies on, such as refusing a long prompt.

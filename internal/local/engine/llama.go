@@ -8,10 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"perch/internal/local/catalog"
+	"perch/internal/local/chat"
 	"perch/internal/logfile"
 	"perch/internal/proc"
 	"perch/internal/transport"
@@ -48,6 +51,12 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 		return nil, err
 	}
 	props, err := p.fetch(ctx, "/props", nil)
+	if refusal, ok := errors.AsType[*chat.Error](err); ok && refusal.Status == http.StatusNotFound {
+		err = nil // a build without the route is taken for the plainest kind
+	}
+	if loaded := props.Get("model_path").Str; loaded != "" && filepath.Base(loaded) != filepath.Base(launch.Weights) {
+		err = fmt.Errorf("another program took port %d before %s could; try again", p.port, LlamaCpp)
+	}
 	if err != nil {
 		p.Stop()
 		return nil, err

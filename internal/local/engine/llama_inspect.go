@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"perch/internal/local/gguf"
 	"perch/internal/local/hardware"
@@ -14,6 +17,9 @@ import (
 
 func inspectLlama(ctx context.Context, program Program) (Build, error) {
 	out, err := program.output(ctx, "--version")
+	if err == nil && out == "" {
+		err = errors.New("it prints no version, so it is not llama-server")
+	}
 	if err != nil {
 		return Build{}, err
 	}
@@ -23,7 +29,7 @@ func inspectLlama(ctx context.Context, program Program) (Build, error) {
 	}
 	devices, _ := program.output(ctx, "--list-devices")
 	build.GPUs = parseLlamaDevices(devices)
-	build.PlainCPU = lacksVectors(loadStub(ctx, program, "llama", verbose...))
+	build.Vectors, build.PlainCPU = readVectors(loadStub(ctx, program, "llama", verbose...))
 	return build, nil
 }
 
@@ -46,13 +52,14 @@ func parseLlamaDevices(out string) (devices []Device) {
 	return devices
 }
 
-// lacksVectors reads the system_info line. A build that prints none gets the benefit of the doubt.
-func lacksVectors(out string) bool {
+// readVectors reads the system_info line. Of a build that prints none, neither is known.
+func readVectors(out string) (has, lacks bool) {
 	_, rest, found := strings.Cut(out, "system_info:")
 	features, _, _ := strings.Cut(rest, "\n")
-	return found && !slices.ContainsFunc([]string{"AVX2 = 1", "AVX512 = 1", "NEON = 1"}, func(feature string) bool {
+	has = slices.ContainsFunc([]string{"AVX2 = 1", "AVX512 = 1", "NEON = 1"}, func(feature string) bool {
 		return strings.Contains(features, feature)
 	})
+	return has, found && !has
 }
 
 func llamaLacks(ctx context.Context, program Program, model Traits) string {
@@ -76,6 +83,19 @@ func loadStub(ctx context.Context, program Program, architecture string, flags .
 	defer os.Remove(stub.Name())
 	_, _ = stub.Write(gguf.Stub(architecture))
 	_ = stub.Close()
+	// A build that loads lazily would serve the stub for ever.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		probe := process{port: port, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+		for ctx.Err() == nil {
+			time.Sleep(200 * time.Millisecond)
+			if _, err := probe.fetch(ctx, "/health", nil); err == nil {
+				return
+			}
+		}
+	}()
 	out, _ := program.output(ctx, append([]string{"--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
 	return out
 }

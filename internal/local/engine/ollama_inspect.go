@@ -36,7 +36,8 @@ func inspectOllama(ctx context.Context, program Program) (Build, error) {
 	}
 	answer, err := p.fetch(ctx, "/api/version", nil)
 	p.Stop()
-	build := Build{Version: answer.Get("version").Str, GPUs: parseOllamaDevices(p.recent.Lines())}
+	// Ollama loads the kernels that suit the CPU.
+	build := Build{Vectors: true, Version: answer.Get("version").Str, GPUs: parseOllamaDevices(p.recent.Lines())}
 	var minor int
 	_, notZero := fmt.Sscanf(build.Version, "0.%d", &minor)
 	build.Imports = notZero == nil && minor <= lastImportingMinor
@@ -82,7 +83,7 @@ func OllamaLacks(model Traits) string {
 		return "Ollama cannot load a model that is split over several files"
 	case model.Paged:
 		return "Ollama cannot page a model's experts from disk"
-	case ollamaRenderer(model) == "" && !slices.Contains(classic, model.Architecture):
+	case model.Architecture != "" && ollamaRenderer(model) == "" && !slices.Contains(classic, model.Architecture):
 		return "Ollama lacks the architecture " + model.Architecture + ", or its chat format"
 	default:
 		return ""

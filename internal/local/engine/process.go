@@ -156,7 +156,7 @@ func (p *process) fetch(ctx context.Context, path string, body any) (gjson.Resul
 // refusal reads either engine's error object.
 func (p *process) refusal(status int, body []byte) error {
 	message := cmp.Or(gjson.GetBytes(body, "error.message").Str, gjson.GetBytes(body, "error").Str, string(body))
-	return &chat.Error{Status: status, Message: fmt.Sprintf("%s: %s", p.kind, plain.Excerpt(message, 400))}
+	return &chat.Error{Status: status, Message: fmt.Sprintf("%s answered %d: %s", p.kind, status, plain.Excerpt(message, 400))}
 }
 
 // broke explains a connection to the engine that ended early.
@@ -177,7 +177,7 @@ func overflowed(err error, context int) error {
 
 // output runs the engine to its end for what it prints.
 func (p Program) output(ctx context.Context, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, errors.New("it did not answer in 30 seconds"))
+	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, fmt.Errorf("it did not answer %s in 30 seconds", args[0]))
 	defer cancel()
 	cmd := exec.Command(p.Path, args...)
 	cmd.Env = p.Env.List()

@@ -20,17 +20,18 @@ type completions struct {
 			Function struct{ Name, Arguments string }
 		} `json:"tool_calls"`
 	} `json:"messages"`
-	Tools               loose  `json:"tools"`
-	Functions           loose  `json:"functions"`
-	ToolChoice          loose  `json:"tool_choice"`
-	ResponseFormat      loose  `json:"response_format"`
-	Stop                loose  `json:"stop"`
-	MaxTokens           int    `json:"max_tokens"`
-	MaxCompletionTokens int    `json:"max_completion_tokens"`
-	ReasoningEffort     string `json:"reasoning_effort"`
-	N                   int    `json:"n"`
-	Logprobs            bool   `json:"logprobs"`
-	Stream              bool   `json:"stream"`
+	Tools               loose              `json:"tools"`
+	Functions           loose              `json:"functions"`
+	ToolChoice          loose              `json:"tool_choice"`
+	ResponseFormat      loose              `json:"response_format"`
+	Stop                loose              `json:"stop"`
+	MaxTokens           int                `json:"max_tokens"`
+	MaxCompletionTokens int                `json:"max_completion_tokens"`
+	ReasoningEffort     string             `json:"reasoning_effort"`
+	LogitBias           map[string]float64 `json:"logit_bias"`
+	N                   int                `json:"n"`
+	Logprobs            bool               `json:"logprobs"`
+	Stream              bool               `json:"stream"`
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
@@ -47,8 +48,8 @@ func (c *completions) request() (chat.Request, bool, error) {
 		Schema: readFormat(c.ResponseFormat.Result), Stop: c.Stop.strings(), Sampling: c.Sampling,
 		MaxTokens: max(0, cmp.Or(c.MaxCompletionTokens, c.MaxTokens)), NoThinking: c.ReasoningEffort == "none",
 	}
-	if c.N > 1 || c.Logprobs || c.Functions.IsArray() {
-		return request, false, chat.Invalid(`"n" above 1, "logprobs" and "functions" are not supported; use "tools" for functions`)
+	if c.N > 1 || c.Logprobs || len(c.LogitBias) > 0 || c.Functions.IsArray() {
+		return request, false, chat.Invalid(`"n" above 1, "logprobs", "logit_bias" and "functions" are not supported; use "tools" for functions`)
 	}
 	for _, given := range c.Messages {
 		message, err := readContent(given.Role, given.Content.Result)

@@ -134,7 +134,7 @@ func readRequest(body io.Reader, exchange dialect) (request chat.Request, stream
 		err = json.Unmarshal(data, exchange)
 	}
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return request, false, chat.Invalid("the request's field %q cannot be a JSON %s", mistyped.Field, mistyped.Value)
+		return request, false, chat.Invalid("the request's field %q cannot be a JSON %s", strings.TrimPrefix(mistyped.Field, "Sampling."), mistyped.Value)
 	}
 	if err != nil {
 		return request, false, chat.Invalid("the request is not valid JSON: %v", err)

@@ -15,9 +15,14 @@ const (
 	maxKeptArray  = 1024
 )
 
-var (
-	errCutShort = errors.New("the GGUF file is cut short; download it again")
-	errDamaged  = errors.New("the GGUF header is damaged; download the file again")
+// FormatError reports a header that was there to read, and makes no sense to this package.
+type FormatError string
+
+func (e FormatError) Error() string { return string(e) }
+
+const (
+	errCutShort = FormatError("the GGUF file is cut short")
+	errDamaged  = FormatError("the GGUF header is damaged")
 )
 
 const (

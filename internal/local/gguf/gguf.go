@@ -53,10 +53,10 @@ func Read(r io.Reader, size int64) (Header, error) {
 		if d.err != nil && !errors.Is(d.err, errCutShort) {
 			return Header{}, d.err
 		}
-		return Header{}, errors.New("this is not a GGUF file")
+		return Header{}, FormatError("this is not a GGUF file")
 	}
 	if version := d.uint32(); d.err == nil && version != 2 && version != 3 {
-		return Header{}, fmt.Errorf("this is GGUF version %d, and perch reads 2 and 3", version)
+		return Header{}, FormatError(fmt.Sprintf("this is GGUF version %d, and perch reads 2 and 3", version))
 	}
 	tensorCount, keyCount := d.count(), d.count()
 	meta := d.metadata(keyCount)

@@ -1,10 +1,12 @@
 package hardware
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/shirou/gopsutil/v4/disk"
 )
@@ -22,6 +24,9 @@ func DetectDisk(dir string) Disk {
 	free, err := FreeBytes(dir)
 	if err != nil {
 		found.Warning = "the free space is unknown: " + err.Error()
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
+		found.Warning = dir + " cannot be a folder, since a file is in its place or on its path; choose another"
 	}
 	found.FreeGB = GB(free)
 	return found

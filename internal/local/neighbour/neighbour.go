@@ -4,7 +4,6 @@ package neighbour
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"net"
 	"net/http"
@@ -12,6 +11,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"perch/internal/transport"
 )
@@ -33,7 +34,10 @@ func Find(ctx context.Context) (found []Server) {
 		{Name: "Ollama", Backend: "ollama", BaseURL: ollamaURL(os.Getenv("OLLAMA_HOST"))},
 		{Name: "LM Studio", Backend: "lmstudio", BaseURL: "http://127.0.0.1:1234/v1"},
 	} {
-		if server.Models = chatModels(ctx, server.BaseURL); len(server.Models) > 0 {
+		if server.Models = chatModels(ctx, server.BaseURL+"/models"); len(server.Models) == 0 { // Ollama's own listing
+			server.Models = chatModels(ctx, strings.TrimSuffix(server.BaseURL, "/v1")+"/api/tags")
+		}
+		if len(server.Models) > 0 {
 			found = append(found, server)
 		}
 	}
@@ -50,10 +54,10 @@ func ollamaURL(setting string) string {
 	return "http://" + net.JoinHostPort(transport.Loopback, cmp.Or(port, "11434")) + "/v1"
 }
 
-func chatModels(ctx context.Context, baseURL string) (models []string) {
+func chatModels(ctx context.Context, address string) (models []string) {
 	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, baseURL+"/models", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil
 	}
@@ -62,11 +66,10 @@ func chatModels(ctx context.Context, baseURL string) (models []string) {
 		return nil
 	}
 	defer response.Body.Close()
-	var listing struct{ Data []struct{ ID string } }
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&listing)
-	for _, model := range listing.Data {
-		if model.ID != "" && !strings.Contains(strings.ToLower(model.ID), "embed") {
-			models = append(models, model.ID)
+	listing, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	for _, name := range gjson.GetBytes(listing, "[data.#.id,models.#.name]|@flatten").Array() {
+		if name.Str != "" && !strings.Contains(strings.ToLower(name.Str), "embed") {
+			models = append(models, name.Str)
 		}
 	}
 	return models

@@ -47,6 +47,7 @@ func (in *installer) obtain(ctx context.Context, c candidate, choice supply.Choi
 	}
 	switch err := importer.Import(ctx, checkpoint, c.folder.path(c.folder.Imported), in.buildLog); {
 	case err == nil:
+		in.say("The .safetensors files in %s are no longer needed, and may be deleted.", c.folder.dir)
 		return c.folder.markVerified(c.folder.Imported)
 	case strings.Contains(err.Error(), "no space left"):
 		return &download.FullError{Dir: c.folder.dir}

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"time"
@@ -69,6 +70,18 @@ func ReadProgress(h home.Home) (Progress, error) {
 		state.Running, state.Rate, state.Phase, state.Message = false, 0, Interrupted, interruptedMessage
 	}
 	return state.Progress, err
+}
+
+// ForgetFailure replaces the error of an install that left nothing to resume,
+// now that the installed model has started after all.
+func ForgetFailure(ctx context.Context, h home.Home) {
+	if state, _ := loadState(h); state.Phase != Failed || state.Unfinished != nil {
+		return
+	}
+	if release, err := lockInstalls(ctx, h); err == nil {
+		defer release()
+		_ = stored.Checkpoint(h.InstallState(), stateVersion, jobState{Progress: Progress{Phase: Started, Message: "The model was started."}})
+	}
 }
 
 const interruptedMessage = "the install was interrupted; install again to resume it"

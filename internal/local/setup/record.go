@@ -17,7 +17,7 @@ import (
 const recordVersion = 1
 
 // ErrNotInstalled reports a home without a model.
-var ErrNotInstalled = errors.New("no model is installed; install one with `perch up`, `perch setup` or the install tool")
+var ErrNotInstalled = errors.New("no model is installed")
 
 // Record is setup.json: the installed model, and how to run it.
 type Record struct {
@@ -55,10 +55,14 @@ type Record struct {
 // Load reads a home's record. It fails with [ErrNotInstalled] if there is no model.
 func Load(h home.Home) (*Record, error) {
 	record, err := loadIfAny(h)
-	if err == nil && len(record.Weights) == 0 {
-		return nil, ErrNotInstalled
+	switch {
+	case err != nil || len(record.Weights) > 0:
+		return record, err
+	case proc.Alive(jobLock(h)):
+		return nil, fmt.Errorf("%w yet, but an install is running; follow it with `perch status`", ErrNotInstalled)
+	default:
+		return nil, fmt.Errorf("%w; install one with `perch up`, `perch setup` or the install tool", ErrNotInstalled)
 	}
-	return record, err
 }
 
 // loadIfAny returns an empty record where there is none.

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -108,7 +109,21 @@ func measure(model catalog.Model, shards []string) (catalog.Model, error) {
 		size += info.Size()
 	}
 	header, err := gguf.ReadFile(shards[0])
-	if err != nil {
+	return withHeader(model, header, size, err)
+}
+
+// withHeader applies the result of reading a header. A file that is as its
+// publisher listed it may be of a format newer than perch, so it is judged by
+// its size, and the rest is left to the engine. A file of the user's must be readable.
+func withHeader(model catalog.Model, header gguf.Header, size int64, err error) (catalog.Model, error) {
+	_, unreadable := errors.AsType[gguf.FormatError](err)
+	switch {
+	case unreadable && model.Path != "":
+		return model, fmt.Errorf("%w; check the path, or download the file again", err)
+	case unreadable:
+		header = gguf.Header{Architecture: model.Architecture, Context: model.MaxContext}
+		model.Caveat = fmt.Sprintf("judged by its size alone, and may not load (%v)", err)
+	case err != nil:
 		return model, err
 	}
 	return model.WithHeader(header, size), nil
@@ -131,8 +146,5 @@ func (a *Advisor) measureRemote(ctx context.Context, c candidate) (catalog.Model
 		return c.model.WithCheckpoint(content, totalSize(files))
 	}
 	header, err := gguf.Read(content, head.Size)
-	if err != nil {
-		return c.model, fmt.Errorf("%s of %s: %w", head.Path, c.model.Repo, err)
-	}
-	return c.model.WithHeader(header, totalSize(files)), nil
+	return withHeader(c.model, header, totalSize(files), err)
 }

@@ -107,7 +107,7 @@ func (s *search) choose(found offer, backend string) Choice {
 		choice.Why = fmt.Sprintf("%s uses the GPU, %s, through %s", found.source, gpu.Name, gpu.Backend)
 	case choice.Slow:
 		choice.Why = found.source + " can run this model, though slowly: its build uses none of this CPU's vector instructions"
-	case s.Machine.CPU.HasVectors():
+	case found.build.Vectors && s.Machine.CPU.HasVectors():
 		choice.Why = found.source + " uses this CPU's vector instructions"
 	default:
 		choice.Why = found.source + " runs on this CPU"
@@ -130,7 +130,9 @@ func (s *search) failure() error {
 		return Unsupported(s.unsupported)
 	case s.need.Backend != Auto && s.need.Backend != engine.CPU:
 		mend := "use --backend auto"
-		if advice := gpuAdvice(s.Machine, thisSystem(), s.need.Backend); advice != "" {
+		if s.Machine.Accelerator() == nil && len(s.Machine.GraphicsVendors) == 0 {
+			mend = "no GPU was found, so " + mend
+		} else if advice := gpuAdvice(s.Machine, thisSystem(), s.need.Backend); advice != "" {
 			mend += ", or " + advice
 		}
 		return fmt.Errorf("no engine can use %s here (%s); %s", s.need.Backend, reasons, mend)

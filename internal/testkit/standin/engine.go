@@ -21,6 +21,7 @@ import (
 //	FEATURES  those of system_info; by default AVX2 and NEON
 //	LACKS     an architecture that it does not know
 //	FLAGS     more text for --help
+//	LOADED    the model that it claims to run, as another server on its port would
 //	GATE      a file that must exist before the model has loaded
 func engine(args []string) int {
 	flag := func(name string) string { return args[slices.Index(args, name)+1] }
@@ -56,8 +57,8 @@ func engine(args []string) int {
 		}
 	})
 	http.HandleFunc("/props", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"chat_template_caps":{"supports_tools":true},"modalities":{"vision":%t},"default_generation_settings":{"n_ctx":%s}}`,
-			slices.Contains(args, "--mmproj"), flag("--ctx-size"))
+		_, _ = fmt.Fprintf(w, `{"model_path":%q,"chat_template_caps":{"supports_tools":true},"modalities":{"vision":%t},"default_generation_settings":{"n_ctx":%s}}`,
+			cmp.Or(os.Getenv("LOADED"), model), slices.Contains(args, "--mmproj"), flag("--ctx-size"))
 	})
 	http.HandleFunc("/v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "crash") {
