@@ -16,9 +16,15 @@ import (
 
 const mib = 1 << 20
 
-func (b *bench) download() {
+// newHub points perch at a new hub, with a stand-in for the engine.
+func (b *bench) newHub() *kit.Hub {
 	hub := kit.NewHub(b)
 	b.env = []string{"HF_ENDPOINT=" + hub.URL, "PERCH_ENGINE=" + kit.Script(b, b.dir, "llama-server", kit.EngineScript(b))}
+	return hub
+}
+
+func (b *bench) download() {
+	hub := b.newHub()
 	curl := func(model string) float64 {
 		return milliseconds(func() {
 			run(exec.Command("sh", "-c", `curl -sSL "$0" | sha256sum`, hub.URL+"/"+model+"/resolve/main/m-Q8_0.gguf"))
@@ -43,7 +49,6 @@ func (b *bench) download() {
 	ours, peak := b.install("o/large")
 	report("download, unthrottled, with hash and fsync", fmt.Sprintf("%.2f×", one/ours), "at least 0.8×", "curl | sha256sum (%.1f s against %.1f s for 4 GB)", ours/1000, one/1000)
 	report("the install job's peak memory", fmt.Sprintf("%.0f MiB", peak), "under 64 MiB", "for that file")
-	b.resume(hub)
 }
 
 // install times a whole install, and then removes the model.
@@ -63,7 +68,8 @@ func (b *bench) install(model string) (elapsed, peakMiB float64) {
 
 // resume kills an install at full speed, and counts what the hub sends twice:
 // bytes that were written but not yet recorded, and those in the sockets' buffers.
-func (b *bench) resume(hub *kit.Hub) {
+func (b *bench) resume() {
+	hub := b.newHub()
 	const size = 1024 * mib
 	content := kit.Weights("llama", size)
 	hub.Add("o/resumed/m-Q8_0.gguf", content)

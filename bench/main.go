@@ -2,7 +2,7 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [start] [download] [generation]
+//	go run ./bench [start] [download] [resume] [generation]
 //
 // generation needs the engines and the model that scripts/test leaves in its cache.
 package main
@@ -30,7 +30,7 @@ func main() {
 	for _, part := range []struct {
 		name    string
 		measure func()
-	}{{"start", b.start}, {"download", b.download}, {"generation", b.generation}} {
+	}{{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation}} {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
 			part.measure()
 		}

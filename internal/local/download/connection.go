@@ -7,15 +7,33 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 )
 
 // roundTrips is how long a request should last, in the server's round trips.
-// Waiting for answers then costs a twentieth of the time, and on a fast link
+// Waiting for answers then costs a tenth of the time, and on a fast link
 // requests stay small, so that a killed download loses little in the sockets' buffers.
-const roundTrips = 20
+const roundTrips = 10
+
+// schedulerDelay is how much of a wait may be this process's own, while hashing keeps its cores busy.
+const schedulerDelay = 10 * time.Millisecond
+
+// latency is the shortest wait for an answer on any connection. Longer ones are
+// mostly queueing that the download itself causes.
+type latency struct {
+	mu       sync.Mutex
+	shortest time.Duration
+}
+
+func (l *latency) observe(waited time.Duration) (shortest time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.shortest = min(cmp.Or(l.shortest, waited), waited)
+	return l.shortest
+}
 
 // connection fetches pieces, one request after another.
 type connection struct {
@@ -24,9 +42,13 @@ type connection struct {
 	ranged  bool
 	limiter *rate.Limiter
 	buffer  []byte
+	latency *latency
 
-	window    int64         // the size of the next request
-	roundTrip time.Duration // the shortest that was seen
+	// signed is where the file's URL last led. Asking there spares the hub's rate limit.
+	signed   string
+	window   int64 // the size of the next request
+	received int64
+	busy     time.Duration
 }
 
 func (c *connection) fetchPiece(ctx context.Context, piece *span) error {
@@ -43,7 +65,6 @@ func (c *connection) fetchPiece(ctx context.Context, piece *span) error {
 	})
 }
 
-// request asks the original URL every time, so a signed redirect is always fresh.
 func (c *connection) request(ctx context.Context, piece *span, wanted span) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -77,20 +98,26 @@ func (c *connection) request(ctx context.Context, piece *span, wanted span) erro
 			return err
 		}
 	}
-	c.resize(size, answered.Sub(asked), time.Since(answered))
+	c.resize(size, answered.Sub(asked), time.Since(asked))
 	return nil
 }
 
-// resize sets the window from a request that waited for its answer, and then took so long over size bytes.
+// resize sets the window after a request of size bytes. It goes by the average
+// rate: one request that was already in the socket's buffer seems very fast.
 func (c *connection) resize(size int64, waited, took time.Duration) {
-	c.roundTrip = min(cmp.Or(c.roundTrip, waited), waited)
-	fitting := float64(size) * float64(roundTrips*c.roundTrip) / float64(max(took, 1))
+	c.received, c.busy = c.received+size, c.busy+took
+	fitting := float64(c.received) * float64(roundTrips*(c.latency.observe(waited)-schedulerDelay)) / float64(max(c.busy, 1))
 	c.window = int64(min(max(fitting, minPiece), float64(2*c.window), maxPiece))
 }
 
 func (c *connection) open(ctx context.Context, wanted span) (io.ReadCloser, error) {
 	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", wanted.From, wanted.To-1)}}
-	response, err := Send(ctx, c.Client, http.MethodGet, c.part.URL, header)
+	address := cmp.Or(c.signed, c.part.URL)
+	c.signed = ""
+	response, err := Send(ctx, c.Client, http.MethodGet, address, header)
+	if err != nil && address != c.part.URL && ctx.Err() == nil { // it may have expired
+		return c.open(ctx, wanted)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +129,7 @@ func (c *connection) open(ctx context.Context, wanted span) (io.ReadCloser, erro
 		// Such as a proxy's sign-in page, which must not cost the bytes that are kept.
 		err = fmt.Errorf("%s sent %d bytes for a file of %d; check your mirror or proxy, and run the command again", response.Request.URL.Host, response.ContentLength, c.part.Size)
 	case partial && from == wanted.From, wanted == span{0, c.part.Size}:
+		c.signed = response.Request.URL.String()
 		return response.Body, nil
 	default:
 		err = Permanent(errRangeIgnored)

@@ -95,11 +95,12 @@ func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) e
 		limiter = rate.NewLimiter(rate.Limit(d.BytesPerSecond), int(min(bufferSize, d.BytesPerSecond/10+1)))
 	}
 
+	var shared latency
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return part.Hash.check(part.File, part.reader(ctx)) })
 	for range connections {
 		group.Go(func() error {
-			c := connection{Downloader: d, part: part, ranged: ranged, limiter: limiter, buffer: make([]byte, limiter.Burst()), window: minPiece}
+			c := connection{Downloader: d, part: part, ranged: ranged, limiter: limiter, latency: &shared, buffer: make([]byte, limiter.Burst()), window: minPiece}
 			for piece := range pieces {
 				if err := c.fetchPiece(ctx, piece); err != nil {
 					return err

@@ -128,18 +128,22 @@ func TestPassingFaultsCostNoReceivedBytes(t *testing.T) {
 	}
 }
 
-func TestAnExpiredSignedURLIsRenewed(t *testing.T) {
-	var signatures atomic.Int64
-	newFixture(t, func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case "/m":
+func TestASignedURLIsUsedUntilItExpires(t *testing.T) {
+	var signatures, uses atomic.Int64
+	f := newFixture(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/m":
 			http.Redirect(w, r, fmt.Sprint("/signed/", signatures.Add(1)), http.StatusFound)
-		case "/signed/1", "/signed/2":
+		case r.URL.Path == "/signed/1", r.URL.Path == "/signed/2" && uses.Add(1) > 2: // expired at once, and after a while
 			w.WriteHeader(http.StatusForbidden)
 		default:
 			serveRanges(w, r)
 		}
-	}).mustComplete()
+	})
+	f.d.Connections = 1
+	if f.mustComplete(); signatures.Load() != 3 {
+		t.Errorf("the hub was asked %d times, want 3", signatures.Load())
+	}
 }
 
 func TestAServerThatIgnoresRangesRestartsFromZero(t *testing.T) {
