@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	tokens = 128
-	rounds = 9
+	tokens = 64
+	pairs  = 25
 )
 
 // generation runs the same request through perch, and directly on each engine with its own defaults.
@@ -35,21 +35,15 @@ func (b *bench) generation() {
 	time.Sleep(time.Second)
 	fresh := memoryMiB(daemon, "VmRSS")
 
-	urls := []string{b.status("server.urls.openai_base_url"), b.serveOllama(ollama, weights), b.serveLlama(llama, weights)}
-	speeds, ratios := make([][]float64, len(urls)), []float64{}
-	for round := range rounds + 1 {
-		for i := range urls {
-			// The order turns, and the first round only warms up.
-			if i, speed := (i+round)%len(urls), generate(urls[(i+round)%len(urls)]); round > 0 {
-				speeds[i] = append(speeds[i], speed)
-			}
-		}
-		if round > 0 {
-			ratios = append(ratios, speeds[0][round-1]/max(speeds[1][round-1], speeds[2][round-1]))
-		}
+	fastest := b.serveOllama(ollama, weights)
+	other := b.serveLlama(llama, weights)
+	ofOllama, ofLlama, lead := compare(fastest, other, 3)
+	if lead < 1 {
+		fastest = other
 	}
-	report("generation through the front", fmt.Sprintf("%.2f×", median(ratios)), "at least 0.95×",
-		"the faster engine (perch with %s %.1f tok/s; Ollama %.1f; llama.cpp %.1f)", b.status("config.engine"), median(speeds[0]), median(speeds[1]), median(speeds[2]))
+	ours, theirs, ratio := compare(b.status("server.urls.openai_base_url"), fastest, pairs)
+	report("generation through the front", fmt.Sprintf("%.2f×", ratio), "at least 0.95×",
+		"the faster engine (%.1f tok/s with %s against %.1f; head to head, Ollama %.1f and llama.cpp %.1f)", ours, b.status("config.engine"), theirs, ofOllama, ofLlama)
 
 	kit.Write(b, filepath.Join(b.dir, "home", "config.yaml"), "mcp: {servers: [{name: s, "+kit.MCPServer(b)+"}]}")
 	run(b.command("chat", "Say hello."))
@@ -103,6 +97,21 @@ func (b *bench) serveLlama(path, weights string) string {
 	port, err := transport.FreePort()
 	check(err)
 	return b.serve(exec.Command(path, "--model", weights, "--port", strconv.Itoa(port)), port, "/health")
+}
+
+// compare returns the median speeds of two servers, and the median of their
+// ratio. They take turns to go first, after a request each that warms them up.
+func compare(a, b string, pairs int) (ofA, ofB, ratio float64) {
+	speeds, ratios := map[string][]float64{}, []float64{}
+	generate(a)
+	generate(b)
+	for i := range pairs {
+		for _, url := range [][]string{{a, b}, {b, a}}[i%2] {
+			speeds[url] = append(speeds[url], generate(url))
+		}
+		ratios = append(ratios, speeds[a][i]/speeds[b][i])
+	}
+	return median(speeds[a]), median(speeds[b]), median(ratios)
 }
 
 // generate returns tokens a second as a client sees them, from its request to the end of the stream.
