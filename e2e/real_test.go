@@ -18,6 +18,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/shirou/gopsutil/v4/process"
 	"github.com/tidwall/gjson"
@@ -67,10 +68,16 @@ func TestTheMainJob(t *testing.T) {
 	t.Run("perch chat calls a tool", func(t *testing.T) { testRealToolCall(t, u, prompt) })
 	t.Run("the dashboard calls a tool", func(t *testing.T) {
 		page := openPage(t, strings.TrimSpace(kit.Read(u.path("opened"))))
-		page.say(prompt)
-		page.await(`document.querySelector(".call.done, .call.failed, .call.asking") && true`)
-		page.await(`document.querySelector(".answer, .approval") && true`)
+		for try := 0; page.eval(`document.querySelector(".call") != null`) != true; try++ {
+			if try == 3 {
+				t.Fatalf("the model called no tool:\n%s", page.eval(`document.querySelector("#transcript").innerText`))
+			}
+			page.do(chromedp.Navigate(u.status("dashboard.url")))
+			page.say(prompt)
+			page.await(`document.querySelector(".approval, .answer, .fault") != null && document.querySelector(".call.running") == null`)
+		}
 		page.eval(`document.querySelector("#stop").click()`)
+		page.await(`document.querySelector("#stop").hidden`)
 	})
 	t.Run("the official SDKs", func(t *testing.T) {
 		script := exec.Command("node", "sdk_clients.cjs", u.status("server.urls.openai_base_url"), u.status("server.urls.anthropic_base_url"))

@@ -15,7 +15,6 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
-	"perch/internal/browser"
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/local"
@@ -37,8 +36,6 @@ type Options struct {
 	Agent    *agent.Agent
 	History  *history.Store
 	Overview func() Overview
-	// OpenBrowser shows a URL on this machine's desktop; by default [browser.Open].
-	OpenBrowser func(url string) error
 }
 
 // Overview is the state of the daemon, for the sidebar.
@@ -62,9 +59,6 @@ type Dashboard struct {
 
 // New returns the dashboard of a daemon.
 func New(options Options) *Dashboard {
-	if options.OpenBrowser == nil {
-		options.OpenBrowser = browser.Open
-	}
 	// Cookies know no ports, so each home has its own name for one.
 	d := &Dashboard{options: options, logins: logins{db: options.DB, cookie: "perch-" + options.Home.ID()}, mux: http.NewServeMux()}
 	d.mux.Handle("GET /static/{file}", http.FileServerFS(files))

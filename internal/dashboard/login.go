@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"perch/internal/browser"
 )
 
 const (
@@ -130,7 +132,7 @@ func (d *Dashboard) login(w http.ResponseWriter, r *http.Request) {
 // loginOnDesktop gives the visitor nothing: the link goes to the browser of the daemon's own user.
 func (d *Dashboard) loginOnDesktop(w http.ResponseWriter, _ *http.Request) {
 	message := "A signed-in tab was opened on this machine’s desktop."
-	if d.logins.mayOpenDesktop() && d.options.OpenBrowser(d.LoginLink()) != nil {
+	if d.logins.mayOpenDesktop() && browser.Open(d.LoginLink()) != nil {
 		message = "No browser could be opened on the machine that runs perch."
 	}
 	writeHTML(w, http.StatusOK, "signed-out", message)
