@@ -103,7 +103,7 @@ func (p page) look(name string) {
 	}
 }
 
-func TestAChatInTheDashboard(t *testing.T) {
+func TestAChatWithTheStarterInTheDashboard(t *testing.T) {
 	u, brain := newChatter(t)
 	u.run("up", "--no-browser")
 	p := openPage(t, u.status("dashboard.url"))

@@ -43,7 +43,7 @@ func newConnectedUser(t *testing.T) *user {
 }
 
 // TestTheMainJob takes an empty home to a real model that calls a real server's tool.
-func TestTheMainJob(t *testing.T) {
+func TestTheMainJobWithTheStarter(t *testing.T) {
 	u := newConnectedUser(t)
 	models := filepath.Join(kit.CacheDir(), "models")
 	// The large file is kept between runs. The hub is still asked, and the import still done.

@@ -21,12 +21,10 @@ conda_tool() {
   echo "$2" >"$prefix/.spec"
 }
 
-# npm_tools installs the packages of scripts/npm, and Node first if there is none.
+# npm_tools installs the packages of scripts/npm, and the Node that they need.
 npm_tools() {
-  if ! command -v npm >/dev/null; then
-    conda_tool node 'nodejs=22'
-    export PATH="$PERCH_TEST_CACHE/node/bin:$PATH"
-  fi
+  conda_tool node 'nodejs=22'
+  export PATH="$PERCH_TEST_CACHE/node/bin:$PATH"
   local dir="$PERCH_TEST_CACHE/npm"
   cmp -s scripts/npm/package-lock.json "$dir/installed.json" && return
   echo "Installing the npm packages"

@@ -3,6 +3,7 @@ package testkit
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,12 @@ import (
 
 	"perch/internal/proc"
 )
+
+// buildKey keeps apart the programs of different checkouts, and of different flags.
+func buildKey() string {
+	module, _ := exec.Command("go", "env", "GOMOD", "GOFLAGS").Output()
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(module))
+}
 
 // buildProgram takes a lock, since the tests of several packages run at once.
 func buildProgram(path, pkg string) error {

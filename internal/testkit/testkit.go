@@ -140,7 +140,7 @@ func Program(t testing.TB, pkg string) string {
 	t.Helper()
 	build, _ := programs.LoadOrStore(pkg, sync.OnceValues(func() (string, error) {
 		// An unchanged program is not linked again.
-		path := filepath.Join(CacheDir(), "bin", strings.Join(strings.Fields(os.Getenv("GOFLAGS")), ""), filepath.Base(pkg))
+		path := filepath.Join(CacheDir(), "bin", buildKey(), filepath.Base(pkg))
 		return path, buildProgram(path, pkg)
 	}))
 	path, err := build.(func() (string, error))()

@@ -24,7 +24,7 @@ const contextSize = 2048
 
 // TestContract holds both real engines to the same promises, on the GGUF file
 // that Ollama imported from the starter model.
-func TestContract(t *testing.T) {
+func TestContractWithTheStarter(t *testing.T) {
 	for _, path := range []string{kit.Cached(t, "ollama", "bin", "ollama"), kit.Cached(t, "llama.cpp", "bin", "llama-server")} {
 		mark := t.TempDir()
 		program := engine.Program{Kind: engine.KindOf(path), Path: path, Env: proc.BaseEnv().With(proc.Env{"MARK": mark})}
