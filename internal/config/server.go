@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -19,6 +21,16 @@ const (
 	ApproveDeny  Policy = "deny"  // never run
 )
 
+// ParsePolicy reads a policy in any letter case. Its error is a sentence that lacks its subject.
+func ParsePolicy(text string) (Policy, error) {
+	switch policy := Policy(strings.ToLower(strings.TrimSpace(text))); policy {
+	case ApproveAuto, ApproveAsk, ApproveAllow, ApproveDeny:
+		return policy, nil
+	default:
+		return policy, fmt.Errorf("is %q; use auto, ask, allow or deny", text)
+	}
+}
+
 // Server is one MCP server. Its strings may hold references to secrets.
 type Server struct {
 	Name    string            `yaml:"name"`
@@ -29,8 +41,19 @@ type Server struct {
 	URL     string            `yaml:"url"`
 	Headers map[string]string `yaml:"headers"`
 
+	// These tune the OAuth login of a server with a URL. Most servers need none of them.
+	Scope             string `yaml:"scope"`
+	ClientID          string `yaml:"client_id"`
+	ClientSecret      string `yaml:"client_secret"`
+	ClientMetadataURL string `yaml:"client_metadata_url"`
+	RedirectURI       string `yaml:"redirect_uri"`
+	Issuer            string `yaml:"issuer"`
+	Resource          string `yaml:"resource"`
+
 	Enabled bool   `yaml:"enabled"`
 	Approve Policy `yaml:"approve"`
+	// Tools gives single tools, by the server's own names for them, another policy than Approve.
+	Tools map[string]Policy `yaml:"tools"`
 	// Include and Exclude select tools by patterns such as "read_*".
 	Include        []string      `yaml:"include"`
 	Exclude        []string      `yaml:"exclude"`
@@ -41,16 +64,27 @@ type Server struct {
 	Problem string
 }
 
+// PolicyFor is the policy of one tool, by the server's own name for it. Nothing overrides a server's "deny".
+func (s Server) PolicyFor(tool string) Policy {
+	if policy, own := s.Tools[tool]; own && s.Approve != ApproveDeny {
+		return policy
+	}
+	return s.Approve
+}
+
 func (s *Server) setDefaults() {
 	*s = Server{Enabled: true, Approve: ApproveAuto, Timeout: 5 * time.Minute, StartupTimeout: 2 * time.Minute}
 }
 
 func (s *Server) validate() error {
-	s.Approve = Policy(strings.ToLower(string(s.Approve)))
-	switch s.Approve {
-	case ApproveAuto, ApproveAsk, ApproveAllow, ApproveDeny:
-	default:
-		return fmt.Errorf("approve is %q; use auto, ask, allow or deny", s.Approve)
+	var err error
+	if s.Approve, err = ParsePolicy(string(s.Approve)); err != nil {
+		return fmt.Errorf("approve %w", err)
+	}
+	for _, tool := range slices.Sorted(maps.Keys(s.Tools)) {
+		if s.Tools[tool], err = ParsePolicy(string(s.Tools[tool])); err != nil {
+			return fmt.Errorf("the policy of the tool %q %w", tool, err)
+		}
 	}
 	switch {
 	case s.Name == "":

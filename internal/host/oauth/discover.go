@@ -1,0 +1,196 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"perch/internal/plain"
+)
+
+// resourceMetadata is a server's document by RFC 9728.
+type resourceMetadata struct {
+	Resource string   `json:"resource"`
+	Issuers  []string `json:"authorization_servers"`
+	Scopes   scopes   `json:"scopes_supported"`
+}
+
+// provider is an authorization server's document by RFC 8414 or OpenID Connect.
+type provider struct {
+	Issuer                string   `json:"issuer"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint"`
+	TokenEndpoint         string   `json:"token_endpoint"`
+	RegistrationEndpoint  string   `json:"registration_endpoint"`
+	RevocationEndpoint    string   `json:"revocation_endpoint"`
+	Scopes                scopes   `json:"scopes_supported"`
+	GrantTypes            []string `json:"grant_types_supported"`
+	AuthMethods           []string `json:"token_endpoint_auth_methods_supported"`
+	ChallengeMethods      []string `json:"code_challenge_methods_supported"`
+	SendsIssuer           bool     `json:"authorization_response_iss_parameter_supported"`
+	ReadsClientMetadata   bool     `json:"client_id_metadata_document_supported"`
+}
+
+// discovery finds out how to sign in to one server.
+type discovery struct {
+	manager  *Manager
+	settings Settings
+	// failed lists the addresses that were tried in vain, each with the reason.
+	failed []string
+
+	provider provider
+	// guessed says that nothing was published, so that provider has the default endpoints of 2025-03-26.
+	guessed  bool
+	resource string
+	scope    scopes
+}
+
+func (m *Manager) discover(ctx context.Context, s Settings) (*discovery, error) {
+	server, err := url.Parse(s.URL)
+	if err != nil || server.Host == "" {
+		return nil, errors.New("it has no url, and only a server with one can have a login")
+	}
+	// A query or a password in the URL is a secret, and no part of the server's name.
+	server = &url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path, RawPath: server.RawPath}
+	asked, err := m.challenge(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	d := &discovery{manager: m, settings: s}
+	published, found := d.findResource(ctx, server, asked.metadataURL)
+	if d.scope = asked.scope; len(d.scope) == 0 {
+		d.scope = published.Scopes
+	}
+	switch d.resource = cmp.Or(s.Resource, published.Resource, server.String()); {
+	case strings.EqualFold(s.Resource, NoResource):
+		d.resource = ""
+	case s.Resource == "" && !covers(d.resource, server):
+		return nil, fmt.Errorf(`its metadata is for the resource %q, which %s is no part of; if you trust that, set "resource" to it in config.yaml`,
+			plain.Excerpt(d.resource, longestQuote), server)
+	}
+
+	issuer := cmp.Or(s.Issuer, origin(server))
+	if found && !slices.ContainsFunc(published.Issuers, func(listed string) bool { return sameIssuer(listed, s.Issuer) }) {
+		issuer = published.Issuers[0]
+	}
+	if found {
+		d.failed = nil
+	}
+	err = d.findProvider(ctx, issuer)
+	if errors.Is(err, errNoMetadata) && !found {
+		base := strings.TrimSuffix(issuer, "/")
+		d.provider = provider{Issuer: issuer, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register"}
+		d.guessed, err = true, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, d.provider.check(s)
+}
+
+// challenge returns the server's latest refusal, and asks for one if there was none.
+func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) {
+	m.mu.Lock()
+	asked, known := m.challenges[s.URL]
+	m.mu.Unlock()
+	if known {
+		return asked, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
+	if err != nil {
+		return challenge{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	response, err := m.network.RoundTrip(request)
+	if err != nil {
+		return challenge{}, fmt.Errorf("no answer from %s: %w; check its url in config.yaml", request.URL.Host, err)
+	}
+	defer response.Body.Close()
+	return challengeOf(response), nil
+}
+
+func (d *discovery) findResource(ctx context.Context, server *url.URL, named string) (_ resourceMetadata, found bool) {
+	root := origin(server) + "/.well-known/oauth-protected-resource"
+	addresses := []string{root + strings.TrimSuffix(server.EscapedPath(), "/"), root}
+	if address, err := server.Parse(named); named != "" && err == nil {
+		addresses = slices.Insert(addresses, 0, address.String())
+	}
+	for _, address := range slices.Compact(addresses) {
+		var published resourceMetadata
+		err := d.manager.getJSON(ctx, d.settings, address, &published)
+		if err == nil && len(published.Issuers) > 0 {
+			return published, true
+		}
+		d.fail(address, cmp.Or(err, errors.New("it names no authorization server")))
+	}
+	return resourceMetadata{}, false
+}
+
+var errNoMetadata = errors.New("found no metadata")
+
+func (d *discovery) findProvider(ctx context.Context, issuer string) error {
+	address, err := url.Parse(issuer)
+	if err != nil || address.Host == "" {
+		return fmt.Errorf("its authorization server %q is no URL", plain.Excerpt(issuer, longestQuote))
+	}
+	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	root, path := origin(address), strings.TrimSuffix(address.EscapedPath(), "/")
+	addresses := []string{root + oauth + path, root + openID + path}
+	if path != "" {
+		addresses = append(addresses, root+path+openID, root+path+oauth)
+	}
+	expected := cmp.Or(d.settings.Issuer, issuer)
+	var impostor error
+	for _, address := range addresses {
+		var p provider
+		switch err := d.manager.getJSON(ctx, d.settings, address, &p); {
+		case err != nil || p.AuthorizationEndpoint == "" || p.TokenEndpoint == "":
+			d.fail(address, cmp.Or(err, errors.New("it lacks an endpoint")))
+		case sameIssuer(p.Issuer, expected):
+			d.provider = p
+			return nil
+		case impostor == nil:
+			impostor = fmt.Errorf(`its authorization server should be %q, but calls itself %q; if you trust that, set "issuer" to it in config.yaml`,
+				plain.Excerpt(expected, longestQuote), plain.Excerpt(p.Issuer, longestQuote))
+		}
+	}
+	return cmp.Or(impostor, fmt.Errorf("%w of its authorization server; tried %s", errNoMetadata, d.attempts()))
+}
+
+func (d *discovery) fail(address string, cause error) {
+	d.failed = append(d.failed, fmt.Sprintf("%s (%v)", plain.Excerpt(address, longestQuote), cause))
+}
+
+func (d *discovery) attempts() string { return strings.Join(d.failed, ", ") }
+
+func (p provider) check(s Settings) error {
+	// Entra has PKCE without saying so, so only a list that lacks it counts.
+	if len(p.ChallengeMethods) > 0 && !slices.Contains(p.ChallengeMethods, "S256") {
+		return errors.New("its authorization server lacks PKCE with S256, without which a login could be stolen")
+	}
+	for _, endpoint := range []string{p.AuthorizationEndpoint, p.TokenEndpoint} {
+		address, err := url.Parse(endpoint)
+		if err == nil {
+			err = s.checkAddress(address)
+		}
+		if err != nil {
+			return fmt.Errorf("its authorization server has an unusable endpoint: %w", err)
+		}
+	}
+	return nil
+}
+
+// covers reports whether resource names the server, or a part of its site that holds it.
+func covers(resource string, server *url.URL) bool {
+	named, err := url.Parse(resource)
+	return err == nil && sameOrigin(named, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(named.Path, "/")+"/")
+}
+
+func origin(address *url.URL) string { return address.Scheme + "://" + address.Host }

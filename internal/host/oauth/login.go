@@ -1,0 +1,224 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"perch/internal/plain"
+)
+
+const (
+	loginPatience = 10 * time.Minute
+	offlineAccess = "offline_access"
+)
+
+// ErrUnknownLogin is the answer to a callback whose state belongs to no login that waits.
+var ErrUnknownLogin = errors.New("this login is unknown, used or older than ten minutes; begin it again")
+
+// Login is a login that waits for the person, for ten minutes.
+type Login struct {
+	// URL is the provider's page, for the person's browser.
+	URL string
+	// RedirectURI is where the provider sends the browser afterwards.
+	RedirectURI string
+
+	manager         *Manager
+	settings        Settings
+	state, verifier string
+	sendsIssuer     bool
+	// grant lacks only its tokens.
+	grant grant
+
+	stopListening func()
+	ending        sync.Once
+	done          chan struct{}
+	err           error
+}
+
+// Begin discovers the server's provider, finds or registers a client, and
+// prepares the page that the person is to open. callback is where the caller
+// serves [Manager.Callbacks]. A login of the server that still waits is given up.
+func (m *Manager) Begin(ctx context.Context, s Settings, callback string) (*Login, error) {
+	m.cancelLogin(s.Server, errors.New("a newer login has taken this one's place"))
+	login, err := m.prepare(ctx, s, cmp.Or(s.RedirectURI, callback))
+	if err == nil {
+		login.stopListening, err = m.listen(login.RedirectURI, callback)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot sign in to %s: %w", s.Server, err)
+	}
+	m.mu.Lock()
+	m.logins[s.Server] = login
+	m.mu.Unlock()
+	time.AfterFunc(loginPatience, func() { login.giveUp(errors.New("nobody signed in within ten minutes; begin again")) })
+	return login, nil
+}
+
+func (m *Manager) prepare(ctx context.Context, s Settings, redirect string) (*Login, error) {
+	if address, err := url.Parse(redirect); err != nil || address.Host == "" {
+		return nil, errors.New(`its "redirect_uri" is no full URL; write it like http://localhost:4555/callback`)
+	}
+	kept, err := m.load(s)
+	if err != nil {
+		return nil, err
+	}
+	found, err := m.discover(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	p, scope := found.provider, found.chooseScope(kept)
+	c, err := found.chooseClient(ctx, kept, redirect, scope)
+	if err != nil {
+		return nil, err
+	}
+	login := &Login{
+		RedirectURI: redirect, manager: m, settings: s, done: make(chan struct{}),
+		state: rand.Text(), verifier: oauth2.GenerateVerifier(), sendsIssuer: p.SendsIssuer,
+		grant: grant{
+			Issuer: p.Issuer, TokenEndpoint: p.TokenEndpoint, RevocationEndpoint: p.RevocationEndpoint,
+			Resource: found.resource, Client: c, Scope: scope,
+		},
+	}
+	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(login.verifier)}
+	if found.resource != "" {
+		options = append(options, oauth2.SetAuthURLParam("resource", found.resource))
+	}
+	if slices.Contains(scope, offlineAccess) { // OpenID Connect ignores that scope otherwise
+		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
+	}
+	request := oauth2.Config{ClientID: c.ID, RedirectURL: redirect, Scopes: scope, Endpoint: oauth2.Endpoint{AuthURL: p.AuthorizationEndpoint}}
+	login.URL = request.AuthCodeURL(login.state, options...)
+	return login, nil
+}
+
+// chooseScope takes the configured scope or else the discovered one, and adds what step-ups have asked for.
+func (d *discovery) chooseScope(kept record) scopes {
+	if configured := parseScopes(d.settings.Scope); len(configured) > 0 {
+		return configured.with(kept.Scope)
+	}
+	scope := kept.Scope.with(d.scope)
+	// Alone, it would take the place of the provider's default scopes.
+	if len(scope) > 0 && slices.Contains(d.provider.Scopes, offlineAccess) {
+		scope = scope.with(scopes{offlineAccess})
+	}
+	return scope
+}
+
+// Finish completes the login that a callback's query belongs to, and returns its server's name.
+func (m *Manager) Finish(ctx context.Context, query url.Values) (server string, err error) {
+	logins := m.waiting()
+	i := slices.IndexFunc(logins, func(l *Login) bool {
+		return subtle.ConstantTimeCompare([]byte(l.state), []byte(query.Get("state"))) == 1
+	})
+	if i < 0 {
+		return "", ErrUnknownLogin
+	}
+	login := logins[i]
+	// A code works once, so a browser that leaves must not interrupt its exchange.
+	if !login.end(func() error { return login.exchange(context.WithoutCancel(ctx), query) }) {
+		return "", ErrUnknownLogin
+	}
+	return login.settings.Server, login.err
+}
+
+func (l *Login) exchange(ctx context.Context, query url.Values) error {
+	m, s := l.manager, l.settings
+	// By RFC 9207 this comes first: not even an error is believed from another issuer.
+	switch issuer := query.Get("iss"); {
+	case issuer == "" && l.sendsIssuer:
+		return fmt.Errorf(`the answer lacks the "iss" that %s promises, so it may be another's`, l.grant.Issuer)
+	case issuer != "" && issuer != l.grant.Issuer:
+		return fmt.Errorf("the answer comes from the issuer %q, and not from %q", plain.Excerpt(issuer, longestQuote), l.grant.Issuer)
+	case query.Has("error"):
+		return fmt.Errorf("the provider said %w", &refusal{Code: query.Get("error"), Description: query.Get("error_description")})
+	case query.Get("code") == "":
+		return errors.New("the provider's answer holds no code")
+	}
+	redeem := func(g grant) (grant, error) {
+		return m.requestTokens(ctx, s, g, url.Values{
+			"grant_type": {"authorization_code"}, "code": {query.Get("code")}, "code_verifier": {l.verifier}, "redirect_uri": {l.RedirectURI},
+		})
+	}
+	g, err := redeem(l.grant)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.ofClient() && s.ClientSecret != "" && g.Client.AuthMethod == authBasic {
+		// The metadata says which methods exist, but not which one the person chose for this client.
+		g.Client.AuthMethod = authPost
+		g, err = redeem(g)
+	}
+	if err != nil {
+		return fmt.Errorf("the provider gave no token: %w", err)
+	}
+	if _, err := m.update(ctx, s, func(kept *record) error {
+		if kept.Grant, kept.Lapsed = &g, ""; s.Scope == "" {
+			kept.Scope = l.grant.Scope.without(scopes{offlineAccess})
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	delete(m.doubted, g.Client.ID)
+	delete(m.challenges, s.URL)
+	m.mu.Unlock()
+	if m.OnLogin != nil {
+		m.OnLogin(s.Server)
+	}
+	return nil
+}
+
+// end settles the login with what outcome returns, and reports whether it was the first to.
+func (l *Login) end(outcome func() error) (first bool) {
+	l.ending.Do(func() {
+		first = true
+		if err := outcome(); err != nil {
+			l.err = fmt.Errorf("cannot sign in to %s: %w", l.settings.Server, err)
+		}
+		l.stopListening()
+		l.manager.mu.Lock()
+		maps.DeleteFunc(l.manager.logins, func(_ string, waiting *Login) bool { return waiting == l })
+		l.manager.mu.Unlock()
+		close(l.done)
+	})
+	return first
+}
+
+func (l *Login) giveUp(cause error) { l.end(func() error { return cause }) }
+
+// Cancel gives the login up, unless it has ended.
+func (l *Login) Cancel() { l.giveUp(errors.New("the login was cancelled")) }
+
+// Wait returns once the login has ended, with nil if its tokens are saved. The login outlives ctx.
+func (l *Login) Wait(ctx context.Context) error {
+	select {
+	case <-l.done:
+		return l.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (m *Manager) waiting() []*Login {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.logins))
+}
+
+func (m *Manager) cancelLogin(server string, cause error) {
+	m.mu.Lock()
+	login := m.logins[server]
+	m.mu.Unlock()
+	if login != nil {
+		login.giveUp(cause)
+	}
+}
