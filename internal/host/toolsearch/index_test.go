@@ -1,0 +1,38 @@
+package toolsearch
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+var sample = []Doc{
+	{Server: "files", Name: "read_text_file", Description: "Reads a file."},
+	{Server: "files", Name: "read_files", Description: "Like read_text_file, reading the text of many text files: read text file after text file."},
+	{Server: "tracker", Name: "getHTTPStatus", Description: "Whether the site is up."},
+	{Server: "code", About: "Works with GitHub.", Name: "list-URLs", Schema: json.RawMessage(`{"properties":{"state":{"enum":["merged"]}}}`)},
+	{Server: "cuisine", Name: "menu", Description: "Crème brûlée et café."},
+	{Server: "cn", Name: "t1", Description: "查询城市的天气预报"},
+	{Server: "jp", Name: "t2", Description: "カレンダーに予定を追加します"},
+	{Server: "kr", Name: "t3", Description: "주식의 가격을 조회합니다"},
+	{Server: "My Notes", Name: "all", Description: "Everything."},
+}
+
+func TestWordsFindATool(t *testing.T) {
+	index := New()
+	index.Update(sample)
+	for query, want := range map[string]string{
+		"read_text_file": "read_text_file", "mcp__files__read_text_file": "read_text_file", "ReadTextFile": "read_text_file",
+		"http statuses": "getHTTPStatus", "github": "list-URLs", "url": "list-URLs", "what was merged?": "list-URLs",
+		"creme": "menu", "CAFÉ": "menu", "ｍｅｎｕ": "menu", "明天北京天气怎么样": "t1", "カレンダー": "t2", "주식 가격": "t3",
+		"all": "all", "My_Notes__all": "all",
+	} {
+		if got := index.Search(t.Context(), query, 3); len(got.Docs) == 0 || got.Docs[0].Name != want || got.Note == "" {
+			t.Errorf("%q found %v, want %s first and a note", query, got, want)
+		}
+	}
+	for _, query := range []string{"", "  ", "the of", "zebra", "\xff\x00"} {
+		if got := index.Search(t.Context(), query, 3).Docs; len(got) > 0 {
+			t.Errorf("%q found %v", query, got)
+		}
+	}
+}
