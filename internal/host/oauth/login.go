@@ -105,9 +105,12 @@ func (m *Manager) prepare(ctx context.Context, s Settings, redirect string) (*Lo
 // chooseScope takes the configured scope or else the discovered one, and adds what step-ups have asked for.
 func (d *discovery) chooseScope(kept record) scopes {
 	if configured := parseScopes(d.settings.Scope); len(configured) > 0 {
-		return configured.with(kept.Scope)
+		return configured.with(kept.Wanted)
 	}
-	scope := kept.Scope.with(d.scope)
+	scope := d.scope.with(kept.Wanted)
+	if kept.Grant != nil && kept.Grant.Issuer == d.provider.Issuer {
+		scope = kept.Grant.Scope.with(scope)
+	}
 	// Alone, it would take the place of the provider's default scopes.
 	if len(scope) > 0 && slices.Contains(d.provider.Scopes, offlineAccess) {
 		scope = scope.with(scopes{offlineAccess})
@@ -160,9 +163,7 @@ func (l *Login) exchange(ctx context.Context, query url.Values) error {
 		return fmt.Errorf("the provider gave no token: %w", err)
 	}
 	if _, err := m.update(ctx, s, func(kept *record) error {
-		if kept.Grant, kept.Lapsed = &g, ""; s.Scope == "" {
-			kept.Scope = l.grant.Scope.without(scopes{offlineAccess})
-		}
+		kept.Grant, kept.Lapsed = &g, ""
 		return nil
 	}); err != nil {
 		return err

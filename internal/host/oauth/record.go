@@ -26,8 +26,8 @@ type record struct {
 	Grant        *grant        `json:"grant,omitempty"`
 	// Lapsed says why there is no grant any more.
 	Lapsed string `json:"lapsed,omitempty"`
-	// Scope is what earlier logins had, and what the server has missed since. The next login asks for it too.
-	Scope scopes `json:"scope,omitempty"`
+	// Wanted are the scopes that the server has missed in some request. Later logins ask for them too.
+	Wanted scopes `json:"wanted,omitempty"`
 }
 
 // grant is the outcome of a login, with all that renewing and revoking it takes.

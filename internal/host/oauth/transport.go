@@ -89,7 +89,7 @@ func (t *bearerTransport) send(request *http.Request, kept record) (*http.Respon
 // stepUp notes the scopes for the next login. A refresh would only bring the same ones again.
 func (t *bearerTransport) stepUp(ctx context.Context, g *grant, wanted scopes) error {
 	if _, err := t.manager.update(ctx, t.settings, func(kept *record) error {
-		kept.Scope = kept.Scope.with(wanted)
+		kept.Wanted = kept.Wanted.with(wanted)
 		return nil
 	}); err != nil {
 		return err
