@@ -1,11 +1,9 @@
-// Package config reads the user's settings, config.yaml, and the secrets in
+// Package config reads and edits the user's settings, config.yaml, and the secrets in
 // .env that they refer to.
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"perch/internal/home"
@@ -75,21 +73,31 @@ func Default() *Config {
 // Load reads a home's settings. A fault in one server's entry is that server's
 // [Server.Problem]; any other is an error that names the line and the mend.
 func Load(h home.Home) (*Config, error) {
-	cfg := Default()
-	document, err := parseFile(h.Config())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	text, err := readOptional(h.Config(), "")
+	if err != nil {
 		return nil, err
 	}
-	if err == nil {
-		if err := decodeDocument(h.Config(), document, cfg); err != nil {
-			return nil, err
-		}
+	cfg, err := parseConfig(h.Config(), text)
+	if err != nil {
+		return nil, err
 	}
-	cfg.MCP.disableNamesakes()
 	var warnings []string
 	if cfg.Secrets, warnings, err = LoadSecrets(h); err != nil {
 		return nil, err
 	}
 	cfg.Warnings = append(cfg.Warnings, warnings...)
+	return cfg, nil
+}
+
+func parseConfig(path, text string) (*Config, error) {
+	document, err := parseDocument(path, text)
+	if err != nil {
+		return nil, err
+	}
+	cfg := Default()
+	if err := decodeDocument(path, document, cfg); err != nil {
+		return nil, err
+	}
+	cfg.MCP.disableNamesakes()
 	return cfg, nil
 }

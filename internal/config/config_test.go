@@ -203,7 +203,7 @@ func TestSecrets(t *testing.T) {
 		"sk-pasted-alone\n"+
 		"OPEN='never closed\n"+
 		"EMPTY=\n")
-	kit.Must(t, config.AddSecret(h, "ADDED", "yes"))
+	kit.Must(t, config.SetSecret(h, "ADDED", "yes"))
 	t.Setenv("DEMO", "from the environment")
 	t.Setenv("OUTSIDE", "outside")
 	secrets, warnings, err := config.LoadSecrets(h)

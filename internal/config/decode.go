@@ -80,7 +80,7 @@ func (d *decoder) structure(node *yaml.Node, target reflect.Value, name string) 
 
 func (d *decoder) fields(node *yaml.Node, target reflect.Value, name string) error {
 	var keys []string
-	fields := map[string]reflect.Value{}
+	fields, words := map[string]reflect.Value{}, map[string]bool{}
 	for field, value := range target.Fields() {
 		key, option, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if option == "shorthand" && node.Kind == yaml.SequenceNode {
@@ -88,10 +88,14 @@ func (d *decoder) fields(node *yaml.Node, target reflect.Value, name string) err
 		}
 		if key != "" {
 			keys, fields[foldKey(key)] = append(keys, key), value
+			words[foldKey(key)] = option == "words"
 		}
 	}
 	return d.pairs(node, name, foldKey, func(key, value *yaml.Node) error {
 		if field, known := fields[foldKey(key.Value)]; known {
+			if words[foldKey(key.Value)] {
+				value = joinWords(value)
+			}
 			return d.value(value, field, key.Value)
 		}
 		if value.Anchor == "" { // else it is there to be referred to
@@ -211,6 +215,15 @@ func (d *decoder) scalar(node *yaml.Node, target reflect.Value, name string) err
 		target.SetInt(int64(number))
 	}
 	return nil
+}
+
+// joinWords reads [a, b] as "a b".
+func joinWords(node *yaml.Node) *yaml.Node {
+	var words []string
+	if node.Kind != yaml.SequenceNode || node.Decode(&words) != nil {
+		return node
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.Join(words, " "), Line: node.Line}
 }
 
 // lookup returns the value of a key in a mapping, or nil.

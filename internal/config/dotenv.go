@@ -10,27 +10,33 @@ import (
 // and only double quotes know escapes. Warnings never repeat a line's text.
 func parseDotenv(path, text string) (values map[string]string, warnings []string) {
 	values = map[string]string{}
+	setOn := map[string]int{}
 	for line := 1; text != ""; {
-		name, value, rest, err := parseAssignment(text)
-		switch {
+		found, err := parseAssignment(text)
+		switch earlier, repeated := values[found.name]; {
 		case err != nil:
 			warnings = append(warnings, errorAt(path, line, "%w (this line is ignored)", err).Error())
-			_, rest, _ = strings.Cut(text, "\n")
-		case name != "":
-			values[name] = value
+			_, found.rest, _ = strings.Cut(text, "\n")
+		case found.name != "":
+			if repeated && earlier != found.value {
+				warnings = append(warnings, errorAt(path, line, "%s is also set on line %d (which is ignored)", found.name, setOn[found.name]).Error())
+			}
+			values[found.name], setOn[found.name] = found.value, line
 		}
-		line += strings.Count(text[:len(text)-len(rest)], "\n")
-		text = rest
+		line += strings.Count(text[:len(text)-len(found.rest)], "\n")
+		text = found.rest
 	}
 	return values, warnings
 }
 
-// parseAssignment reads the first line of text, or more of them for a quoted
-// value. A blank line or a comment has no name.
-func parseAssignment(text string) (name, value, rest string, err error) {
+// assignment is a statement of .env, and the text after it. A blank line or a comment has no name.
+type assignment struct{ name, value, comment, rest string }
+
+// parseAssignment reads the first line of text, or more of them for a quoted value.
+func parseAssignment(text string) (a assignment, err error) {
 	line, rest, _ := strings.Cut(text, "\n")
-	if trimmed := strings.TrimSpace(line); trimmed == "" || trimmed[0] == '#' {
-		return "", "", rest, nil
+	if isFiller(line) {
+		return assignment{rest: rest}, nil
 	}
 	left, right, found := strings.Cut(line, "=")
 	words := strings.Fields(left)
@@ -38,34 +44,34 @@ func parseAssignment(text string) (name, value, rest string, err error) {
 		words = words[1:]
 	}
 	if !found || len(words) != 1 || !isVariableName(words[0]) {
-		return "", "", "", errors.New("this is not NAME=value, with a name of letters, digits and underscores")
+		return a, errors.New("this is not NAME=value, with a name of letters, digits and underscores")
 	}
-	value = strings.TrimLeftFunc(right, unicode.IsSpace)
-	switch {
+	switch value := strings.TrimLeftFunc(right, unicode.IsSpace); {
 	case strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'"):
-		value, rest, err = parseQuoted(text[len(line)-len(value):])
+		a, err = parseQuoted(text[len(line)-len(value):])
 	case strings.HasPrefix(value, "“") || strings.HasPrefix(value, "‘"):
 		err = errors.New("the value is in curly quotes; use straight ones")
 	default:
 		value, _, _ = strings.Cut(right, " #")
 		value, _, _ = strings.Cut(value, "\t#")
-		value = strings.TrimSpace(value)
+		a = assignment{value: strings.TrimSpace(value), comment: strings.TrimSpace(right[len(value):]), rest: rest}
 	}
-	return words[0], value, rest, err
+	a.name = words[0]
+	return a, err
 }
 
 // parseQuoted reads the quoted value at the start of text, and the rest of its last line.
-func parseQuoted(text string) (value, rest string, err error) {
+func parseQuoted(text string) (assignment, error) {
 	quote := text[0]
 	var out strings.Builder
 	for i := 1; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == quote:
 			after, rest, _ := strings.Cut(text[i+1:], "\n")
-			if after = strings.TrimSpace(after); after != "" && after[0] != '#' {
-				return "", "", errors.New("the value's quotes do not pair up; close the quote at the end of the value")
+			if !isFiller(after) {
+				return assignment{}, errors.New("the value's quotes do not pair up; close the quote at the end of the value")
 			}
-			return out.String(), rest, nil
+			return assignment{value: out.String(), comment: strings.TrimSpace(after), rest: rest}, nil
 		case c == '\\' && quote == '"' && i+1 < len(text) && strings.IndexByte(`"\n`, text[i+1]) >= 0:
 			i++
 			out.WriteByte("\"\\\n"[strings.IndexByte(`"\n`, text[i])])
@@ -73,7 +79,7 @@ func parseQuoted(text string) (value, rest string, err error) {
 			out.WriteByte(c)
 		}
 	}
-	return "", "", errors.New("the value's quote is never closed; close it")
+	return assignment{}, errors.New("the value's quote is never closed; close it")
 }
 
 func isVariableName(name string) bool {

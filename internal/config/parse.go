@@ -10,14 +10,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseFile parses a YAML file into a document node, which has no content if
-// the file is empty.
-func parseFile(path string) (*yaml.Node, error) {
-	text, err := readText(path)
+// parseDocument parses a YAML file's text into a document node, which has no
+// content if the file is empty.
+func parseDocument(path, text string) (*yaml.Node, error) {
+	text, err := indentWithSpaces(path, text)
 	if err != nil {
-		return nil, err
-	}
-	if text, err = indentWithSpaces(path, text); err != nil {
 		return nil, err
 	}
 	document, err := parseYAML(text)

@@ -1,16 +1,13 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
 
 	"perch/internal/home"
-	"perch/internal/stored"
 )
 
 // Secrets are the values in .env. They never enter perch's own environment.
@@ -23,25 +20,16 @@ type Secrets struct {
 // is skipped with a warning.
 func LoadSecrets(h home.Home) (secrets Secrets, warnings []string, err error) {
 	secrets.path = h.Secrets()
-	text, err := readText(secrets.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	text, err := readOptional(secrets.path, "")
+	if err != nil {
 		return Secrets{}, nil, err
 	}
 	secrets.values, warnings = parseDotenv(secrets.path, text)
 	return secrets, warnings, nil
 }
 
-// AddSecret appends a variable to a home's .env. value must need no quoting.
-func AddSecret(h home.Home, name, value string) error {
-	text, err := readText(h.Secrets())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
-	}
-	return stored.WriteFile(h.Secrets(), []byte(text+name+"="+value+"\n"))
-}
+// Names lists the variables of .env.
+func (s Secrets) Names() []string { return slices.Sorted(maps.Keys(s.values)) }
 
 // Lookup finds a variable in .env, and then in the environment.
 func (s Secrets) Lookup(name string) (string, error) {
@@ -54,9 +42,7 @@ func (s Secrets) Lookup(name string) (string, error) {
 	return "", fmt.Errorf("the variable %s is not set; add a line %s=… to %s", name, name, s.path)
 }
 
-var reference = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
-})
+var reference = lazyRegexp(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // Expand replaces ${X}, ${env:X} and ${X:-default} in text. It also returns
 // the values that it looked up, so that they can be kept out of logs.

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"perch/internal/suggest"
 )
 
 // Policy says when a call of a server's tool needs the person's consent.
@@ -42,7 +45,7 @@ type Server struct {
 	Headers map[string]string `yaml:"headers"`
 
 	// These tune the OAuth login of a server with a URL. Most servers need none of them.
-	Scope             string `yaml:"scope"`
+	Scope             string `yaml:"scope,words"`
 	ClientID          string `yaml:"client_id"`
 	ClientSecret      string `yaml:"client_secret"`
 	ClientMetadataURL string `yaml:"client_metadata_url"`
@@ -72,9 +75,25 @@ func (s Server) PolicyFor(tool string) Policy {
 	return s.Approve
 }
 
-func (s *Server) setDefaults() {
-	*s = Server{Enabled: true, Approve: ApproveAuto, Timeout: 5 * time.Minute, StartupTimeout: 2 * time.Minute}
+// Offers reports whether Include and Exclude let a tool through.
+func (s Server) Offers(tool string) bool {
+	return (len(s.Include) == 0 || anyMatches(s.Include, tool)) && !anyMatches(s.Exclude, tool)
 }
+
+func anyMatches(patterns []string, tool string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		// To a tool's name a slash is nothing special.
+		matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(tool, "/", "\x00"))
+		return matched || pattern == tool
+	})
+}
+
+// NewServer returns an entry that has only its name, and the defaults.
+func NewServer(name string) Server {
+	return Server{Name: name, Enabled: true, Approve: ApproveAuto, Timeout: 5 * time.Minute, StartupTimeout: 2 * time.Minute}
+}
+
+func (s *Server) setDefaults() { *s = NewServer("") }
 
 func (s *Server) validate() error {
 	var err error
@@ -104,6 +123,22 @@ func (s *Server) disable(position int, cause error) {
 	s.Problem = cause.Error()
 	if s.Name == "" || strings.ContainsFunc(s.Name, unicode.IsControl) {
 		s.Name = fmt.Sprintf("server-%d", position)
+	}
+}
+
+// Find returns the position of the server with a name, or an error that suggests another.
+func (m MCP) Find(name string) (int, error) {
+	var names []string
+	for _, server := range m.Servers {
+		names = append(names, server.Name)
+	}
+	switch i := slices.Index(names, name); {
+	case i >= 0:
+		return i, nil
+	case len(names) == 0:
+		return 0, fmt.Errorf("there is no server %q, and no other; add one with `perch servers add`", name)
+	default:
+		return 0, fmt.Errorf("there is no server %q; the nearest is %q (see `perch servers list`)", name, suggest.Nearest(name, names))
 	}
 }
 

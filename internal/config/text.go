@@ -2,14 +2,19 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"perch/internal/stored"
 )
 
 // maxFileSize bounds a settings file, also with its YAML aliases expanded.
@@ -28,20 +33,25 @@ func errorAt(path string, line int, format string, args ...any) error {
 	return &lineError{path, line, fmt.Errorf(format, args...)}
 }
 
-// readText reads a file as an editor on any system saved it, and returns
-// UTF-8 with plain line ends.
-func readText(path string) (string, error) {
+// ReadText reads a file with [DecodeText].
+func ReadText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	return DecodeText(path, file)
+}
+
+// DecodeText reads settings as an editor on any system saved them, and returns
+// UTF-8 with plain line ends. Errors call them name.
+func DecodeText(name string, source io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(source, maxFileSize+1))
 	if err != nil {
 		return "", err
 	}
 	if len(data) > maxFileSize {
-		return "", fmt.Errorf("%s is past the limit of %d MiB; make it smaller", path, maxFileSize>>20)
+		return "", fmt.Errorf("%s is past the limit of %d MiB; make it smaller", name, maxFileSize>>20)
 	}
 	// UTF-16 without a byte order mark shows in the zero beside its first character.
 	var unmarked transform.Transformer = transform.Nop
@@ -49,18 +59,38 @@ func readText(path string) (string, error) {
 		unmarked = unicode.UTF16(i == 1, unicode.IgnoreBOM).NewDecoder()
 	}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(unmarked), data); err != nil {
-		return "", fmt.Errorf("%s is not text: %w; save it as UTF-8", path, err)
+		return "", fmt.Errorf("%s is not text: %w; save it as UTF-8", name, err)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(string(data), "\x1a"))
+	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(string(data), "\x1a\x00"))
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		switch {
+		line = strings.TrimLeft(line, "\uFEFF") // files that were joined have one in the middle
+		switch trimmed := strings.TrimSpace(line); {
 		case utf8.ValidString(line):
-		case strings.HasPrefix(strings.TrimSpace(line), "#"):
-			lines[i] = strings.ToValidUTF8(line, "?")
+			lines[i] = line
+		case strings.HasPrefix(trimmed, "#") || strings.HasPrefix(trimmed, "//"):
+			// A wrong guess at a comment's encoding harms nothing.
+			lines[i], _ = charmap.Windows1252.NewDecoder().String(line)
 		default:
-			return "", errorAt(path, i+1, "this is not UTF-8 text; save the file as UTF-8")
+			return "", errorAt(name, i+1, "this is not UTF-8 text; save the file as UTF-8")
 		}
 	}
 	return strings.Join(lines, "\n"), nil
+}
+
+// WriteText replaces a file with text, as UTF-8 with the line ends that the file had.
+func WriteText(path, text string) error {
+	if earlier, _ := os.ReadFile(path); bytes.Contains(earlier, []byte("\r\n")) {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return stored.WriteFile(path, []byte(text))
+}
+
+// readOptional is [ReadText], with fallback for a file that is not there.
+func readOptional(path, fallback string) (string, error) {
+	text, err := ReadText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fallback, nil
+	}
+	return text, err
 }

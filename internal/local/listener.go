@@ -79,5 +79,5 @@ func (r *Runner) frontKey() (string, error) {
 		return key, nil
 	}
 	key := "perch-" + rand.Text()
-	return key, config.AddSecret(r.home, keyVariable, key)
+	return key, config.SetSecret(r.home, keyVariable, key)
 }

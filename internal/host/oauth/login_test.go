@@ -214,7 +214,7 @@ func TestOddProvidersGetAClearError(t *testing.T) {
 		"HTTP 403; register an":   func(p *kit.Provider) { p.Handle("/register", refuse(403, "<html>")) },
 		"is not the JSON":         func(p *kit.Provider) { p.Handle("/token", refuse(200, "access_token=s3cret")) },
 		"no usable access_token":  func(p *kit.Provider) { p.Extras["access_token"] = "s3cret\r\nX: y" },
-		"gave no token: HTTP 307": func(p *kit.Provider) { p.Handle("/token", http.RedirectHandler(p.URL, 307).ServeHTTP) },
+		"gave no token: HTTP 307": func(p *kit.Provider) { p.Handle("/token", http.RedirectHandler(p.URL, http.StatusTemporaryRedirect).ServeHTTP) },
 		"cannot use [secret]":     func(p *kit.Provider) { p.Callback = func(q url.Values) { q.Set("code", "s3cret-x") } },
 	} {
 		p := kit.NewProvider(t)

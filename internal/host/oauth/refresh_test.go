@@ -116,7 +116,7 @@ func TestADeadGrantNeedsALoginAndIsNotTriedAgain(t *testing.T) {
 
 func TestAStepUpAsksForBothScopes(t *testing.T) {
 	p, s := signedIn(t)
-	expect(t, "it is a step-up", s.expectNeedsLogin("write", `the scope "write"`).StepUp, true)
+	expect(t, "it is a step-up", s.expectNeedsLogin("write", `the scope "write"`), true)
 	expect(t, "requests for tokens", len(p.Requests("/token")), 1)
 	s.expectWorks()
 	login, err := s.restarted().Begin(t.Context(), s.settings, s.callback)

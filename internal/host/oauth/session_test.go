@@ -79,7 +79,7 @@ func (s *session) expectWorks() {
 	kit.Contains(s.t, reply, "signed in with")
 }
 
-func (s *session) expectNeedsLogin(tool string, parts ...string) *oauth.NeedsLoginError {
+func (s *session) expectNeedsLogin(tool string, parts ...string) (stepUp bool) {
 	s.t.Helper()
 	_, err := s.call(tool)
 	needs, ok := errors.AsType[*oauth.NeedsLoginError](err)
@@ -88,7 +88,7 @@ func (s *session) expectNeedsLogin(tool string, parts ...string) *oauth.NeedsLog
 	}
 	kit.Contains(s.t, err.Error(), append(parts, "perch servers login demo")...)
 	kit.Lacks(s.t, err.Error(), "s3cret")
-	return needs
+	return needs.StepUp
 }
 
 func (s *session) file() string { return s.home.State("mcp-auth", "demo.json") }

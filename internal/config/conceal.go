@@ -1,0 +1,221 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+var (
+	secretName = lazyRegexp(`(?i)key|token|secret|pass(w|ph|$|[^a-z])|pwd|auth($|[^o]|oriz)|credential|cookie|session|bearer|signature|private|webhook|(^|[^a-z])(pat|pin|sig|jwt|dsn|pw)($|[^a-z])`)
+	// harmless are a short word or number, a list of such, a host, a version and a path.
+	harmless   = lazyRegexp(`^(|\pL{1,15}(-\d{1,2})?([-_,./: ]+\pL{1,15}){0,4}(-\d)?(:\d+)?|-?\d{1,7}|\d+(\.\d+)+(:\d+)?|(~|\.{0,2}|[A-Za-z]:)[/\\][^+=\n]*)$`)
+	isSwitch   = lazyRegexp(`^(?i:|true|false|yes|no|on|off|0|1|none)$`)
+	knownToken = lazyRegexp(`^(sk[-_]|[pr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ|ntn_|lin_api_|tvly-)\S{8,}$`)
+	opaque     = lazyRegexp(`^[\w+=-]{20,}$`)
+	authScheme = lazyRegexp(`^(?i:bearer|basic|token) +`)
+	urlParts   = lazyRegexp(`^([A-Za-z][\w+.:-]*://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?$`)
+	namedValue = lazyRegexp(`(?s)^(-{0,2}[A-Za-z][\w.-]*)(=|: *)(.+)$`)
+	secretPair = lazyRegexp(`(?i)(key|token|secret|password|pwd)\\?["']?\s*[:=]\s*\S`)
+)
+
+// concealer puts references in the place of a server's secret values.
+type concealer struct {
+	// keep stores a value that label describes, and returns its reference.
+	keep func(label, value string) string
+}
+
+func (c concealer) server(s *Server) {
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			values[name] = c.variable(name, values[name])
+		}
+	}
+	s.URL, s.ClientSecret = c.address(s.URL), c.secret("client secret", s.ClientSecret)
+	flag := ""
+	for i, arg := range s.Args {
+		if s.Args[i], flag = c.argument(flag, arg), ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
+			flag = arg
+		}
+	}
+}
+
+// secret keeps a value, unless it is a reference already. A scheme before it stays readable.
+func (c concealer) secret(label, value string) string {
+	scheme := authScheme().FindString(value)
+	if value = value[len(scheme):]; value == "" {
+		return scheme
+	}
+	if !reference().MatchString(value) {
+		return scheme + c.keep(label, value)
+	}
+	return scheme + value
+}
+
+// variable takes a variable's or a header's value for a secret unless it is evidently none.
+func (c concealer) variable(name, value string) string {
+	switch {
+	case isSwitch().MatchString(value):
+		return value
+	case urlParts().MatchString(value) && (!secretName().MatchString(name) || reference().MatchString(value)):
+		return c.address(value)
+	case secretName().MatchString(name) || knownToken().MatchString(value) || !harmless().MatchString(value):
+		return c.secret(name, value)
+	default:
+		return value
+	}
+}
+
+// argument takes an argument for a secret only where it, or the flag before it, says so.
+func (c concealer) argument(flag, arg string) string {
+	named := namedValue().FindStringSubmatch(arg)
+	switch {
+	case urlParts().MatchString(arg):
+		return c.address(arg)
+	case isSwitch().MatchString(arg) || reference().MatchString(arg) || strings.HasPrefix(arg, "~"):
+		return arg
+	case secretName().MatchString(flag) && !strings.HasPrefix(arg, "-") && !strings.HasPrefix(flag, "--no-"):
+		return c.secret(flag, arg)
+	case named != nil && (secretName().MatchString(named[1]) && named[2] != ":" || slices.Contains([]string{"-e", "--env", "-H", "--header"}, flag)):
+		return named[1] + named[2] + c.variable(named[1], named[3])
+	case named != nil && named[2] == "=":
+		return named[1] + named[2] + c.argument("", named[3])
+	case looksRandom(arg) || secretPair().MatchString(arg):
+		return c.secret(cmp.Or(flag, "argument"), arg)
+	default:
+		return arg
+	}
+}
+
+// address conceals a URL's password, and the parts of its path and query that look like keys.
+func (c concealer) address(text string) string {
+	parts := urlParts().FindStringSubmatch(text)
+	if parts == nil {
+		return text
+	}
+	scheme, account, host, path, query, fragment := parts[1], parts[2], parts[3], parts[4], parts[5], parts[6]
+	if user, password, has := cutOutsideReferences(account, ':'); has {
+		account = user + ":" + c.secret("password", password) + "@"
+	} else if account != "" {
+		account = c.secret("user", account) + "@"
+	}
+	if secretPair().MatchString(host + path) { // a connection string
+		return c.secret("url", text)
+	}
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if looksRandom(segment) {
+			segments[i] = c.secret("url key", segment)
+		}
+	}
+	if query != "" {
+		pairs := strings.Split(query, "&")
+		for i, pair := range pairs {
+			if name, value, _ := strings.Cut(pair, "="); !isSwitch().MatchString(value) && (secretName().MatchString(name) || looksRandom(value)) {
+				pairs[i] = name + "=" + c.secret(name, value)
+			}
+		}
+		query = "?" + strings.Join(pairs, "&")
+	}
+	return scheme + account + host + strings.Join(segments, "/") + query + fragment
+}
+
+func cutOutsideReferences(text string, separator byte) (before, after string, found bool) {
+	masked := reference().ReplaceAllStringFunc(text, func(match string) string { return strings.Repeat("$", len(match)) })
+	if i := strings.IndexByte(masked, separator); i >= 0 {
+		return text[:i], text[i+1:], true
+	}
+	return text, "", false
+}
+
+// looksRandom tells a key from a package's name by a long run that mixes letters and digits.
+func looksRandom(text string) bool {
+	runs := strings.FieldsFunc(text, func(r rune) bool { return r == '-' || r == '_' })
+	return knownToken().MatchString(text) || opaque().MatchString(text) && slices.ContainsFunc(runs, func(run string) bool {
+		return len(run) >= 12 && strings.ContainsFunc(run, unicode.IsDigit)
+	})
+}
+
+// moveSecrets conceals the values of a server that is to stand at position, and returns their variables.
+func (e *Editor) moveSecrets(server *Server, position int) (moved []string, err error) {
+	values := e.Config().Secrets.values
+	// A variable that the replaced entry alone refers to may take a new value.
+	var replaceable []string
+	if position < len(e.cfg.MCP.Servers) {
+		own := e.cfg.MCP.Servers[position].Variables()
+		replaceable = slices.DeleteFunc(own, func(name string) bool {
+			return slices.Contains(server.Variables(), name) || strings.Count(e.text, name+"}") > 1
+		})
+	}
+	concealer{func(label, value string) string {
+		base := variableName("mcp", server.Name, label)
+		name := base
+		for n := 2; ; n++ {
+			if held, taken := values[name]; !taken || held == value || slices.Contains(replaceable, name) && !slices.Contains(moved, name) {
+				break
+			}
+			name = fmt.Sprint(base, "_", n)
+		}
+		if values[name], err = value, cmp.Or(err, e.SetSecret(name, value)); !slices.Contains(moved, name) {
+			moved = append(moved, name)
+		}
+		return "${env:" + name + "}"
+	}}.server(server)
+	return moved, err
+}
+
+// variableName joins words into the name of a variable. A word that the one before it ends in is not repeated.
+func variableName(phrases ...string) string {
+	words := strings.FieldsFunc(strings.ToUpper(strings.Join(phrases, " ")), func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
+	name := strings.Join(slices.Compact(words), "_")
+	if !isVariableName(name) {
+		name = "_" + name
+	}
+	return name
+}
+
+// MapTexts returns the entry with change applied to every value that may hold references.
+func (s Server) MapTexts(change func(string) string) Server {
+	s = s.clone()
+	for _, text := range []*string{&s.Command, &s.Cwd, &s.URL, &s.Scope, &s.ClientID, &s.ClientSecret, &s.ClientMetadataURL, &s.RedirectURI, &s.Issuer, &s.Resource} {
+		*text = change(*text)
+	}
+	for i, arg := range s.Args {
+		s.Args[i] = change(arg)
+	}
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			values[name] = change(values[name])
+		}
+	}
+	return s
+}
+
+// Variables lists the variables that the entry refers to without a default.
+func (s Server) Variables() (names []string) {
+	s.MapTexts(func(text string) string {
+		for _, parts := range reference().FindAllStringSubmatch(text, -1) {
+			if parts[2] == "" && !slices.Contains(names, parts[1]) {
+				names = append(names, parts[1])
+			}
+		}
+		return text
+	})
+	return names
+}
+
+// Concealed returns the entry for showing, with "[secret]" for each value that should have been a reference.
+func (s Server) Concealed() Server {
+	s = s.clone()
+	concealer{func(_, _ string) string { return "[secret]" }}.server(&s)
+	return s
+}

@@ -1,0 +1,70 @@
+package config_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"perch/internal/config"
+	kit "perch/internal/testkit"
+)
+
+func TestSecretsMoveToDotenvAndResolveAsBefore(t *testing.T) {
+	local := stdio("git hub", "npx", "-y", "@scope/server-v2@1.2.3", "mcp-server-sequential-thinking", "~/notes", "--port", "8080", "ghcr.io/a/token-server:v1",
+		"--api-key", "hush1", "--token=hush2", "-e", "DB_PASS=hush3", "--header", "Authorization:Bearer hush4", "--no-auth", "stdio",
+		"postgres://me:hush5@db/app?sslmode=require", "sk-hush6hush6", `--config={"apiKey":"hush7"}`, "Server=db;Password=hush8", "--key", "${KEPT}")
+	local.Env = map[string]string{
+		"GITHUB_TOKEN": "hush", "ODD": "hush 9$'\"", "PEM": "hush\nhush", "URI": "mongodb+srv://me:hu@shh@db/", "PIN": "1234",
+		"LEVEL": "debug", "PORT": "8080", "ROOT": `C:\Users\me`, "BASE": "https://example.com/v1", "USE_AUTH": "true", "MINE": "${env:KEPT}",
+	}
+	remote := config.NewServer("web")
+	remote.URL, remote.ClientID, remote.ClientSecret = "https://example.com/s/hush0123456789abcdefgh/mcp?api_key=hush&profile=work", "public-id", "hush"
+	remote.Headers = map[string]string{"Authorization": "Bearer hush", "X-Odd": "hush42", "Accept": "application/json"}
+
+	h := homeWith(t, "")
+	kit.Write(t, h.Secrets(), "KEPT=${KEPT}\nMCP_WEB_API_KEY=another's\n")
+	kit.Must(t, config.Edit(h, add(local)))
+	kit.Must(t, config.Edit(h, add(remote)))
+	text := kit.Read(h.Config())
+	kit.Lacks(t, text+kit.JSON(local.Concealed())+kit.JSON(remote.Concealed()), "hush", "shh", "1234")
+	kit.Contains(t, text, "server-v2@1.2.3", "sequential-thinking", "~/notes", "token-server:v1", "stdio", "sslmode=require", "LEVEL: debug", `PORT: "8080"`,
+		`'C:\Users\me'`, "https://example.com/v1", `USE_AUTH: "true"`, "public-id", "application/json",
+		`"Bearer ${env:MCP_WEB_AUTHORIZATION}"`, "api_key=${env:MCP_WEB_API_KEY_2}&profile=work", "${env:MCP_GIT_HUB_GITHUB_TOKEN}")
+
+	cfg, err := config.Load(h)
+	kit.Must(t, err)
+	expand := func(text string) string {
+		expanded, _, err := cfg.Secrets.Expand(text)
+		kit.Must(t, err)
+		return expanded
+	}
+	for i, want := range []config.Server{local, remote} {
+		if diff := cmp.Diff(want.MapTexts(expand), cfg.MCP.Servers[i].MapTexts(expand)); diff != "" {
+			t.Error(diff)
+		}
+	}
+
+	remote.Headers["Authorization"] = "Bearer rotated"
+	kit.Must(t, config.Edit(h, func(e *config.Editor) error {
+		_, err := e.ReplaceServer("web", remote)
+		return err
+	}))
+	if kit.Contains(t, kit.Read(h.Secrets()), "MCP_WEB_AUTHORIZATION=rotated\n", "=another's\n"); kit.Read(h.Config()) != text {
+		t.Error("a new value changed config.yaml")
+	}
+}
+
+func TestPoliciesAndSwitchesOfTools(t *testing.T) {
+	cfg, err := load(t, `mcp:
+  servers:
+    - {name: a, command: x, approve: ask, tools: {read: Allow, rm: deny}, include: ["r*"], exclude: [rename], scope: [openid, email]}
+    - {name: b, command: x, approve: deny, tools: {read: allow}}
+    - {name: c, command: x, tools: {read: sometimes}}
+`)
+	kit.Must(t, err)
+	a, b, c := cfg.MCP.Servers[0], cfg.MCP.Servers[1], cfg.MCP.Servers[2]
+	got := kit.JSON([]any{a.PolicyFor("read"), a.PolicyFor("rm"), a.PolicyFor("other"), b.PolicyFor("read"), a.Offers("r/x"), a.Offers("rename"), a.Offers("x"), a.Scope})
+	kit.Contains(t, strings.ReplaceAll(got, `"`, ""), "[allow,deny,ask,deny,true,false,false,openid email]")
+	kit.Contains(t, c.Problem, "line 5", `the tool "read" is "sometimes"`)
+}

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"perch/internal/home"
+)
+
+// SetBackend adds a backend or replaces it. A key that is not empty goes into
+// .env, under the backend's api_key_env or a name made for it.
+func (e *Editor) SetBackend(name string, backend Backend, key string) error {
+	if name == "" || strings.ContainsAny(name, ": \t\n") || strings.EqualFold(name, LocalBackend) {
+		return fmt.Errorf("a backend cannot be named %q; use a word without a colon, other than %s", name, LocalBackend)
+	}
+	if err := backend.validate(); err != nil {
+		return err
+	}
+	trial := *e
+	if key != "" {
+		if backend.APIKeyEnv == "" {
+			backend.APIKeyEnv = variableName(name, "api key")
+		}
+		if err := trial.SetSecret(backend.APIKeyEnv, key); err != nil {
+			return err
+		}
+	}
+	err := trial.apply(func(root *yaml.Node) {
+		setFields(entry(reach(root, "llm", "backends"), name, strings.TrimSpace), backend, e.cfg.LLM.Backends[name], Backend{})
+	})
+	if err == nil {
+		*e = trial
+	}
+	return err
+}
+
+// RemoveBackend removes a backend that no route and no fallback names.
+func (e *Editor) RemoveBackend(name string) error {
+	if _, declared := e.cfg.LLM.Backends[name]; !declared {
+		return fmt.Errorf("%s declares no backend %q", e.home.Config(), name)
+	}
+	for _, target := range e.cfg.LLM.targets() {
+		if backend, _, _ := strings.Cut(target, ":"); strings.EqualFold(backend, name) {
+			return fmt.Errorf("the backend %s is in use as %s; change that route or fallback first", name, target)
+		}
+	}
+	return e.apply(func(root *yaml.Node) { remove(reach(root, "llm", "backends"), name, strings.TrimSpace) })
+}
+
+func (l LLM) targets() []string { return slices.Collect(maps.Values(l.Routing)) }
+
+// SetRoute routes a role to a "backend:model". An empty target removes the role's route.
+func (e *Editor) SetRoute(role, target string) error {
+	return e.apply(func(root *yaml.Node) { setOrRemove(root, reflect.ValueOf(target), "llm", "routing", role) })
+}
+
+// SetFallbacks lists the brains that are tried when a route's fails.
+func (e *Editor) SetFallbacks(targets []string) error {
+	return e.apply(func(root *yaml.Node) { setOrRemove(root, reflect.ValueOf(targets), "llm", "fallbacks") })
+}
+
+// RouteChat adds a route's OpenAI-compatible backend to config.yaml, and routes chat to its model.
+func RouteChat(h home.Home, route Route) error {
+	return Edit(h, func(e *Editor) error {
+		backend := e.cfg.LLM.Backends[route.Name]
+		backend.HTTP, backend.Context, backend.Command = route.Backend.HTTP, route.Backend.Context, nil
+		if err := e.SetBackend(route.Name, backend, ""); err != nil {
+			return err
+		}
+		return e.SetRoute("chat", route.String())
+	})
+}

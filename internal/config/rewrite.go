@@ -1,0 +1,190 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// rewrite has change edit the root of a YAML text, and returns the new text. The
+// library would lay the whole file out anew, without its blank lines, so only
+// the entries that changed are taken from it.
+func rewrite(text string, change func(root *yaml.Node)) (string, error) {
+	before, err := parseYAML(text)
+	if err != nil {
+		return "", err
+	}
+	after, _ := parseYAML(text)
+	if len(after.Content) == 0 {
+		root := &yaml.Node{Kind: yaml.MappingNode}
+		change(root)
+		comments := slices.DeleteFunc(splitLines(text), func(line string) bool { return !isFiller(line) })
+		return joinLines(append(comments, render(root, "")...)), nil
+	}
+	root := after.Content[0]
+	change(root)
+	source := splitLines(text)
+	end := len(source)
+	for end > 0 && (isFiller(source[end-1]) || slices.Contains([]string{"---", "..."}, strings.TrimSpace(source[end-1]))) {
+		end--
+	}
+	spliced, ok := lines(source).splice(before.Content[0], root, 0, end)
+	if ok && says(joinLines(append(spliced, source[end:]...)), root) {
+		return joinLines(append(spliced, source[end:]...)), nil
+	}
+	after, _ = parseYAML(text) // splicing has taken its comments
+	change(after.Content[0])
+	if whole := joinLines(render(after, "")); says(whole, root) {
+		return whole, nil
+	}
+	return "", errors.New("another part of it refers to this one by an anchor")
+}
+
+// lines are the text that nodes were parsed from.
+type lines []string
+
+// part is a key with its value, or an item of a list.
+type part []*yaml.Node
+
+func partsOf(collection *yaml.Node) []part {
+	size := map[yaml.Kind]int{yaml.MappingNode: 2, yaml.SequenceNode: 1}[collection.Kind]
+	return slices.Collect(slices.Chunk(part(collection.Content), size))
+}
+
+func (p part) value() *yaml.Node { return p[len(p)-1] }
+
+// splice returns the lines from up to end, which hold the collection before, changed
+// to hold after. It fails unless both are blocks, whose parts have lines of their own.
+func (l lines) splice(before, after *yaml.Node, from, end int) (out []string, ok bool) {
+	if before.Kind != after.Kind || (before.Style|after.Style)&yaml.FlowStyle != 0 || len(before.Content) == 0 || len(after.Content) == 0 {
+		return nil, false
+	}
+	was, now := partsOf(before), partsOf(after)
+	column := l.column(before)
+	for i, old := range was {
+		start, stop := l.start(before, old), end
+		if i+1 < len(was) {
+			stop = l.start(before, was[i+1])
+		}
+		for stop > start+1 && isFiller(l[stop-1]) {
+			stop--
+		}
+		if start < from || stop <= start || column > len(l[start]) {
+			return nil, false
+		}
+		out, from = append(out, l[from:start]...), stop
+		// A node that the edit has kept still has its position.
+		if len(now) > 0 && now[0][0].Line == old[0].Line && now[0][0].Column == old[0].Column {
+			out, now = append(out, l.replace(before.Kind, old, now[0], start, stop, column)...), now[1:]
+		} else if strings.TrimSpace(l[start][:column]) != "" {
+			return nil, false // its line has the dash of a list's item
+		}
+	}
+	out = append(out, l[from:end]...)
+	for _, added := range now {
+		if column == 0 && before.Kind == yaml.MappingNode {
+			out = append(out, "")
+		}
+		out = append(out, render(&yaml.Node{Kind: before.Kind, Content: added}, strings.Repeat(" ", column))...)
+	}
+	return out, true
+}
+
+// replace returns the lines of one part, from start up to stop.
+func (l lines) replace(kind yaml.Kind, old, changed part, start, stop, column int) []string {
+	if equalNodes(old.value(), changed.value()) {
+		return l[start:stop]
+	}
+	if out, ok := l.splice(old.value(), changed.value(), start, stop); ok {
+		return out
+	}
+	// The comments on lines of their own stay in the text, and those within the part move above it.
+	out := slices.DeleteFunc(slices.Clone(l[start:stop]), func(line string) bool { return !isFiller(line) || strings.TrimSpace(line) == "" })
+	alone := &yaml.Node{Kind: kind, Content: changed}
+	keepLineComments(alone)
+	return append(out, render(alone, l[start][:column])...)
+}
+
+// column is where the keys or dashes of a block stand.
+func (l lines) column(block *yaml.Node) int {
+	if block.Kind == yaml.MappingNode {
+		return block.Content[0].Column - 1
+	}
+	line := l[l.start(block, block.Content[:1])]
+	return len(line) - len(strings.TrimLeft(line, " "))
+}
+
+// start is the index of a part's first line.
+func (l lines) start(block *yaml.Node, p part) int {
+	i := min(p[0].Line, len(l)) - 1
+	for block.Kind == yaml.SequenceNode && i > 0 && !strings.HasPrefix(strings.TrimSpace(l[i]), "-") {
+		i--
+	}
+	return i
+}
+
+func keepLineComments(node *yaml.Node) {
+	node.HeadComment, node.FootComment = "", ""
+	for i, child := range node.Content {
+		// The library misplaces the comment of a value that has become a block, or has stopped being one.
+		if node.Kind == yaml.MappingNode && i%2 == 1 {
+			key, comment := node.Content[i-1], node.Content[i-1].LineComment+child.LineComment
+			if key.LineComment, child.LineComment = "", comment; len(child.Content) > 0 && child.Style&yaml.FlowStyle == 0 {
+				key.LineComment, child.LineComment = comment, ""
+			}
+		}
+		keepLineComments(child)
+	}
+}
+
+// render lays node out after prefix, with its further lines indented as far.
+func render(node *yaml.Node, prefix string) []string {
+	untagMerges(node)
+	var out strings.Builder
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	_ = errors.Join(encoder.Encode(node), encoder.Close()) // the result is parsed again before it is used
+	rendered := splitLines(out.String())
+	for i, line := range rendered {
+		if line != "" {
+			rendered[i], prefix = prefix+line, strings.Repeat(" ", len(prefix))
+		}
+	}
+	return rendered
+}
+
+// untagMerges keeps the library from writing "<<" as "!!merge <<".
+func untagMerges(node *yaml.Node) {
+	if node.Tag == "!!merge" {
+		node.Tag = ""
+	}
+	for _, child := range node.Content {
+		untagMerges(child)
+	}
+}
+
+func says(text string, root *yaml.Node) bool {
+	document, err := parseYAML(text)
+	return err == nil && len(document.Content) == 1 && equalNodes(document.Content[0], root)
+}
+
+func equalNodes(a, b *yaml.Node) bool {
+	return a.Kind == b.Kind && (a.Value == b.Value || isNull(a) && isNull(b)) && slices.EqualFunc(a.Content, b.Content, equalNodes)
+}
+
+// isFiller reports whether a line is blank or a comment.
+func isFiller(line string) bool {
+	trimmed := strings.TrimSpace(line)
+	return trimmed == "" || trimmed[0] == '#'
+}
+
+func splitLines(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+}
+
+func joinLines(lines []string) string { return strings.Join(lines, "\n") + "\n" }
