@@ -3,6 +3,7 @@ package toolsearch
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -34,4 +35,27 @@ func (d Doc) arguments() string {
 		return len(text) < maxField
 	})
 	return string(text)
+}
+
+// maxPassage bounds the bytes of a text to embed. A token takes at least one, so any model's context holds it.
+const maxPassage = 320
+
+// passage is a text, and its weight in a tool's vector.
+type passage struct {
+	text   string
+	weight float32
+}
+
+// passages are embedded one by one. In a single text, a long description would
+// drown the name, and the instructions would make a server's tools all alike.
+func (d Doc) passages() []passage {
+	server, name := spell(clip(d.Server, maxPassage)), spell(clip(d.Name, maxPassage))
+	join := func(head, prose string) string {
+		return clip(head+" "+strings.Join(runs(clip(prose, maxField)), " "), maxPassage)
+	}
+	passages := []passage{{join(server+": "+name+".", d.Description), 1}, {join(server, name), 1}}
+	if d.About != "" {
+		passages = append(passages, passage{join(server+":", d.About), 0.5})
+	}
+	return passages
 }

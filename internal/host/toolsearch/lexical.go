@@ -2,7 +2,6 @@ package toolsearch
 
 import (
 	"math"
-	"slices"
 	"strings"
 )
 
@@ -34,16 +33,22 @@ type posting struct {
 
 // lexicon ranks by BM25F. Each posting holds its final score, so a search only adds.
 type lexicon struct {
-	size     int
+	docs     []Doc
+	names    map[string][]int
 	postings map[string][]posting
 }
 
 func newLexicon(docs []Doc) *lexicon {
-	l, stems := &lexicon{size: len(docs), postings: map[string][]posting{}}, stemmer{}
+	l, stems := &lexicon{docs: docs, names: map[string][]int{}, postings: map[string][]posting{}}, stemmer{}
 	analysed := map[string][]string{} // a server's name and instructions come with each of its tools
 	terms := make([][len(fields)][]string, len(docs))
 	var meanLength [len(fields)]float32
 	for i, doc := range docs {
+		if name := squash(doc.Name); name != "" {
+			for _, key := range []string{name, squash(doc.Server) + name} {
+				l.names[key] = append(l.names[key], i)
+			}
+		}
 		for f, field := range fields {
 			text := clip(field.text(doc), maxField)
 			found, known := analysed[text]
@@ -76,13 +81,10 @@ func newLexicon(docs []Doc) *lexicon {
 	return l
 }
 
-// scores gives each doc's match with query; 0 is none.
-func (l *lexicon) scores(query string) []float32 {
-	var terms []string
-	stemmer{}.terms(query, func(term string) { terms = append(terms, term) })
-	slices.Sort(terms)
-	scores := make([]float32, l.size)
-	for _, term := range slices.Compact(terms) {
+// scores gives each doc's match with text; 0 is none.
+func (l *lexicon) scores(text string) []float32 {
+	scores := make([]float32, len(l.docs))
+	for _, term := range termsOf(text) {
 		for _, p := range l.postings[term] {
 			scores[p.doc] += p.score
 		}
@@ -90,10 +92,25 @@ func (l *lexicon) scores(query string) []float32 {
 	return scores
 }
 
-// clip keeps the whole characters among the first limit bytes.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
+// bestWithAll returns the best doc among those that have every word of text, or -1.
+func (l *lexicon) bestWithAll(text string) int {
+	terms, scores, held := termsOf(text), l.scores(text), make([]int, len(l.docs))
+	best := -1
+	for _, term := range terms {
+		for _, p := range l.postings[term] {
+			if held[p.doc]++; held[p.doc] == len(terms) && (best < 0 || scores[p.doc] > scores[best]) {
+				best = int(p.doc)
+			}
+		}
 	}
-	return strings.ToValidUTF8(text[:limit], "")
+	return best
+}
+
+// called returns the docs that go by name, in any spelling, with or without their server's.
+func (l *lexicon) called(name string) []int {
+	key := squash(name)
+	if found := l.names[key]; len(found) > 0 {
+		return found
+	}
+	return l.names[strings.TrimPrefix(key, "mcp")]
 }

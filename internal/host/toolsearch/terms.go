@@ -1,6 +1,7 @@
 package toolsearch
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -8,17 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// words splits text at all that is no letter or digit, and where a name changes
-// case. Latin, Greek and Cyrillic letters lose their accents. Scripts that are
-// written without spaces stay in runs.
-func words(text string) (found []string) {
-	for _, run := range runs(text) {
-		found = append(found, splitCase(run)...)
-	}
-	return found
-}
-
-// runs cuts text into stretches of letters and digits, in their plainest form.
+// runs cuts text into stretches of letters and digits. Latin, Greek and Cyrillic letters lose their accents.
 func runs(text string) (found []string) {
 	var run strings.Builder
 	var last rune
@@ -114,3 +105,27 @@ func (s stemmer) stem(word string) string {
 
 // squash makes one string of all spellings of a name.
 func squash(name string) string { return strings.ToLower(strings.Join(runs(name), "")) }
+
+// spell writes a name as words: getUser_ID is "get User ID".
+func spell(name string) string {
+	var words []string
+	for _, run := range runs(name) {
+		words = append(words, splitCase(run)...)
+	}
+	return strings.Join(words, " ")
+}
+
+// termsOf returns the distinct terms of text, sorted.
+func termsOf(text string) (terms []string) {
+	stemmer{}.terms(text, func(term string) { terms = append(terms, term) })
+	slices.Sort(terms)
+	return slices.Compact(terms)
+}
+
+// clip keeps the whole characters among the first limit bytes.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "")
+}
