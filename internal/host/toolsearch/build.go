@@ -142,7 +142,7 @@ func (x *Index) embedPassages(ctx context.Context, embedder Embedder, docs []Doc
 // embed asks the model, checks its answer, and notes the width of its vectors.
 func (x *Index) embed(ctx context.Context, embedder Embedder, texts []string) ([][]float32, error) {
 	x.state.Look(func() {
-		if x.embedder.Model == embedder.Model {
+		if x.embedder.Model == embedder.Model && x.embedder.Embed != nil {
 			embedder = x.embedder // its key may have changed
 		}
 	})
