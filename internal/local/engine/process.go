@@ -21,6 +21,7 @@ import (
 	"perch/internal/logfile"
 	"perch/internal/plain"
 	"perch/internal/proc"
+	"perch/internal/toolschema"
 	"perch/internal/transport"
 )
 
@@ -191,7 +192,7 @@ func (p Program) output(ctx context.Context, args ...string) (string, error) {
 // functions gives tools the form that both engines take.
 func functions(tools []chat.Tool) (wire []any) {
 	for _, tool := range tools {
-		tool.Parameters = chat.SimpleSchema(tool.Parameters)
+		tool.Parameters = toolschema.Simple(tool.Parameters)
 		wire = append(wire, map[string]any{"type": "function", "function": tool})
 	}
 	return wire

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"perch/internal/local/chat"
 	"perch/internal/plain"
+	"perch/internal/toolschema"
 )
 
 // writtenCall is a call as the model writes it.
@@ -77,17 +76,8 @@ func describe(tools []chat.Tool) string {
 	var out strings.Builder
 	out.WriteString("You can use these tools:\n")
 	for _, tool := range tools {
-		schema := gjson.ParseBytes(chat.SimpleSchema(tool.Parameters))
-		required := schema.Get("required").Array()
-		var parameters []string
-		for name := range schema.Get("properties").ForEach {
-			if !slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == name.Str }) {
-				name.Str += "?"
-			}
-			parameters = append(parameters, name.Str)
-		}
 		sentence, _, _ := strings.Cut(plain.Excerpt(tool.Description, 200), ". ")
-		fmt.Fprintf(&out, "- %s(%s): %s\n", tool.Name, strings.Join(parameters, ", "), sentence)
+		fmt.Fprintf(&out, "- %s(%s): %s\n", tool.Name, toolschema.Parameters(tool.Parameters), sentence)
 	}
 	return out.String()
 }
@@ -100,7 +90,7 @@ func callSchema(tools []chat.Tool) json.RawMessage {
 		name, _ := json.Marshal(tool.Name)
 		branches[i] = fmt.Sprintf(
 			`{"type":"object","properties":{"tool":{"const":%s},"arguments":%s},"required":["tool","arguments"],"additionalProperties":false}`,
-			name, chat.SimpleSchema(tool.Parameters))
+			name, toolschema.Simple(tool.Parameters))
 	}
 	return json.RawMessage(`{"anyOf":[` + strings.Join(branches, ",") + `]}`)
 }

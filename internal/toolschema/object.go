@@ -1,0 +1,95 @@
+package toolschema
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// object is a JSON object that keeps its order, in which a model writes the
+// arguments, and its numbers as they were written.
+type object []field
+
+type field struct{ name, json string }
+
+func parse(value gjson.Result) (o object) {
+	if value.IsObject() {
+		for name, member := range value.ForEach {
+			o = append(o, field{name.Str, member.Raw})
+		}
+	}
+	return o
+}
+
+func (o object) index(name string) int {
+	return slices.IndexFunc(o, func(f field) bool { return f.name == name })
+}
+
+func (o object) has(name string) bool { return o.index(name) >= 0 }
+
+func (o object) get(name string) gjson.Result {
+	if i := o.index(name); i >= 0 {
+		return gjson.Parse(o[i].json)
+	}
+	return gjson.Result{}
+}
+
+func (o object) with(name, json string) object {
+	if i := o.index(name); i >= 0 {
+		o[i].json = json
+		return o
+	}
+	return append(o, field{name, json})
+}
+
+func (o object) without(names ...string) object {
+	return slices.DeleteFunc(o, func(f field) bool { return slices.Contains(names, f.name) })
+}
+
+// noting adds a sentence to a schema's description.
+func (o object) noting(sentence string) object {
+	return o.with("description", encode(strings.TrimSpace(o.get("description").Str+" "+sentence)))
+}
+
+// requiring sets a schema's required properties: each once, and only those that it has.
+func (o object) requiring(names []string) object {
+	properties := parse(o.get("properties"))
+	var kept []string
+	for _, name := range names {
+		if !slices.Contains(kept, name) && (properties.has(name) || !o.has("properties")) {
+			kept = append(kept, name)
+		}
+	}
+	if len(kept) == 0 {
+		return o.without("required")
+	}
+	return o.with("required", encode(kept))
+}
+
+func (o object) String() string {
+	parts := make([]string, len(o))
+	for i, f := range o {
+		parts[i] = encode(f.name) + ":" + f.json
+	}
+	return "{" + strings.Join(parts, ",") + "}"
+}
+
+func encode(text any) string {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // only strings
+	return strings.TrimSpace(encoded.String())
+}
+
+// names reads the strings of an array.
+func names(array gjson.Result) (list []string) {
+	for _, item := range array.Array() {
+		if item.Type == gjson.String {
+			list = append(list, item.Str)
+		}
+	}
+	return list
+}

@@ -1,0 +1,189 @@
+package toolschema
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// largestBound is the greatest length that the engines' grammars spell out cheaply.
+	largestBound = 64
+	deepest      = 24
+	// inlinableBytes bounds the references that are followed, which can multiply.
+	inlinableBytes = 128 << 10
+)
+
+type rewriter struct {
+	root      gjson.Result
+	simple    bool
+	inlinable int
+	following []string // the references that led here
+}
+
+func rewrite(schema json.RawMessage, simple bool) object {
+	r := rewriter{root: gjson.ParseBytes(schema), simple: simple, inlinable: inlinableBytes}
+	return r.schema(r.root, 0)
+}
+
+// schema rewrites one schema. What is none, such as true, becomes one that admits anything.
+func (r *rewriter) schema(given gjson.Result, depth int) (schema object) {
+	if !given.IsObject() || depth > deepest {
+		return nil
+	}
+	if ref := given.Get("$ref").Str; ref != "" {
+		schema = r.inline(ref, depth)
+	}
+	var notes []string
+	for key, value := range given.ForEach {
+		if note := r.note(key.Str, value); note != "" {
+			notes = append(notes, note)
+		} else if text := r.keyword(key.Str, value, given, depth); text != "" {
+			schema = schema.with(key.Str, text)
+		}
+	}
+	schema = r.typed(schema.requiring(names(schema.get("required"))))
+	for _, note := range notes {
+		schema = schema.noting(note)
+	}
+	return schema
+}
+
+// note puts in words a constraint that cannot stay, or returns "".
+func (r *rewriter) note(keyword string, value gjson.Result) string {
+	switch keyword {
+	case "pattern":
+		// llama.cpp refuses a whole request over one pattern without anchors.
+		if anchored := strings.HasPrefix(value.Str, "^") && strings.HasSuffix(value.Str, "$"); value.Str != "" && (r.simple || !anchored) {
+			return "Matches /" + value.Str + "/."
+		}
+	case "minLength", "maxLength", "minItems", "maxItems":
+		if r.simple && value.Num > largestBound {
+			return keyword + ": " + value.Raw + "."
+		}
+	}
+	return ""
+}
+
+// keyword returns the JSON of a keyword's value, or "" if it is to be left out.
+func (r *rewriter) keyword(name string, value, parent gjson.Result, depth int) string {
+	sub := func(child gjson.Result) string { return r.schema(child, depth+1).String() }
+	var keep bool
+	switch name {
+	case "type", "const", "default":
+		keep = true
+	case "description":
+		keep = value.Type == gjson.String
+	case "required", "enum":
+		keep = value.IsArray() && value.Get("0").Exists()
+	case "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems":
+		keep = value.Type == gjson.Number
+	case "title", "format", "pattern":
+		keep = value.Type == gjson.String && !r.simple
+	case "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minProperties", "maxProperties":
+		keep = value.Type == gjson.Number && !r.simple
+	case "uniqueItems":
+		keep = value.IsBool() && !r.simple
+	case "examples":
+		keep = value.IsArray() && !r.simple
+	case "additionalProperties":
+		if value.IsObject() {
+			return sub(value)
+		}
+		keep = value.IsBool() && !parent.Get("patternProperties").Exists() // which is left out
+	case "items":
+		return sub(value)
+	case "properties":
+		var properties object
+		for name, property := range value.ForEach {
+			if value.IsObject() && property.Type != gjson.False {
+				properties = properties.with(name.Str, sub(property))
+			}
+		}
+		if r.simple {
+			requiredFirst(properties, names(parent.Get("required")))
+		}
+		return properties.String()
+	case "anyOf", "oneOf", "allOf":
+		var branches []string
+		for _, branch := range value.Array() {
+			branches = append(branches, sub(branch))
+		}
+		if len(branches) > 0 {
+			return "[" + strings.Join(branches, ",") + "]"
+		}
+	}
+	if keep {
+		return value.Raw
+	}
+	return ""
+}
+
+// typeNames has the types of JSON Schema, and what servers write for them.
+var typeNames = map[string]string{
+	"string": "string", "str": "string", "integer": "integer", "int": "integer", "number": "number", "float": "number",
+	"boolean": "boolean", "bool": "boolean", "array": "array", "list": "array", "object": "object", "dict": "object", "null": "null",
+}
+
+// typed mends a schema's type. Engines take a list of types, and some providers do not.
+func (r *rewriter) typed(schema object) object {
+	var types []string
+	for _, name := range names(schema.get("type")) {
+		if name = typeNames[strings.ToLower(name)]; name != "" && !slices.Contains(types, name) {
+			types = append(types, name)
+		}
+	}
+	if null := slices.Index(types, "null"); null >= 0 && len(types) > 1 && !r.simple {
+		types, schema = slices.Delete(types, null, null+1), schema.noting("May be null.")
+	}
+	if slices.Contains(types, "array") && !schema.has("items") {
+		schema = schema.with("items", "{}")
+	}
+	switch {
+	case len(types) == 0:
+		return schema.without("type")
+	case len(types) == 1:
+		return schema.with("type", encode(types[0]))
+	case r.simple:
+		return schema.with("type", encode(types))
+	}
+	var branches []string
+	for _, name := range types {
+		branch := object{{"type", encode(name)}}
+		for _, keyword := range map[string][]string{"array": {"items"}, "object": {"properties", "required"}}[name] {
+			if schema.has(keyword) {
+				branch = branch.with(keyword, schema.get(keyword).Raw)
+			}
+		}
+		branches = append(branches, branch.String())
+	}
+	return schema.without("type", "items", "properties", "required").with("anyOf", "["+strings.Join(branches, ",")+"]")
+}
+
+// requiredFirst restores the author's order where a decoder has sorted the
+// properties: the list of required ones keeps it. A model writes them in this order.
+func requiredFirst(properties object, required []string) {
+	place := func(f field) uint { return uint(slices.Index(required, f.name)) } // one that is not found comes last
+	slices.SortStableFunc(properties, func(a, b field) int { return cmp.Compare(place(a), place(b)) })
+}
+
+// inline follows a JSON pointer within the root. Any other reference, and one to itself, leads to nothing.
+func (r *rewriter) inline(ref string, depth int) object {
+	pointer, local := strings.CutPrefix(ref, "#/")
+	if !local || slices.Contains(r.following, ref) {
+		return nil
+	}
+	target := r.root
+	for step := range strings.SplitSeq(pointer, "/") {
+		target = target.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
+	}
+	if r.inlinable -= len(target.Raw); r.inlinable < 0 {
+		return nil
+	}
+	r.following = append(r.following, ref)
+	defer func() { r.following = r.following[:len(r.following)-1] }()
+	return r.schema(target, depth)
+}
