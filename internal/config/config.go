@@ -20,6 +20,7 @@ type Config struct {
 	Version   int       `yaml:"version"`
 	LLM       LLM       `yaml:"llm"`
 	MCP       MCP       `yaml:"mcp"`
+	Loops     []Loop    `yaml:"loops"`
 	Local     Local     `yaml:"local"`
 	Dashboard Dashboard `yaml:"dashboard"`
 
@@ -99,5 +100,6 @@ func parseConfig(path, text string) (*Config, error) {
 		return nil, err
 	}
 	cfg.MCP.disableNamesakes()
+	cfg.checkBrainsAndLoops(path)
 	return cfg, nil
 }

@@ -52,7 +52,9 @@ func (e *Editor) RemoveBackend(name string) error {
 	return e.apply(func(root *yaml.Node) { remove(reach(root, "llm", "backends"), name, strings.TrimSpace) })
 }
 
-func (l LLM) targets() []string { return slices.Collect(maps.Values(l.Routing)) }
+func (l LLM) targets() []string {
+	return slices.AppendSeq(slices.Clip(l.Fallbacks), maps.Values(l.Routing))
+}
 
 // SetRoute routes a role to a "backend:model". An empty target removes the role's route.
 func (e *Editor) SetRoute(role, target string) error {

@@ -6,39 +6,135 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
+
+// The roles that a route can be given to. One without a route uses chat's.
+const (
+	ChatRole       = "chat"
+	LoopRole       = "loop"
+	SummarizerRole = "summarizer"
+	SamplingRole   = "sampling"
+)
+
+// Roles lists them.
+func Roles() []string { return []string{ChatRole, LoopRole, SummarizerRole, SamplingRole} }
 
 // LLM says which brain answers.
 type LLM struct {
 	// Routing maps a role to "backend:model".
-	Routing  map[string]string  `yaml:"routing"`
+	Routing map[string]string `yaml:"routing"`
+	// Fallbacks are tried in order when a backend is absent or fails.
+	Fallbacks []string `yaml:"fallbacks"`
+	// Aliases are short names, each for a model or for a whole "backend:model".
 	Aliases  map[string]string  `yaml:"aliases"`
 	Backends map[string]Backend `yaml:"backends"`
+	// MaxSteps bounds the replies with calls in one turn; zero is the default.
+	MaxSteps int `yaml:"max_steps"`
 }
+
+func (l *LLM) validate() error {
+	if l.MaxSteps < 0 {
+		return errors.New("llm.max_steps is below zero; use a number such as 25")
+	}
+	return nil
+}
+
+// The kinds of backend. The first three are also its formats.
+const (
+	OpenAIKind    = "openai"
+	AnthropicKind = "anthropic"
+	ClaudeKind    = "claude"
+	CommandKind   = "command"
+)
+
+// The ways in which the Claude CLI is handed the servers.
+const (
+	HandoffGateway = "gateway"
+	HandoffDirect  = "direct"
+)
 
 // Backend is a place where models run.
 type Backend struct {
-	// HTTP is a base URL, or the full URL of /chat/completions.
+	// HTTP is a base URL, or the full URL of /chat/completions or /messages.
 	HTTP string `yaml:"http"`
-	// Format is the API that HTTP speaks: "openai", the default, or "anthropic".
+	// Format is what the backend speaks, where its URL or its command does not tell.
 	Format    string `yaml:"format"`
 	APIKeyEnv string `yaml:"api_key_env"`
 	// Context is the models' context in tokens, or zero if unknown.
-	Context int `yaml:"context"`
+	Context   int `yaml:"context"`
+	MaxTokens int `yaml:"max_tokens"`
+	// Reasoning is an effort such as "high", or for Anthropic a number of tokens.
+	Reasoning string `yaml:"reasoning"`
+	// Timeout bounds a silence; zero is the default.
+	Timeout time.Duration `yaml:"timeout"`
+
 	// Command is a program to run; a backend written as a list is this alone.
-	Command []string `yaml:"command,shorthand"`
+	Command []string          `yaml:"command,shorthand"`
+	Env     map[string]string `yaml:"env"`
+	Handoff string            `yaml:"handoff"`
 }
 
 func (b *Backend) validate() error {
-	b.Format = strings.ToLower(b.Format)
+	b.Format, b.Handoff, b.Reasoning = strings.ToLower(b.Format), strings.ToLower(b.Handoff), strings.ToLower(b.Reasoning)
+	_, notNumber := strconv.Atoi(b.Reasoning)
 	switch {
 	case (b.HTTP == "") == (len(b.Command) == 0):
 		return errors.New(`a backend needs either "http" or "command"`)
-	case b.Format != "" && b.Format != "openai" && b.Format != "anthropic":
+	case b.HTTP != "" && !slices.Contains([]string{"", OpenAIKind, AnthropicKind}, b.Format):
 		return fmt.Errorf("format %q is unknown; use openai or anthropic", b.Format)
+	case b.HTTP == "" && b.Format != "" && b.Format != ClaudeKind:
+		return fmt.Errorf("format %q is not one of a command; use claude, or remove it", b.Format)
+	case !slices.Contains([]string{"", HandoffGateway, HandoffDirect}, b.Handoff):
+		return fmt.Errorf("handoff is %q; use gateway or direct", b.Handoff)
+	case b.Handoff != "" && b.HTTP != "":
+		return errors.New("handoff is for the Claude CLI, and not for a URL; remove it")
+	case b.Context < 0 || b.Context > 0 && b.Context < 512:
+		return fmt.Errorf("context is %d tokens; use at least 512, or remove it", b.Context)
+	case b.MaxTokens < 0:
+		return errors.New("max_tokens is below zero; use a number such as 8192")
+	case notNumber == nil && b.Kind() != AnthropicKind:
+		return errors.New("reasoning is a number, which only the anthropic format takes; use low, medium or high")
 	}
 	return nil
+}
+
+// Kind says how the backend is spoken to.
+func (b Backend) Kind() string {
+	path, _, _ := strings.Cut(b.HTTP, "?")
+	switch {
+	case b.Format != "":
+		return b.Format
+	case strings.HasSuffix(strings.TrimRight(path, "/"), "/messages") || strings.HasPrefix(path, "https://api.anthropic.com"):
+		return AnthropicKind
+	case len(b.Command) == 0:
+		return OpenAIKind
+	}
+	program := strings.ToLower(b.Command[0][strings.LastIndexAny(b.Command[0], `/\`)+1:])
+	isPackage := func(argument string) bool { return strings.Contains(argument, "@anthropic-ai/claude-code") }
+	if b.Handoff != "" || slices.Contains([]string{"claude", "claude.exe", "claude.cmd"}, program) || slices.ContainsFunc(b.Command, isPackage) {
+		return ClaudeKind
+	}
+	return CommandKind
+}
+
+// NeedsModel reports whether a route to the backend must name a model.
+func (b Backend) NeedsModel() bool {
+	return b.HTTP != "" || b.Kind() == CommandKind && slices.ContainsFunc(b.Command, func(argument string) bool { return strings.Contains(argument, "{model}") })
+}
+
+// AllBackends returns the declared backends, and those that exist without that.
+func (l LLM) AllBackends() map[string]Backend {
+	backends := map[string]Backend{
+		"openai":    {HTTP: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"},
+		"anthropic": {HTTP: "https://api.anthropic.com", APIKeyEnv: "ANTHROPIC_API_KEY", Context: 200_000},
+		"claude":    {Command: []string{"claude", "-p", "--model", "{model}"}},
+	}
+	maps.Copy(backends, l.Backends)
+	backends[LocalBackend] = Backend{}
+	return backends
 }
 
 // Route is a model on a backend.
@@ -58,31 +154,51 @@ func (r Route) String() string {
 	return r.Name + ":" + r.Model
 }
 
-// ChatRoute resolves target, a "backend:model", or the route of chat if target is empty.
-func (l LLM) ChatRoute(target string) (Route, error) {
-	for role, routed := range l.Routing {
-		if strings.EqualFold(role, "chat") {
-			target = cmp.Or(target, routed)
-		}
-	}
-	name, model, _ := strings.Cut(cmp.Or(target, LocalBackend), ":")
-	model = strings.TrimSpace(model)
+// Target is the "backend:model" that a role is routed to, or "" if it has no route of its own.
+func (l LLM) Target(role string) string {
+	_, target, _ := findFolded(l.Routing, role)
+	return strings.TrimSpace(target)
+}
 
-	backends := map[string]Backend{"openai": {HTTP: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"}}
-	maps.Copy(backends, l.Backends)
-	backends[LocalBackend] = Backend{}
-	known := slices.Sorted(maps.Keys(backends))
-	i := slices.Index(known, name)
-	if i < 0 {
-		i = slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) })
+// ChatRoute resolves target, a "backend:model" or an alias of one, or the route of chat if target is empty.
+func (l LLM) ChatRoute(target string) (Route, error) {
+	target = cmp.Or(strings.TrimSpace(target), l.Target(ChatRole), LocalBackend)
+	backends := l.AllBackends()
+	_, _, isBackend := findFolded(backends, target)
+	if _, whole, isAlias := findFolded(l.Aliases, target); isAlias && !isBackend {
+		if name, _, _ := strings.Cut(whole, ":"); !hasFolded(backends, name) {
+			return Route{}, fmt.Errorf("the alias %q names a model but no backend; write BACKEND:%s", target, target)
+		}
+		target = whole
 	}
-	if i < 0 {
+	typed, model, _ := strings.Cut(target, ":")
+	name, backend, found := findFolded(backends, strings.TrimSpace(typed))
+	if !found {
 		return Route{}, fmt.Errorf("there is no backend %q; use one of %s, or add it under llm.backends in config.yaml",
-			name, strings.Join(known, ", "))
+			typed, strings.Join(slices.Sorted(maps.Keys(backends)), ", "))
 	}
-	route := Route{Name: known[i], Backend: backends[known[i]], Model: cmp.Or(l.Aliases[model], model)}
-	if !route.IsLocal() && model == "" {
+	model = strings.TrimSpace(model)
+	_, aliased, _ := findFolded(l.Aliases, model)
+	if model = cmp.Or(strings.TrimPrefix(aliased, name+":"), model); model == "" && backend.NeedsModel() {
 		return Route{}, fmt.Errorf("the brain %q names no model; write it as %s:MODEL", name, name)
 	}
-	return route, nil
+	return Route{Name: name, Backend: backend, Model: model}, nil
+}
+
+// findFolded looks a name up as it is written, and else in any letter case.
+func findFolded[V any](named map[string]V, typed string) (name string, value V, found bool) {
+	if value, found = named[typed]; found {
+		return typed, value, true
+	}
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		if strings.EqualFold(name, typed) {
+			return name, named[name], true
+		}
+	}
+	return "", value, false
+}
+
+func hasFolded[V any](named map[string]V, typed string) bool {
+	_, _, found := findFolded(named, typed)
+	return found
 }
