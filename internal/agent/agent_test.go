@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -21,6 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // script is a brain, and the one tool that it has.
 type script struct {
+	agent.Tools
 	reply    func(brain.Request) (brain.Reply, error)
 	result   func() string
 	context  int
@@ -35,18 +37,24 @@ func (s *script) Respond(_ context.Context, request brain.Request, emit func(bra
 	return reply, err
 }
 
-func (s *script) List(context.Context, func(string)) ([]brain.Tool, error) {
-	return []brain.Tool{{Name: "f"}}, nil
+func (s *script) List(context.Context, func(string)) (agent.Offer, error) {
+	return agent.Offer{Tools: []agent.Tool{{Tool: brain.Tool{Name: "f"}, Server: "s", Own: "f"}}}, nil
 }
 
-func (s *script) Call(ctx context.Context, _ string, _ brain.Call, ask agent.Asker) (string, bool) {
-	if ask != nil {
-		if decision, err := ask(ctx, true); err != nil || !decision.Allow {
-			return fmt.Sprint("refused ", decision.Reason, err), true
+func (s *script) Plan(string, string) (agent.Plan, error) {
+	return agent.Plan{Brains: []agent.Candidate{{Name: "script", Open: func(context.Context, func(string)) (agent.Mind, error) {
+		return agent.Mind{Brain: s, Name: "script", Context: s.context}, nil
+	}}}}, nil
+}
+
+func (s *script) Call(ctx context.Context, _ string, _ json.RawMessage, caller agent.Caller) agent.Result {
+	if caller.Ask != nil {
+		if decision, err := caller.Ask(ctx, agent.Approval{}); err != nil || !decision.Allow {
+			return agent.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}
 		}
 	}
 	s.calls++
-	return s.result(), false
+	return agent.Result{Text: s.result()}
 }
 
 func (s *script) lastRequest() brain.Request { return s.requests[len(s.requests)-1] }
@@ -73,9 +81,7 @@ func newAgent(t *testing.T, s *script) *agent.Agent {
 	t.Helper()
 	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "perch.db"))
 	kit.Must(t, err)
-	a := agent.New(history.New(db), s, func(context.Context, string, func(string)) (agent.Mind, error) {
-		return agent.Mind{Brain: s, Name: "script", Context: s.context}, nil
-	})
+	a := agent.New(history.New(db), s, s)
 	t.Cleanup(func() { a.Close(); _ = db.Close() })
 	return a
 }
@@ -97,7 +103,9 @@ func play(t *testing.T, a *agent.Agent, request agent.Request, onAsk func(*agent
 
 func tell(events ...agent.Event) (told string) {
 	for _, event := range events {
-		told += fmt.Sprintf("%s(%s) ", event.Type, event.Text)
+		if event.Type != agent.Measured {
+			told += fmt.Sprintf("%s(%s) ", event.Type, event.Text)
+		}
 	}
 	return told
 }
@@ -113,9 +121,9 @@ func TestATurnAsksCallsAnswersAndIsKept(t *testing.T) {
 	})
 	kit.Contains(t, told, "prompt(hi) call() approval() decided() result(ok) text(got ok) done()")
 
-	past, running, err := a.Open(t.Context(), chatID)
-	if got := tell(past...); err != nil || running != nil || got != "prompt(hi) call() result(ok) text(got ok) " {
-		t.Errorf("the chat opens as %s, %v, %v", got, running, err)
+	page, err := a.Open(t.Context(), chatID, history.Span{})
+	if got := tell(page.Past...); err != nil || page.Running != nil || got != "prompt(hi) call() result(ok) text(got ok) " {
+		t.Errorf("the chat opens as %s, %v, %v", got, page.Running, err)
 	}
 }
 
@@ -147,9 +155,9 @@ func TestArgumentsThatAreCutOffAreNotRun(t *testing.T) {
 func TestARunawayTurnEnds(t *testing.T) {
 	for wantCalls, varies := range map[int]bool{2: false, 25: true} {
 		s := &script{reply: func(brain.Request) (brain.Reply, error) { return say("again", "{}") }}
-		s.result = func() string { return fmt.Sprint(varies && s.calls%2 == 0) }
+		s.result = func() string { return fmt.Sprint(map[bool]int{true: s.calls}[varies]) }
 		told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
-		if kit.Contains(t, told, "must now answer without", "done()"); s.calls != wantCalls || len(s.lastRequest().Tools) > 0 {
+		if kit.Contains(t, told, "must now answer without", "done()"); s.calls != wantCalls || !s.lastRequest().NoCalls {
 			t.Errorf("got %d calls, want %d, and then no tools", s.calls, wantCalls)
 		}
 	}
@@ -169,7 +177,7 @@ func TestAHugeResultKeepsItsEnds(t *testing.T) {
 
 func TestOldTurnsMakeRoomAloudAndTheLastNever(t *testing.T) {
 	s := &script{reply: func(r brain.Request) (brain.Reply, error) {
-		if len(r.Messages) > 5 || r.Messages[len(r.Messages)-1].Text == "huge" {
+		if len(r.Messages) > 5 || strings.HasSuffix(r.Messages[len(r.Messages)-1].Text, "huge") {
 			return brain.Reply{}, brain.ErrTooLong
 		}
 		return say("fine")
@@ -179,11 +187,11 @@ func TestOldTurnsMakeRoomAloudAndTheLastNever(t *testing.T) {
 	for i := range 4 {
 		told, chatID = play(t, a, agent.Request{ChatID: chatID, Prompt: fmt.Sprint(i)}, nil)
 	}
-	if kit.Contains(t, told, "notice(The start of this chat", "text(fine)"); s.lastRequest().Messages[0].Text != "2" {
+	if kit.Contains(t, told, "notice(Summarizing the start", "text(fine)"); !strings.Contains(s.lastRequest().Messages[0].Text, "<summary") {
 		t.Errorf("the model got %+v", s.lastRequest().Messages)
 	}
 	told, _ = play(t, a, agent.Request{ChatID: chatID, Prompt: "huge"}, nil)
-	kit.Contains(t, told, "error(this message", "do not fit in the context of script")
+	kit.Contains(t, told, "error(this message", "does not fit in the context of script")
 }
 
 func TestResultsThatCrowdTheContextAreShortened(t *testing.T) {
@@ -198,7 +206,7 @@ func TestResultsThatCrowdTheContextAreShortened(t *testing.T) {
 func TestABrainThatCutsThePromptSilentlyIsFoundOut(t *testing.T) {
 	for promptTokens, warned := range map[int]bool{4096: true, 12000: false, 0: false} {
 		s := &script{reply: func(brain.Request) (brain.Reply, error) {
-			return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "fine"}, PromptTokens: promptTokens}, nil
+			return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "fine"}, Usage: brain.Usage{PromptTokens: promptTokens}}, nil
 		}}
 		if told, _ := play(t, newAgent(t, s), agent.Request{Prompt: strings.Repeat("word ", 10000)}, nil); strings.Contains(told, "read only") != warned {
 			t.Errorf("with %d tokens read, the warning should be %t", promptTokens, warned)

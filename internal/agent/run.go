@@ -1,20 +1,19 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
+	"perch/internal/config"
+	"perch/internal/plain"
 )
-
-const systemPrompt = "You are a helpful assistant."
-
-// maxSteps bounds the replies with calls in one turn.
-const maxSteps = 25
 
 // run is the state of a turn's goroutine.
 type run struct {
@@ -23,160 +22,202 @@ type run struct {
 	caller  string
 	request Request
 
-	mind     Mind
-	offered  []brain.Tool
-	messages []brain.Message
+	plan  Plan
+	offer Offer
+	// What follows belongs to the brain that answers now.
+	mind  Mind
+	kit   *toolkit
+	blind bool
+	// inherited has the results of calls that earlier brains of this turn made, by their digest.
+	inherited map[string]history.Message
+
+	mu      sync.Mutex // for what follows, since calls run side by side
+	summary history.Summary
+	// messages are the chat's since its summary, as they were stored, less what had to make room.
+	messages []history.Message
 	// warned holds the warnings that were given, each once a turn.
 	warned []string
+	// lent are the calls that a brain is making itself.
+	lent []*lentCall
 }
 
 // toEnd runs the turn, and returns its last event.
 func (r *run) toEnd(ctx context.Context) Event {
-	switch err := r.converse(ctx); {
+	last := Event{Type: Done}
+	switch err := r.answer(ctx); {
 	case ctx.Err() != nil:
-		return Event{Type: Stopped}
+		last = Event{Type: Stopped}
 	case err != nil:
-		return Event{Type: Failed, Text: err.Error()}
-	default:
-		return Event{Type: Done}
+		last = Event{Type: Failed, Text: err.Error()}
 	}
+	ctx = context.WithoutCancel(ctx)
+	outcome := last.Text
+	if last.Type == Done {
+		outcome = r.messages[len(r.messages)-1].Text
+	} else {
+		r.remember(ctx, last)
+	}
+	if r.request.Loop != "" {
+		logFailure("record a loop's run", r.history.EndRun(ctx, r.turn.ChatID, string(last.Type), plain.Excerpt(outcome, 300)))
+	}
+	return last
+}
+
+// brainError is a failure of the brain, which another one may not have.
+type brainError struct{ error }
+
+func (e brainError) Unwrap() error { return e.error }
+
+// answer has the plan's brains try in order, each going on from what the others did.
+func (r *run) answer(ctx context.Context) (err error) {
+	role := config.ChatRole
+	if r.request.Loop != "" {
+		role = config.LoopRole
+	}
+	if r.plan, err = r.router.Plan(role, r.request.Brain); err != nil {
+		return err
+	}
+	if r.offer, err = r.tools.List(ctx, r.notify); err != nil {
+		return err
+	}
+	guard := runaway{maxSteps: r.plan.MaxSteps}
+	for i, candidate := range r.plan.Brains {
+		if i > 0 {
+			switched := Event{Type: Switched, Text: fmt.Sprintf("Falling back from %s to %s: %v", r.plan.Brains[i-1].Name, candidate.Name, err)}
+			r.turn.publish(switched)
+			r.remember(ctx, switched)
+		}
+		if r.mind, err = candidate.Open(ctx, r.notify); err != nil {
+			err = brainError{err}
+		} else if err = r.prepare(ctx, i > 0 || r.request.Retry); err == nil {
+			err = r.converse(ctx, &guard, i == len(r.plan.Brains)-1)
+		}
+		if _, ofBrain := errors.AsType[brainError](err); !ofBrain || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+// prepare reads the chat, and fits the tools to the brain. One that takes over inherits the turn's results.
+func (r *run) prepare(ctx context.Context, takesOver bool) (err error) {
+	if r.summary, err = r.history.Summary(ctx, r.turn.ChatID); err != nil {
+		return err
+	}
+	if r.messages, err = r.history.Messages(ctx, r.turn.ChatID, history.Span{After: r.summary.Through}); err != nil {
+		return err
+	}
+	if takesOver {
+		r.inherited = resultsByDigest(r.messages[lastPrompt(r.messages):])
+	}
+	r.blind, r.kit = r.mind.Reach == TextOnly, r.newToolkit(r.mind, r.offer)
+	for _, note := range r.kit.unusable {
+		r.warn(note)
+	}
+	return r.match(ctx)
+}
+
+// converse has the brain reply, and runs its calls, until it answers in words.
+func (r *run) converse(ctx context.Context, guard *runaway, isLast bool) error {
+	for {
+		reply, err := r.respond(ctx, guard.mustAnswer)
+		if err != nil && !isLast && ctx.Err() == nil {
+			return err // the next brain writes this reply anew
+		}
+		if guard.mustAnswer {
+			reply.Calls = nil
+		}
+		calls := r.target(&reply)
+		switch {
+		case reply.Text != "" || len(calls) > 0:
+			if err := r.keep(ctx, &reply.Message); err != nil {
+				return err
+			}
+		case err == nil:
+			r.notify("The model gave no answer.")
+		}
+		if err != nil {
+			return err
+		}
+		if r.turn.publish(Event{Type: Measured, Usage: reply.Usage}); reply.cutOff {
+			r.notify("The reply was cut off at the model's limit.")
+		}
+		if len(calls) == 0 {
+			return nil
+		}
+		results, err := r.callAll(ctx, calls)
+		if err != nil {
+			return err
+		}
+		if why := guard.check(calls, results); why != "" {
+			r.notify(why + ", so it must now answer without tools.")
+		}
+	}
+}
+
+// runaway ends a turn that gets nowhere.
+type runaway struct {
+	maxSteps   int
+	rounds     []string
+	garbled    int
+	mustAnswer bool
+}
+
+const (
+	defaultMaxSteps = 25
+	mostGarbled     = 3
+)
+
+// check counts a round of calls, and says why it must be the last if it must.
+func (g *runaway) check(calls []*call, results []history.Message) (why string) {
+	var round strings.Builder
+	for i, call := range calls {
+		round.WriteString(digest(call.Call.Call) + results[i].Text + "\x00")
+	}
+	if slices.ContainsFunc(calls, func(c *call) bool { return c.garbled }) {
+		g.garbled++
+	}
+	// A result that was cut names its call, whose id is new each time.
+	now := round.String()
+	for _, call := range calls {
+		now = strings.ReplaceAll(now, call.ID, "")
+	}
+	first, last := slices.Index(g.rounds, now), len(g.rounds)-1
+	switch g.rounds = append(g.rounds, now); {
+	case first >= 0 && (first == last || slices.Contains(g.rounds[first+1:last+1], now)):
+		why = "The model repeats the same call"
+	case g.garbled == mostGarbled:
+		why = "The model keeps writing calls that cannot be read"
+	case len(g.rounds) >= cmp.Or(g.maxSteps, defaultMaxSteps):
+		why = fmt.Sprintf("The model has used tools %d times", len(g.rounds))
+	}
+	g.mustAnswer = why != ""
+	return why
 }
 
 func (r *run) notify(text string) { r.turn.publish(Event{Type: Noticed, Text: text}) }
 
-func (r *run) converse(ctx context.Context) (err error) {
-	if r.mind, err = r.route(ctx, r.request.Brain, r.notify); err != nil {
-		return err
-	}
-	if r.offered, err = r.tools.List(ctx, r.notify); err != nil {
-		return err
-	}
-	var lastRound string
-	for step, mustAnswer := 1, false; ; step++ {
-		reply, err := r.respond(ctx)
-		if mustAnswer {
-			reply.Calls = nil
-		}
-		if reply.Text != "" || len(reply.Calls) > 0 {
-			err = errors.Join(err, r.keep(ctx, reply.Message))
-		}
-		if reply.CutOff {
-			r.notify("The reply was cut off at the model's limit.")
-		}
-		if err != nil || len(reply.Calls) == 0 {
-			return err
-		}
-		round, err := r.callAll(ctx, reply.Calls)
-		switch {
-		case err != nil:
-			return err
-		case round == lastRound:
-			r.notify("The model repeats the same call, so it must now answer without tools.")
-			mustAnswer, r.offered = true, nil
-		case step == maxSteps:
-			r.notify(fmt.Sprintf("The model has used tools %d times, so it must now answer without them.", maxSteps))
-			mustAnswer, r.offered = true, nil
-		}
-		lastRound = round
-	}
-}
-
-// respond gets the next reply, making room for it if need be.
-func (r *run) respond(ctx context.Context) (brain.Reply, error) {
-	emit := func(delta brain.Delta) {
-		if delta.Reasoning != "" {
-			r.turn.publish(Event{Type: Reasoned, Text: delta.Reasoning})
-		}
-		if delta.Text != "" {
-			r.turn.publish(Event{Type: Said, Text: delta.Text})
-		}
-	}
-	budgeted := r.offered
-	if r.mind.NeverCuts { // it may describe tools briefly, and will say if they do not fit
-		budgeted = nil
-	}
-	for crowded(size(r.messages, budgeted), r.mind.Context) {
-		if !r.makeRoom() {
-			if !r.mind.NeverCuts {
-				r.warn(fmt.Sprintf("This message and the tools may not fit in the context of %s, which may then cut them without a word.", r.mind.Name))
-			}
-			break
-		}
-	}
-	for {
-		reply, err := r.mind.Respond(ctx, brain.Request{System: systemPrompt, Messages: r.messages, Tools: r.offered}, emit)
-		if !r.mind.NeverCuts && wasCut(size(r.messages, r.offered), reply.PromptTokens) {
-			r.warn(fmt.Sprintf("%s read only %d tokens of a longer prompt. Raise its context there, and set the backend's context in config.yaml.", r.mind.Name, reply.PromptTokens))
-		}
-		switch {
-		case !errors.Is(err, brain.ErrTooLong):
-			return reply, err
-		case !r.makeRoom():
-			return reply, fmt.Errorf("this message and %d tools do not fit in the context of %s; "+
-				"send less, choose tools with include or exclude in config.yaml, or use a larger context", len(r.offered), r.mind.Name)
-		}
-	}
-}
-
-// makeRoom shrinks what the brain sees, and reports whether it could: earlier
-// turns go first, and then the middle of this turn's results. The history keeps all.
-func (r *run) makeRoom() (shrunk bool) {
-	if shorter := withoutOlderTurns(r.messages); len(shorter) < len(r.messages) {
-		r.messages = shorter
-		r.warn("The start of this chat no longer fits in the model's context, and is left out.")
-		return true
-	}
-	if r.messages, shrunk = withShorterResult(r.messages); shrunk {
-		r.warn("The tools' results do not all fit in the model's context, and are shortened.")
-	}
-	return shrunk
-}
-
 func (r *run) warn(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if !slices.Contains(r.warned, text) {
 		r.warned = append(r.warned, text)
 		r.notify(text)
 	}
 }
 
-// callAll runs calls in order. It returns a digest of them and their results.
-func (r *run) callAll(ctx context.Context, calls []brain.Call) (round string, err error) {
-	for _, call := range calls {
-		if ctx.Err() != nil {
-			return "", ctx.Err()
-		}
-		r.turn.publish(Event{Type: Called, Call: &call})
-		result := brain.Message{Role: brain.ToolRole, CallID: call.ID, IsError: true}
-		if strings.TrimSpace(call.Arguments) == "" || json.Valid([]byte(call.Arguments)) {
-			result.Text, result.IsError = r.tools.Call(ctx, r.caller, call, r.asker(call))
-		} else {
-			result.Text = "The call was not run: its arguments are cut off, or are not valid JSON."
-		}
-		result.Text = abridge(result.Text, resultLimit(r.mind.Context))
-		if err := r.keep(ctx, result); err != nil {
-			return "", err
-		}
-		r.turn.publish(Event{Type: Returned, Call: &call, Text: result.Text, IsError: result.IsError})
-		round += call.Name + strings.Join(strings.Fields(call.Arguments), "") + result.Text
-	}
-	return round, nil
-}
-
-func (r *run) asker(call brain.Call) Asker {
-	switch r.request.Consent {
-	case ApproveAll:
-		return func(context.Context, bool) (Decision, error) { return Decision{Allow: true}, nil }
-	case AskPerson:
-		return func(ctx context.Context, mayRemember bool) (Decision, error) {
-			return r.turn.ask(ctx, call, mayRemember)
-		}
-	default:
-		return nil
-	}
-}
-
 // keep adds a message to the conversation, and saves it even if the turn was stopped.
-func (r *run) keep(ctx context.Context, message brain.Message) error {
-	r.messages = append(r.messages, message)
-	return r.history.Append(context.WithoutCancel(ctx), r.turn.ChatID, message)
+func (r *run) keep(ctx context.Context, message *history.Message) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := r.history.Append(context.WithoutCancel(ctx), r.turn.ChatID, message)
+	message.Whole = ""
+	r.messages = append(r.messages, *message)
+	return err
+}
+
+// remember stores an event that the person should find again when they open the chat.
+func (r *run) remember(ctx context.Context, event Event) {
+	remark := history.Message{Message: brain.Message{Role: history.Remark, Text: event.Text}, Kind: string(event.Type)}
+	logFailure("save a remark", r.history.Append(ctx, r.turn.ChatID, &remark))
 }

@@ -1,110 +1,153 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
 )
 
-// maxResult bounds a tool's result as a model gets it.
-const maxResult = 64 << 10
+const (
+	// bytesPerToken is a cautious figure for English, code and JSON together.
+	bytesPerToken = 3
+	imageTokens   = 1000
+	// mostImages, the latest, are sent. Some providers refuse more.
+	mostImages = 20
+)
 
-// bytesPerToken is a cautious figure for prose, code and JSON together.
-const bytesPerToken = 3
-
-// resultLimit lets one result take about a third of the context.
-func resultLimit(context int) int {
-	if context == 0 {
-		return maxResult
-	}
-	return min(maxResult, context*bytesPerToken/3)
+// tokens estimates what a model makes of text. Other scripts cost more for each byte.
+func tokens(text string) int {
+	foreign := len(text) - utf8.RuneCountInString(text)
+	return (len(text) + foreign + bytesPerToken - 1) / bytesPerToken
 }
 
-// abridge keeps the head and the tail of a text that is past limit bytes.
-func abridge(text string, limit int) string {
-	if len(text) <= limit {
-		return text
+func messageTokens(message brain.Message) int {
+	count := 4 + tokens(message.Text) + imageTokens*len(message.Images)
+	for _, call := range message.Calls {
+		count += tokens(call.Name) + tokens(call.Arguments)
 	}
-	const noteRoom = 150
-	head, tail := (limit-noteRoom)*2/3, (limit-noteRoom)/3
-	return fmt.Sprintf("%s\n[%d of %d bytes are left out here. To read them, call the tool again for a smaller part.]\n%s",
-		strings.ToValidUTF8(text[:max(head, 0)], ""), len(text)-head-tail, len(text), strings.ToValidUTF8(text[len(text)-max(tail, 0):], ""))
+	return count
 }
 
-// size is roughly the bytes that a model has to read.
-func size(messages []brain.Message, tools []brain.Tool) (bytes int) {
-	for _, message := range messages {
-		bytes += len(message.Text)
-		for _, call := range message.Calls {
-			bytes += len(call.Arguments)
+// weigh estimates the tokens of a request.
+func (r *run) weigh(request brain.Request) int {
+	count := tokens(request.System) + r.kit.weigh(request.Tools)
+	for _, message := range request.Messages {
+		count += messageTokens(message)
+	}
+	return count
+}
+
+// crowded reports whether the chat leaves too little of the context for the answer.
+func (r *run) crowded() bool {
+	return r.mind.Context > 0 && r.weigh(r.outline()) > r.mind.Context*7/8
+}
+
+// outline is the request for the next reply, without the images' data. Its
+// beginning stays the same from turn to turn, so that engines and providers reuse their cache.
+func (r *run) outline() brain.Request {
+	request := brain.Request{System: r.kit.system(), Tools: r.kit.offered(slices.ContainsFunc(r.messages, func(m history.Message) bool { return m.Cut }))}
+	for _, message := range replayable(r.messages) {
+		if message.Role != history.Remark {
+			request.Messages = append(request.Messages, asRead(message, r.kit.onDemand))
 		}
 	}
-	for _, tool := range tools {
-		bytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	if r.summary.Text != "" {
+		request.Messages[0].Text = "<summary of the conversation so far>\n" + r.summary.Text + "\n</summary>\n\n" + request.Messages[0].Text
 	}
-	return bytes
+	room := map[bool]int{false: mostImages}[r.blind]
+	for i := len(request.Messages) - 1; i >= 0; i-- {
+		message := &request.Messages[i]
+		shown := min(room, len(message.Images))
+		message.Text += strings.Repeat("\n[an image, which you cannot see]", len(message.Images)-shown)
+		message.Images, room = message.Images[:shown], room-shown
+	}
+	return request
 }
 
-// crowded reports whether so many bytes would leave too little of a context for the answer.
-func crowded(bytes, context int) bool { return context > 0 && bytes/bytesPerToken > context*7/8 }
-
-// wasCut reports whether a model read far fewer tokens than any tokenizer makes of so many bytes.
-func wasCut(bytes, promptTokens int) bool {
-	const mostBytesPerToken = 8
-	return promptTokens > 1000 && bytes > promptTokens*mostBytesPerToken
-}
-
-// withShorterResult halves the largest result. It reports false if all are short already.
-func withShorterResult(messages []brain.Message) ([]brain.Message, bool) {
-	const shortest = 1000
-	largest, length := 0, shortest
-	for i, message := range messages {
-		if message.Role == brain.ToolRole && len(message.Text) > length {
-			largest, length = i, len(message.Text)
+// brainRequest is the request for the next reply.
+func (r *run) brainRequest(ctx context.Context) (brain.Request, error) {
+	request := r.outline()
+	for _, message := range request.Messages {
+		if err := r.loadImages(ctx, message.Images); err != nil {
+			return request, err
 		}
 	}
-	if length == shortest {
-		return messages, false
-	}
-	messages = slices.Clone(messages)
-	messages[largest].Text = abridge(messages[largest].Text, length/2)
-	return messages, true
+	return request, nil
 }
 
-// withoutOlderTurns drops the older half of the turns before the last. Halving
-// keeps the prompt's start, which engines cache, the same for many turns.
-func withoutOlderTurns(messages []brain.Message) []brain.Message {
-	var starts []int
-	for i, message := range messages {
+// asRead is a stored message as a model reads it.
+func asRead(stored history.Message, withMatches bool) brain.Message {
+	message := stored.Message
+	for _, attachment := range stored.Attachments {
+		if attachment.Text != "" {
+			message.Text += fmt.Sprintf("\n\n<attachment name=%q>\n%s\n</attachment>", attachment.Name, attachment.Text)
+		}
+	}
+	if withMatches && stored.Matches != "" {
+		message.Text += "\n\n" + stored.Matches
+	}
+	return message
+}
+
+// lastPrompt is the index of the user's last message.
+func lastPrompt(messages []history.Message) int {
+	for i, message := range slices.Backward(messages) {
 		if message.Role == brain.User {
-			starts = append(starts, i)
+			return i
 		}
 	}
-	return messages[starts[len(starts)/2]:]
+	return 0
 }
 
-// replayable gives every call a result, as providers demand. One lacks it if
-// its turn was stopped, or the daemon died.
-func replayable(stored []brain.Message) (messages []brain.Message) {
-	var unanswered []brain.Call
-	closeCalls := func() {
-		for _, call := range unanswered {
-			messages = append(messages, brain.Message{
-				Role: brain.ToolRole, CallID: call.ID, IsError: true, Text: "The turn was interrupted, and this call may or may not have run.",
-			})
+// makeRoom shrinks what the brain sees, and reports whether it could: earlier
+// turns go first, then the middle of this turn's results, then the tools' schemas. The history keeps all.
+func (r *run) makeRoom(ctx context.Context) (shrunk bool, err error) {
+	switch {
+	case lastPrompt(r.messages) > 0:
+		return true, r.summarize(ctx)
+	case r.shortenResult():
+		r.warn("The tools' results do not all fit in the model's context, and are shortened.")
+		return true, nil
+	case r.kit.isHeavy():
+		r.kit.deferAll()
+		r.warn("The tools do not fit in the model's context beside this message, so it searches for those that it needs.")
+		return true, r.match(ctx)
+	}
+	return false, nil
+}
+
+// shortenResult halves the largest result. It reports false if all are short already.
+func (r *run) shortenResult() bool {
+	const shortest = 1000
+	var largest *history.Message
+	for i, message := range r.messages {
+		if message.Role == brain.ToolRole && len(message.Text) > shortest && (largest == nil || len(message.Text) > len(largest.Text)) {
+			largest = &r.messages[i]
 		}
 	}
-	for _, message := range stored {
-		if message.Role == brain.ToolRole && len(unanswered) > 0 {
-			unanswered = unanswered[1:] // results are stored in the order of their calls
-		} else {
-			closeCalls()
-			unanswered = message.Calls
-		}
-		messages = append(messages, message)
+	if largest != nil {
+		note := fmt.Sprintf("\n[More is left out here. %s with the id %q gives it.]\n", readResult, largest.CallID)
+		head, tail := ends(largest.Text, len(largest.Text)/2-len(note))
+		largest.Text, largest.Cut = head+note+tail, true
 	}
-	closeCalls()
-	return messages
+	return largest != nil
+}
+
+// ends returns the head and the tail of a text, in size bytes together and in whole characters.
+func ends(text string, size int) (head, tail string) {
+	size = max(0, min(size, len(text)))
+	return text[:runeStart(text, size*2/3)], strings.ToValidUTF8(text[len(text)-size/3:], "")
+}
+
+// runeStart moves an offset back to where its character begins.
+func runeStart(text string, offset int) int {
+	for offset = min(offset, len(text)); offset > 0 && offset < len(text) && !utf8.RuneStart(text[offset]); {
+		offset--
+	}
+	return offset
 }

@@ -68,6 +68,7 @@ type ToolCall struct {
 // Verdict answers a turn's question about a call.
 type Verdict struct {
 	ChatID string `json:"chat_id"`
+	// CallID is the event's Question.
 	CallID string `json:"call_id"`
 	agent.Decision
 }

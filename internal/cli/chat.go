@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"perch/internal/agent"
+	"perch/internal/home"
 )
 
 // maxPipedInput is far more than any context holds.
@@ -25,6 +28,7 @@ const pipePatience = 2 * time.Second
 func (a *app) chatCommand() *cobra.Command {
 	var request agent.Request
 	var yes bool
+	var files []string
 	cmd := a.bareCommand("chat [PROMPT]", "Talk to the model; with a prompt or piped input, for one turn", cobra.ArbitraryArgs,
 		func(ctx context.Context, args []string) error {
 			switch {
@@ -33,12 +37,34 @@ func (a *app) chatCommand() *cobra.Command {
 			case a.interactive:
 				request.Consent = agent.AskPerson
 			}
+			request.Attended = a.interactive
+			for _, file := range files {
+				attachment, err := readAttachment(file)
+				if err != nil {
+					return err
+				}
+				request.Attachments = append(request.Attachments, attachment)
+			}
 			return a.chat(ctx, request, strings.Join(args, " "))
 		})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve every tool call that the servers' policies allow")
 	cmd.Flags().StringVar(&request.Brain, "brain", "", "answer with BACKEND:MODEL (default: the route of chat in config.yaml)")
 	cmd.Flags().BoolVarP(&request.Continue, "continue", "c", false, "go on with the latest chat")
+	cmd.Flags().StringArrayVarP(&files, "attach", "a", nil, "send an image or a text `FILE` with the first message; may be repeated")
 	return a.reporting(cmd)
+}
+
+func readAttachment(path string) (agent.Attachment, error) {
+	attachment := agent.Attachment{Name: filepath.Base(path)}
+	file, err := os.Open(home.Expand(path))
+	if err == nil {
+		defer file.Close()
+		attachment.Data, err = io.ReadAll(io.LimitReader(file, agent.MaxAttachment+1)) // the agent names the limit
+	}
+	if err != nil {
+		return attachment, fmt.Errorf("cannot attach a file: %w", err)
+	}
+	return attachment, nil
 }
 
 func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (err error) {
@@ -53,14 +79,14 @@ func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (e
 		return err
 	}
 	route, err := cfg.LLM.ChatRoute(request.Brain)
-	if err != nil {
+	if err != nil && (request.Brain != "" || len(cfg.LLM.Fallbacks) == 0) {
 		return err
 	}
 	if _, err := a.EnsureDaemon(ctx); err != nil {
 		return err
 	}
 	if converses {
-		a.aside("Chatting with " + route.String() + ". " + conversationHelp)
+		a.aside("Chatting with " + cmp.Or(route.String(), "a fallback") + ". " + conversationHelp)
 		return a.converse(ctx, request)
 	}
 	result, err := a.interruptibleTurn(ctx, request)

@@ -81,7 +81,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Every day:", []*cobra.Command{a.upCommand(), a.chatCommand(), a.openCommand(), a.statusCommand(), a.downCommand()}},
+		{"Every day:", []*cobra.Command{a.upCommand(), a.chatCommand(), a.loopCommand(), a.openCommand(), a.statusCommand(), a.downCommand()}},
 		{"The local model:", []*cobra.Command{
 			a.hardwareCommand(), a.modelsCommand(), a.setupCommand(), a.startCommand(), a.stopCommand(), a.logsCommand(), a.mcpCommand(),
 		}},

@@ -35,6 +35,7 @@ func (a *app) converse(ctx context.Context, request agent.Request) error {
 				a.warn("perch: %v", err)
 			}
 			request.ChatID, request.Continue = cmp.Or(result.ChatID, request.ChatID), false
+			request.Attachments = nil
 			a.warn("")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"perch/internal/agent"
+	"perch/internal/agent/history"
 	"perch/internal/api"
 	"perch/internal/plain"
 )
@@ -21,7 +22,9 @@ type turnResult struct {
 	Answer  string       `json:"answer"`
 	Calls   []callResult `json:"tool_calls"`
 	Notices []string     `json:"notices"`
-	Error   string       `json:"error,omitempty"`
+	// Usage is the last reply's.
+	Usage *history.Usage `json:"usage,omitempty"`
+	Error string         `json:"error,omitempty"`
 }
 
 type callResult struct {
@@ -66,17 +69,25 @@ func (v *turnView) show(ctx context.Context, event agent.Event) error {
 		if v.redraws {
 			v.stream(os.Stderr, event.Text)
 		}
+	case agent.Measured:
+		v.result.Usage = event.Usage
+	case agent.Switched:
+		v.answer.Reset()
+		fallthrough
 	case agent.Noticed:
 		v.result.Notices = append(v.result.Notices, event.Text)
 		v.remark(plain.Line(event.Text))
 	case agent.Called:
 		v.answer.Reset()
 		v.remark(fmt.Sprintf("→ %s %s", plain.Line(event.Call.Name), plain.Excerpt(event.Call.Arguments, shownArguments)))
-	case agent.Asked:
-		return v.approve(ctx, event)
+	case agent.Progressed:
+		v.showProgress(*event.Progress)
+	case agent.Asked, agent.Elicited, agent.Sampling:
+		v.endLine()
+		return v.answerQuestion(ctx, v.result.ChatID, event)
 	case agent.Returned:
 		v.result.Calls = append(v.result.Calls, callResult{event.Call.Name, event.Call.Arguments, event.Text, event.IsError})
-		v.remark(map[bool]string{false: "← ", true: "✗ "}[event.IsError] + plain.Excerpt(event.Text, 200))
+		v.remark(map[bool]string{false: "← ", true: "✗ "}[event.IsError] + plain.Excerpt(event.Text, 200) + strings.Repeat(" [image]", len(event.Images)))
 	case agent.Stopped:
 		return errStopped
 	case agent.Failed:
@@ -105,7 +116,20 @@ func (v *turnView) stream(to *os.File, text string) {
 	}
 }
 
+// showProgress redraws one line, and prints nothing where that cannot be done.
+func (v *turnView) showProgress(progress agent.Progress) {
+	if !v.redraws {
+		return
+	}
+	line := fmt.Sprintf("  %g", progress.Done)
+	if progress.Total > 0 {
+		line = fmt.Sprintf("  %.0f%%", 100*progress.Done/progress.Total)
+	}
+	v.drawBar(func(width int) string { return "  " + plain.Excerpt(line+" "+progress.Message, max(width-2, 1)) })
+}
+
 func (v *turnView) endLine() {
+	v.clearBar()
 	if v.open != nil {
 		_, _ = io.WriteString(v.open, "\n")
 		v.open = nil
@@ -115,34 +139,4 @@ func (v *turnView) endLine() {
 func (v *turnView) remark(line string) {
 	v.endLine()
 	v.aside(line + "\n")
-}
-
-func (v *turnView) approve(ctx context.Context, event agent.Event) error {
-	v.keyboard.discard(ctx)
-	if len(event.Call.Arguments) > shownArguments {
-		v.warn("%s", event.Call.Arguments)
-	}
-	choices := "[y]es, [N]o"
-	if event.MayRemember {
-		choices = "[y]es, [a]lways, [N]o"
-	}
-	answer, err := v.ask(ctx, fmt.Sprintf("Allow %s? %s, or a reason to refuse:", plain.Line(event.Call.Name), choices))
-	if err != nil && ctx.Err() != nil {
-		return err
-	}
-	verdict := api.Verdict{ChatID: v.result.ChatID, CallID: event.Call.ID}
-	switch strings.ToLower(answer) {
-	case "y", "yes":
-		verdict.Allow = true
-	case "a", "always":
-		verdict.Allow, verdict.Always = true, true
-	case "", "n", "no":
-	default:
-		verdict.Reason = answer
-	}
-	// The dashboard may have answered meanwhile; the turn's next events tell.
-	if _, err := api.Decide.Call(ctx, v.Client, verdict); err != nil {
-		v.warn("perch: %v", err)
-	}
-	return nil
 }

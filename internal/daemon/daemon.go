@@ -13,6 +13,8 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
+	"perch/internal/agent/loops"
+	"perch/internal/agent/routing"
 	"perch/internal/api"
 	"perch/internal/config"
 	"perch/internal/dashboard"
@@ -45,6 +47,8 @@ type daemon struct {
 	model     *local.Runner
 	host      *host.Host
 	agent     *agent.Agent
+	brains    *routing.Router
+	loops     *loops.Runner
 	dashboard *dashboard.Dashboard
 	portNote  string
 
@@ -87,7 +91,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	defer d.stop()
 	d.build, _ = proc.Self() // without one, any other build replaces this daemon
 	chats := history.New(db)
-	d.agent = agent.New(chats, hostedTools{d.host}, d.route)
+	d.buildAgent(chats)
 	d.dashboard = dashboard.New(dashboard.Options{
 		Home: h, Port: transport.Port(web), DB: db, Agent: d.agent, History: chats, Overview: d.overview,
 	})
@@ -109,7 +113,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	if options.Ready != nil {
 		options.Ready(d.describe())
 	}
-	<-ctx.Done()
+	d.tendAgent(ctx)
 	slog.Info("the daemon is stopping")
 	d.agent.Close() // first, so that clients still get the last event of their turns
 	for _, server := range servers {
@@ -143,6 +147,7 @@ func (d *daemon) reload() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.loops.Apply(cfg.Loops)
 	return cfg, d.host.Apply(cfg)
 }
 

@@ -65,7 +65,7 @@ func settled[In, Out any](d *daemon, answer func(context.Context, In) (Out, erro
 }
 
 func (d *daemon) runTurn(ctx context.Context, request agent.Request, send func(agent.Event)) error {
-	turn, err := d.agent.Start(ctx, "perch chat", request)
+	turn, err := d.agent.Start(ctx, map[bool]string{false: "perch chat", true: "perch loop"}[request.Loop != ""], request)
 	if err != nil {
 		return err
 	}

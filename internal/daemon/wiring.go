@@ -3,64 +3,24 @@ package daemon
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
-	"perch/internal/config"
 	"perch/internal/host"
-	"perch/internal/local"
+	"perch/internal/host/toolsearch"
 )
 
 // noticeAfter is how long a turn waits in silence before it says what for.
 const noticeAfter = time.Second
 
-// route implements [agent.Router].
-func (d *daemon) route(ctx context.Context, target string, notify func(string)) (agent.Mind, error) {
-	cfg, err := d.reload()
-	if err != nil {
-		return agent.Mind{}, err
-	}
-	route, err := cfg.LLM.ChatRoute(target)
-	switch {
-	case err != nil:
-		return agent.Mind{}, err
-	case route.IsLocal():
-		return d.localMind(ctx, cfg, notify)
-	case route.Backend.HTTP == "" || route.Backend.Format == "anthropic":
-		return agent.Mind{}, fmt.Errorf("the backend %q is not an OpenAI-compatible URL, and perch chats through no other kind; choose another brain", route.Name)
-	}
-	remote := brain.OpenAI{Name: route.Name, Model: route.Model}
-	if remote.URL, _, err = cfg.Secrets.Expand(route.Backend.HTTP); err == nil && route.Backend.APIKeyEnv != "" {
-		remote.Key, err = cfg.Secrets.Lookup(route.Backend.APIKeyEnv)
-	}
-	return agent.Mind{Brain: remote, Name: route.String(), Context: route.Backend.Context}, err
-}
-
-// localMind starts the local model if need be. To the agent it is one more URL.
-func (d *daemon) localMind(ctx context.Context, cfg *config.Config, notify func(string)) (agent.Mind, error) {
-	if !d.model.Follows(cfg.Local) {
-		if err := d.model.Start(ctx, cfg.Local, nil); err != nil {
-			return agent.Mind{}, err
-		}
-	}
-	if status := d.model.Status(); status.State == local.Loading || status.Next == status.Model {
-		defer time.AfterFunc(noticeAfter, func() { notify("Loading the model…") }).Stop()
-		if err := d.model.AwaitReady(ctx); err != nil {
-			return agent.Mind{}, err
-		}
-	}
-	status := d.model.Status()
-	front := brain.OpenAI{Name: config.LocalBackend, URL: status.URLs.OpenAI, Key: d.model.Key(), Model: status.ModelID, NoProxy: true}
-	return agent.Mind{Brain: front, Name: status.Model, Context: status.Context, NeverCuts: true}, nil
-}
-
 // hostedTools implements [agent.Tools].
 type hostedTools struct{ host *host.Host }
 
-func (t hostedTools) List(ctx context.Context, notify func(string)) (tools []brain.Tool, err error) {
+func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent.Offer, err error) {
 	soon, cancel := context.WithTimeout(ctx, noticeAfter)
 	defer cancel()
 	if t.host.Settle(soon) != nil {
@@ -72,7 +32,7 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (tools []bra
 		}
 		notify("Waiting for MCP servers to start: " + strings.Join(starting, ", ") + "…")
 		if err := t.host.Settle(ctx); err != nil {
-			return nil, err
+			return offer, err
 		}
 	}
 	for _, server := range t.host.Servers() {
@@ -82,23 +42,49 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (tools []bra
 	}
 	for _, tool := range t.host.Tools() {
 		if !tool.Denied {
-			tools = append(tools, brain.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
+			offer.Tools = append(offer.Tools, agent.Tool{
+				Tool:   brain.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema},
+				Server: tool.Server, Own: tool.Tool, ReadOnly: tool.ReadOnly,
+			})
 		}
 	}
-	return tools, nil
+	return offer, nil
 }
 
-func (t hostedTools) Call(ctx context.Context, caller string, call brain.Call, ask agent.Asker) (text string, failed bool) {
-	request := host.Call{Name: call.Name, Arguments: json.RawMessage(call.Arguments), Caller: caller}
-	if ask != nil {
+func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
+	request := host.Call{Name: name, Arguments: arguments, Caller: caller.Name}
+	if caller.Ask != nil {
 		request.Ask = func(ctx context.Context, question host.Question) (host.Answer, error) {
-			decision, err := ask(ctx, question.MayRemember)
-			return host.Answer(decision), err
+			decision, err := caller.Ask(ctx, agent.Approval{Arguments: arguments, MayRemember: question.MayRemember})
+			return host.Answer{Allow: decision.Allow, Always: decision.Always, Reason: decision.Reason}, err
 		}
 	}
 	result, err := t.host.Call(ctx, request)
 	if err != nil {
-		return err.Error(), true
+		return agent.Result{Text: err.Error(), IsError: true}
 	}
-	return result.Text, result.IsError
+	return agent.Result{Text: result.Text, IsError: result.IsError}
+}
+
+func (t hostedTools) Search(_ context.Context, query string, limit int) (names []string, err error) {
+	var docs []toolsearch.Doc
+	named := map[[2]string]string{}
+	for _, tool := range t.host.Tools() {
+		docs = append(docs, toolsearch.Doc{Server: tool.Server, Name: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
+		named[[2]string{tool.Server, tool.Tool}] = tool.Name
+	}
+	index := toolsearch.New()
+	index.Update(docs)
+	for _, doc := range index.Search(context.Background(), query, limit).Docs {
+		names = append(names, named[[2]string{doc.Server, doc.Name}])
+	}
+	return names, nil
+}
+
+func (t hostedTools) Read(context.Context, string, string) (agent.Result, error) {
+	return agent.Result{}, errors.ErrUnsupported
+}
+
+func (t hostedTools) Lend(context.Context, bool, func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+	return nil, nil, errors.ErrUnsupported
 }

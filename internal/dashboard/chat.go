@@ -50,7 +50,7 @@ type update struct {
 
 // followChat sends a whole chat, and then the turn that it is in, if any.
 func (d *Dashboard) followChat(w http.ResponseWriter, r *http.Request) {
-	past, turn, err := d.options.Agent.Open(r.Context(), r.PathValue("chat"))
+	page, err := d.options.Agent.Open(r.Context(), r.PathValue("chat"), history.Span{})
 	if errors.Is(err, history.ErrNoChat) {
 		http.Error(w, "There is no such chat. Start a new one.", http.StatusNotFound)
 		return
@@ -59,7 +59,7 @@ func (d *Dashboard) followChat(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	stream(w, r, r.PathValue("chat"), past, turn)
+	stream(w, r, r.PathValue("chat"), page.Past, page.Running)
 }
 
 func (d *Dashboard) startTurn(w http.ResponseWriter, r *http.Request) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
 	"perch/internal/plain"
 )
 
@@ -15,7 +15,7 @@ type block struct {
 	Kind agent.EventType
 	text strings.Builder
 
-	Call *brain.Call
+	Call *history.Call
 	// State is a call's: running, asking, done or failed.
 	State       string
 	MayRemember bool
@@ -34,7 +34,7 @@ func (t *transcript) add(events []agent.Event) (firstChanged int) {
 		last := len(*t) - 1
 		target := t.cardOf(event)
 		switch {
-		case event.Type == agent.Done:
+		case event.Type == agent.Done || event.Type == agent.Measured || event.Type == agent.Progressed:
 			continue
 		case target >= 0:
 			(*t)[target].State = cardState(event)

@@ -1,27 +1,32 @@
-// Package brain talks to the models that answer: the local one and remote ones alike.
+// Package brain talks to the models that answer: the local one, remote APIs and programs alike.
 package brain
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 )
 
 // Brain continues conversations.
 type Brain interface {
 	// Respond streams the next message of the assistant to emit, and returns it
-	// whole. With an error it returns what had come until then.
+	// whole. With an error it returns the text that had come until then, and no calls.
 	Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error)
 }
 
-// ErrTooLong reports a request that exceeds the model's context.
-var ErrTooLong = errors.New("the conversation is too long for the model's context")
-
-// Request is a conversation, and the tools on offer.
+// Request is a conversation, and the tools on offer. Every call in it has its result.
 type Request struct {
 	System   string
 	Messages []Message
 	Tools    []Tool
+	// NoCalls demands an answer in words, and leaves the tools, which are cached, in place.
+	NoCalls bool
+	// Servers are MCP servers by name, as entries of an --mcp-config, for a brain that calls tools itself.
+	Servers map[string]json.RawMessage
+
+	// The rest are wishes, which a program cannot be told.
+	MaxTokens   int
+	Temperature *float64
+	Stop        []string
 }
 
 // Role says who wrote a message.
@@ -36,13 +41,35 @@ const (
 
 // Message is part of a conversation. Its JSON is stored in the history.
 type Message struct {
-	Role      Role   `json:"role"`
-	Text      string `json:"text"`
-	Reasoning string `json:"reasoning,omitempty"`
-	Calls     []Call `json:"calls,omitempty"`
+	Role      Role    `json:"role"`
+	Text      string  `json:"text"`
+	Images    []Image `json:"images,omitempty"`
+	Reasoning string  `json:"reasoning,omitempty"`
+	Calls     []Call  `json:"calls,omitempty"`
+	Replay    *Replay `json:"replay,omitempty"`
 	// CallID and IsError belong to a tool's result.
 	CallID  string `json:"call_id,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`
+}
+
+// Replay is what a provider wants back with its own message, and no other may get.
+type Replay struct {
+	// To is the backend and the model that wrote the message.
+	To string `json:"to"`
+	// ReasoningField is the field in which the reasoning came.
+	ReasoningField string `json:"reasoning_field,omitempty"`
+	// Blocks are signed or encrypted reasoning.
+	Blocks []json.RawMessage `json:"blocks,omitempty"`
+	// Calls are signatures, in the order of the calls.
+	Calls []json.RawMessage `json:"calls,omitempty"`
+}
+
+// replayTo returns what a message holds for a backend's model, which may be nothing.
+func (m Message) replayTo(origin string) Replay {
+	if m.Replay == nil || m.Replay.To != origin {
+		return Replay{}
+	}
+	return *m.Replay
 }
 
 // Call is a brain's call of a tool.
@@ -60,13 +87,27 @@ type Tool struct {
 }
 
 // Delta is a piece of a reply.
-type Delta struct{ Text, Reasoning string }
+type Delta struct {
+	Text, Reasoning string
+	// Notice tells the person of a wait or a fault that does not end the reply.
+	Notice string
+	// Step is a whole message on the way to the reply, from a brain that calls
+	// tools itself: its text so far with a call, or a call's result.
+	Step *Message
+}
 
 // Reply is the assistant's message, and how it ended.
 type Reply struct {
 	Message
 	// CutOff says that it ran into the limit of its length.
 	CutOff bool
-	// PromptTokens is how much of the request the model says that it read, or zero.
-	PromptTokens int
+	Usage  Usage
+}
+
+// Usage is what a reply cost, in tokens, as far as the model says.
+type Usage struct {
+	// PromptTokens includes CachedTokens, which did not have to be read again.
+	PromptTokens int `json:"prompt_tokens"`
+	CachedTokens int `json:"cached_tokens"`
+	AnswerTokens int `json:"answer_tokens"`
 }

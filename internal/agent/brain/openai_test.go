@@ -18,7 +18,7 @@ func respond(t *testing.T, key string, request brain.Request, handler http.Handl
 	t.Helper()
 	server := httptest.NewServer(handler)
 	defer server.Close()
-	return brain.OpenAI{Name: "work", URL: server.URL + "/v1/chat/completions", Key: key}.Respond(t.Context(), request, func(brain.Delta) {})
+	return brain.OpenAI{Endpoint: brain.Endpoint{Name: "work", URL: server.URL + "/v1/chat/completions", Key: key}}.Respond(t.Context(), request, func(brain.Delta) {})
 }
 
 func stream(deltas ...string) http.HandlerFunc {
@@ -56,12 +56,12 @@ func TestParallelCallsStayApart(t *testing.T) {
 func TestTheRequestIsOneThatServersTake(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "ambient-key")
 	request := brain.Request{
-		Messages: []brain.Message{{Role: brain.Assistant, Reasoning: "hm", Calls: []brain.Call{{ID: "a", Name: "f", Arguments: `{"title":"hal`}}}},
+		Messages: []brain.Message{{Role: brain.Assistant, Reasoning: "hm", Replay: &brain.Replay{To: "work:", ReasoningField: "reasoning_content"}, Calls: []brain.Call{{ID: "a", Name: "f", Arguments: `{"title":"hal`}}}},
 		Tools:    []brain.Tool{{Name: "f", Schema: []byte("{}")}},
 	}
 	reply, err := respond(t, "", request, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		kit.Contains(t, r.URL.Path+" "+string(body), "/v1/chat/completions {", `"arguments":"{}"`, `"reasoning_content":"hm"`, `{"properties":{},"type":"object"}`)
+		kit.Contains(t, r.URL.Path+" "+string(body), "/v1/chat/completions {", `"arguments":"{}"`, `"reasoning_content":"hm"`)
 		kit.Lacks(t, fmt.Sprint(r.Header), "ambient-key")
 		stream(`{"reasoning_content":"so"}`, `{"content":"yes"}`)(w, r)
 	})

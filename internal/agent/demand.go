@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/agent/brain"
+	"perch/internal/plain"
+)
+
+const (
+	usualMatches = 5
+	mostMatches  = 20
+	// matchPatience keeps a slow search from delaying a turn, which can do without its matches.
+	matchPatience = 2 * time.Second
+)
+
+// match puts the tools that fit the user's message after it, where tools are on
+// demand. They are stored with it, so that later turns begin with the same bytes.
+func (r *run) match(ctx context.Context) error {
+	prompt := &r.messages[lastPrompt(r.messages)]
+	if !r.kit.onDemand || prompt.Matches != "" {
+		return nil
+	}
+	soon, cancel := context.WithTimeout(ctx, matchPatience)
+	defer cancel()
+	found, err := r.find(soon, within(prompt.Text, 300), usualMatches)
+	if logFailure("search the tools", err); len(found) == 0 {
+		return ctx.Err()
+	}
+	prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>", callTool, describe(found, r.kit.budget.matches))
+	return r.history.SetMatches(ctx, prompt.ID, prompt.Matches)
+}
+
+// search implements the tool search_tools.
+func (r *run) search(ctx context.Context, arguments gjson.Result) Result {
+	query := strings.TrimSpace(arguments.Get("query").String())
+	if query == "" {
+		return failed(`Give a "query": a few words on what the tool is to do.`)
+	}
+	limit := min(mostMatches, cmp.Or(max(0, int(arguments.Get("limit").Int())), usualMatches))
+	switch found, err := r.find(ctx, query, limit); {
+	case err != nil:
+		return failed("The search failed: %v", err)
+	case len(found) == 0:
+		return Result{Text: "No tool matches. Try other words, or the name of a server."}
+	default:
+		room := min(resultLimit(r.mind.Context)/bytesPerToken*3/4, max(r.kit.budget.matches*4, limit*50))
+		return Result{Text: fmt.Sprintf("Run one of these with %s:\n%s", callTool, describe(found, room))}
+	}
+}
+
+// find searches among the tools on offer. One that query names exactly comes first, so that each can be reached.
+func (r *run) find(ctx context.Context, query string, limit int) (found []brain.Tool, err error) {
+	named, isName := r.kit.find(query)
+	if isName {
+		found = append(found, named.Tool)
+	}
+	names, err := r.tools.Search(ctx, query, limit)
+	for _, name := range names {
+		if i, offered := r.kit.byName[name]; offered && len(found) < limit && (!isName || name != named.Name) {
+			found = append(found, r.kit.Tools[i].Tool)
+		}
+	}
+	return found, err
+}
+
+// describe gives each tool a line within room tokens, and the best of them their whole schemas with what is left.
+func describe(tools []brain.Tool, room int) string {
+	var lines []string
+	for _, tool := range tools {
+		line := "- " + clip(signature(tool, 100), room)
+		if len(lines) > 0 && tokens(line) > room {
+			break
+		}
+		lines, room = append(lines, line), room-tokens(line)
+	}
+	for i, brief := range lines {
+		whole := fmt.Sprintf("- %s: %s\n  arguments: %s", tools[i].Name, plain.Excerpt(tools[i].Description, 600), portable(tools[i].Schema))
+		if more := tokens(whole) - tokens(brief); more <= room {
+			lines[i], room = whole, room-more
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Warmer has a brain read the beginning that every turn's prompt will have, before anyone waits for it.
+type Warmer struct {
+	Agent *Agent
+	read  string // the beginning that was last read
+}
+
+// Warm does nothing if the brain has read the present beginning already.
+func (w *Warmer) Warm(ctx context.Context, mind Mind) error {
+	offer, err := w.Agent.tools.List(ctx, func(string) {})
+	if err != nil || len(offer.Tools) == 0 {
+		return err
+	}
+	kit := w.Agent.newToolkit(mind, offer)
+	request := brain.Request{System: kit.system(), Tools: kit.offered(false), Messages: []brain.Message{{Role: brain.User, Text: "Hello"}}, MaxTokens: 1}
+	beginning := fmt.Sprintf("%s %s %s", mind.Name, request.System, request.Tools)
+	if beginning == w.read {
+		return nil
+	}
+	w.read = beginning // one that fails is not tried again and again
+	_, err = mind.Respond(ctx, request, func(brain.Delta) {})
+	return err
+}

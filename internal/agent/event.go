@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"encoding/json"
+
+	"perch/internal/agent/brain"
+	"perch/internal/agent/form"
+	"perch/internal/agent/history"
+)
+
+// EventType says what an [Event] is.
+type EventType string
+
+// The types of event. A turn begins with Prompted, and ends with Done, Stopped
+// or Failed. A past turn has no Done, no questions, no progress and few notices.
+const (
+	Prompted   EventType = "prompt" // with MessageID, Attachments and Images
+	Said       EventType = "text"
+	Reasoned   EventType = "reasoning"
+	Measured   EventType = "usage" // follows each reply
+	Called     EventType = "call"  // several may run at once
+	Progressed EventType = "progress"
+	Returned   EventType = "result" // with Text, IsError, Images, Structured and Cut
+
+	// Three questions about a call, each of which waits for [Turn.Decide].
+	Asked    EventType = "approval"    // may it run? With MayRemember and Caution
+	Elicited EventType = "elicitation" // its server wants Form filled in
+	Sampling EventType = "sampling"    // may its server have a brain answer Text?
+	Decided  EventType = "decided"     // the question is answered, or withdrawn
+
+	Noticed  EventType = "notice"
+	Switched EventType = "fallback" // a notice: another brain takes over, and the unfinished reply is void
+	Done     EventType = "done"
+	Stopped  EventType = "stopped"
+	Failed   EventType = "error"
+)
+
+// Event is something that happened in a turn.
+type Event struct {
+	Type        EventType            `json:"type"`
+	ChatID      string               `json:"chat_id,omitempty"`
+	Text        string               `json:"text,omitempty"`
+	MessageID   int64                `json:"message_id,omitempty"`
+	Attachments []history.Attachment `json:"attachments,omitempty"`
+	// Images come without their data, which [history.Store.Image] has.
+	Images []brain.Image  `json:"images,omitempty"`
+	Usage  *history.Usage `json:"usage,omitempty"`
+
+	// Call is the call that the event is about.
+	Call       *history.Call   `json:"call,omitempty"`
+	Progress   *Progress       `json:"progress,omitempty"`
+	Structured json.RawMessage `json:"structured,omitempty"`
+	IsError    bool            `json:"is_error,omitempty"`
+	// Cut says that Text is only the ends of the result, which [history.Store.Result] has whole.
+	Cut bool `json:"cut,omitempty"`
+
+	// Question is the id for [Turn.Decide]. An approval's is its call's.
+	Question    string     `json:"question,omitempty"`
+	MayRemember bool       `json:"may_remember,omitempty"`
+	Caution     string     `json:"caution,omitempty"`
+	Form        *form.Form `json:"form,omitempty"`
+}
+
+// IsLast reports whether the event ends its turn.
+func (e Event) IsLast() bool { return e.Type == Done || e.Type == Stopped || e.Type == Failed }
+
+// replay tells stored messages as the events that they were.
+func replay(messages []history.Message) []Event {
+	events := make([]Event, 0, 2*len(messages))
+	calls := map[string]*history.Call{}
+	for _, message := range replayable(messages) {
+		switch message.Role {
+		case brain.User:
+			events = append(events, Event{Type: Prompted, Text: message.Text, MessageID: message.ID, Attachments: message.Attachments, Images: withoutData(message.Images)})
+		case brain.ToolRole:
+			call := calls[message.CallID]
+			events = append(events, Event{Type: Called, Call: call}, returned(call, message))
+		case history.Remark:
+			events = append(events, Event{Type: EventType(message.Kind), Text: message.Text})
+		case brain.Assistant:
+			if message.Reasoning != "" {
+				events = append(events, Event{Type: Reasoned, Text: message.Reasoning})
+			}
+			if message.Text != "" {
+				events = append(events, Event{Type: Said, Text: message.Text})
+			}
+			if message.Usage != nil {
+				events = append(events, Event{Type: Measured, Usage: message.Usage})
+			}
+			for i, call := range message.Calls {
+				if calls[call.ID] = (&history.Call{Call: call}); i < len(message.Targets) {
+					calls[call.ID] = &message.Targets[i]
+				}
+			}
+		}
+	}
+	return events
+}
+
+func returned(call *history.Call, result history.Message) Event {
+	return Event{
+		Type: Returned, Call: call, Text: result.Text, IsError: result.IsError,
+		Images: withoutData(result.Images), Structured: result.Structured, Cut: result.Cut,
+	}
+}
+
+func withoutData(images []brain.Image) (bare []brain.Image) {
+	for _, image := range images {
+		bare = append(bare, brain.Image{ID: image.ID, MediaType: image.MediaType})
+	}
+	return bare
+}
+
+// replayable puts after each call its result, in the order of the calls, as
+// providers demand. One lacks it if its turn was stopped, or the daemon died.
+func replayable(stored []history.Message) []history.Message {
+	messages := make([]history.Message, 0, len(stored))
+	var unanswered []int // places in messages
+	for _, message := range stored {
+		if message.Role == brain.ToolRole {
+			for i, place := range unanswered {
+				if messages[place].CallID == message.CallID {
+					messages[place], unanswered = message, append(unanswered[:i], unanswered[i+1:]...)
+					break
+				}
+			}
+			continue
+		}
+		if messages = append(messages, message); message.Role == brain.User {
+			unanswered = nil
+		}
+		for _, call := range message.Calls {
+			unanswered = append(unanswered, len(messages))
+			messages = append(messages, history.Message{Message: brain.Message{
+				Role: brain.ToolRole, CallID: call.ID, IsError: true, Text: "The turn was interrupted, and this call may or may not have run.",
+			}})
+		}
+	}
+	return messages
+}

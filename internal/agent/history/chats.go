@@ -1,0 +1,93 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"perch/internal/plain"
+)
+
+// Chat is a stored conversation.
+type Chat struct {
+	ID        string    `json:"id"`
+	Title     string    `json:"title"`
+	UpdatedAt time.Time `json:"updated_at"`
+	// Loop names the loop of which the chat is one run, if it is.
+	Loop string `json:"loop,omitempty"`
+}
+
+const (
+	chatColumns = `chats.id, title, updated_at, coalesce(loop, '')`
+	chatTables  = `chats LEFT JOIN loop_runs AS run ON run.chat_id = chats.id`
+	latestFirst = `ORDER BY updated_at DESC, chats.rowid DESC`
+)
+
+func scanChat(rows *sql.Rows, more ...any) (chat Chat, err error) {
+	var updated int64
+	err = rows.Scan(append([]any{&chat.ID, &chat.Title, &updated, &chat.Loop}, more...)...)
+	chat.UpdatedAt = time.UnixMilli(updated)
+	return chat, err
+}
+
+func (s *Store) chats(ctx context.Context, where string, limit int, args ...any) ([]Chat, error) {
+	return collect(ctx, s, func(rows *sql.Rows) (Chat, error) { return scanChat(rows) },
+		`SELECT `+chatColumns+` FROM `+chatTables+` WHERE `+where+` `+latestFirst+` LIMIT ?`, append(args, limit)...)
+}
+
+func only(chats []Chat, err error) (Chat, error) {
+	if err == nil && len(chats) == 0 {
+		err = ErrNoChat
+	}
+	if err != nil {
+		return Chat{}, err
+	}
+	return chats[0], nil
+}
+
+// Chat returns the chat with an id.
+func (s *Store) Chat(ctx context.Context, id string) (Chat, error) {
+	return only(s.chats(ctx, `chats.id = ?`, 1, id))
+}
+
+// Latest returns the chat that a person last had.
+func (s *Store) Latest(ctx context.Context) (Chat, error) {
+	return only(s.chats(ctx, `loop IS NULL`, 1))
+}
+
+// Recent returns at most limit chats, the latest first. Of a loop's runs it has only the last.
+func (s *Store) Recent(ctx context.Context, limit int) ([]Chat, error) {
+	return s.chats(ctx, `NOT EXISTS (SELECT 1 FROM loop_runs WHERE loop = run.loop AND started_at > run.started_at)`, limit)
+}
+
+func titleOf(first Message) string {
+	if strings.TrimSpace(first.Text) == "" && len(first.Attachments) > 0 {
+		first.Text = first.Attachments[0].Name
+	}
+	return plain.Excerpt(strings.ToValidUTF8(first.Text[:min(len(first.Text), 1024)], ""), 60)
+}
+
+// Rename gives a chat another title.
+func (s *Store) Rename(ctx context.Context, id, title string) error {
+	if title = plain.Excerpt(title, 200); title == "" {
+		return errors.New("the title is empty")
+	}
+	return affected(s.db.ExecContext(ctx, `UPDATE chats SET title = ? WHERE id = ?`, title, id))
+}
+
+// Delete removes a chat with all that it holds. The agent's Delete stops its turn first.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	return affected(s.db.ExecContext(ctx, `DELETE FROM chats WHERE id = ?`, id))
+}
+
+func affected(result sql.Result, err error) error {
+	if err != nil {
+		return unsaved(err)
+	}
+	if rows, _ := result.RowsAffected(); rows == 0 {
+		return ErrNoChat
+	}
+	return nil
+}

@@ -1,0 +1,205 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"math"
+	"time"
+
+	"perch/internal/agent/brain"
+)
+
+// Remark is the role of a message that is for the person alone, such as why a turn failed.
+const Remark brain.Role = "remark"
+
+// Message is a part of a chat. Its JSON is what is stored.
+type Message struct {
+	// ID rises within a chat.
+	ID int64 `json:"-"`
+	brain.Message
+
+	// Attachments and Matches belong to the user's message. Matches are the
+	// tools that fit it, in the words that a model reads after it, every time.
+	Attachments []Attachment `json:"attachments,omitempty"`
+	Matches     string       `json:"matches,omitempty"`
+
+	// Usage and Targets belong to the assistant's. Targets are its calls as the person saw them.
+	Usage   *Usage `json:"usage,omitempty"`
+	Targets []Call `json:"targets,omitempty"`
+
+	// Structured and Whole belong to a result. Whole, if Text is only its ends, is stored as a file with the call's id.
+	Structured json.RawMessage `json:"structured,omitempty"`
+	Whole      string          `json:"-"`
+	Cut        bool            `json:"cut,omitempty"`
+
+	// Kind is a remark's.
+	Kind string `json:"kind,omitempty"`
+}
+
+// Attachment is a file or a resource that came with a message. An image is among the message's own.
+type Attachment struct {
+	Name    string `json:"name"`
+	Text    string `json:"text,omitempty"`
+	ImageID string `json:"image_id,omitempty"`
+}
+
+// Call is the call of the tool that really runs, though the model went through another.
+type Call struct {
+	brain.Call
+	// Server and Tool are the tool's own names. They are empty for one that is not hosted.
+	Server string `json:"server,omitempty"`
+	Tool   string `json:"tool,omitempty"`
+}
+
+// Usage is what a reply cost.
+type Usage struct {
+	brain.Usage
+	Brain string `json:"brain"`
+	// Context is the brain's, in tokens, or zero if that is unknown.
+	Context         int     `json:"context"`
+	TokensPerSecond float64 `json:"tokens_per_second"`
+	// Estimated says that the brain gave no figures.
+	Estimated bool `json:"estimated,omitempty"`
+}
+
+// Fullness is the share of the context that the chat fills, or zero if that is unknown.
+func (u Usage) Fullness() float64 {
+	if u.Context == 0 {
+		return 0
+	}
+	return min(1, float64(u.PromptTokens+u.AnswerTokens)/float64(u.Context))
+}
+
+// Append adds a message to a chat, and gives it its ID. The first one creates the chat, and gives it its title.
+func (s *Store) Append(ctx context.Context, chatID string, message *Message) error {
+	return s.change(ctx, func(tx *sql.Tx) error { return insert(ctx, tx, chatID, message) })
+}
+
+// Replace puts a message in the place of the one with the id from, and of all later ones.
+func (s *Store) Replace(ctx context.Context, chatID string, from int64, message *Message) error {
+	return s.change(ctx, func(tx *sql.Tx) error {
+		if err := insert(ctx, tx, chatID, message); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM messages WHERE chat_id = ? AND id >= ? AND id < ?`, chatID, from, message.ID)
+		return err
+	})
+}
+
+// DropAfter removes a chat's messages after the one with an id.
+func (s *Store) DropAfter(ctx context.Context, chatID string, id int64) error {
+	_, err := s.db.ExecContext(ctx, `DELETE FROM messages WHERE chat_id = ? AND id > ?`, chatID, id)
+	return unsaved(err)
+}
+
+func insert(ctx context.Context, tx *sql.Tx, chatID string, message *Message) error {
+	message.Cut = message.Whole != ""
+	body, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	now := time.Now().UnixMilli()
+	if _, err := tx.ExecContext(ctx, `INSERT INTO chats (id, title, updated_at) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET updated_at = excluded.updated_at`,
+		chatID, titleOf(*message), now); err != nil {
+		return err
+	}
+	if err := tx.QueryRowContext(ctx, `INSERT INTO messages (chat_id, created_at, body) VALUES (?, ?, ?) RETURNING id`, chatID, now, string(body)).Scan(&message.ID); err != nil {
+		return err
+	}
+	const addFile = `INSERT OR IGNORE INTO files (message_id, id, media_type, data) VALUES (?, ?, ?, ?)`
+	for _, image := range message.Images {
+		if _, err := tx.ExecContext(ctx, addFile, message.ID, image.ID, image.MediaType, image.Data); err != nil {
+			return err
+		}
+	}
+	if message.Cut {
+		_, err = tx.ExecContext(ctx, addFile, message.ID, message.CallID, "text/plain", []byte(message.Whole))
+	}
+	return err
+}
+
+// SetMatches adds to a stored message the tools that fit it.
+func (s *Store) SetMatches(ctx context.Context, id int64, matches string) error {
+	_, err := s.db.ExecContext(ctx, `UPDATE messages SET body = json_set(body, '$.matches', ?) WHERE id = ?`, matches, id)
+	return unsaved(err)
+}
+
+// Span selects whole turns of a chat. Its zero value is all of them.
+type Span struct {
+	// After and Before, if set, are ids of messages that are left out, with all beyond them.
+	After, Before int64
+	// Turns, if set, keeps only so many of the latest.
+	Turns int
+}
+
+// Messages returns messages of a chat in order, without their images' data.
+func (s *Store) Messages(ctx context.Context, chatID string, span Span) ([]Message, error) {
+	span.Before = cmp.Or(span.Before, math.MaxInt64)
+	if span.Turns > 0 {
+		var first int64
+		err := s.db.QueryRowContext(ctx, `SELECT id FROM messages WHERE chat_id = ? AND id < ? AND body ->> 'role' = 'user' ORDER BY id DESC LIMIT 1 OFFSET ?`,
+			chatID, span.Before, span.Turns-1).Scan(&first)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return nil, err
+		}
+		span.After = max(span.After, first-1)
+	}
+	return collect(ctx, s, func(rows *sql.Rows) (message Message, err error) {
+		var body sql.RawBytes
+		if err = rows.Scan(&message.ID, &body); err == nil {
+			err = json.Unmarshal(body, &message)
+		}
+		return message, err
+	}, `SELECT id, body FROM messages WHERE chat_id = ? AND id > ? AND id < ? ORDER BY id`, chatID, span.After, span.Before)
+}
+
+// HasBefore reports whether a chat has a message before the one with an id.
+func (s *Store) HasBefore(ctx context.Context, chatID string, id int64) (has bool, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM messages WHERE chat_id = ? AND id < ?)`, chatID, id).Scan(&has)
+	return has, err
+}
+
+// Image returns an image with its data. Its type was checked, and is safe to serve.
+func (s *Store) Image(ctx context.Context, id string) (brain.Image, error) {
+	image := brain.Image{ID: id}
+	err := s.db.QueryRowContext(ctx, `SELECT media_type, data FROM files WHERE id = ? AND media_type LIKE 'image/%' LIMIT 1`, id).Scan(&image.MediaType, &image.Data)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = ErrNoFile
+	}
+	return image, err
+}
+
+// Result returns the whole text of the latest result in a chat of the call with an id.
+func (s *Store) Result(ctx context.Context, chatID, callID string) (text string, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT coalesce((SELECT data FROM files WHERE message_id = messages.id AND id = ?2), body ->> 'text')
+		FROM messages WHERE chat_id = ?1 AND body ->> 'call_id' = ?2 ORDER BY id DESC LIMIT 1`, chatID, callID).Scan(&text)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = ErrNoFile
+	}
+	return text, err
+}
+
+// Summary stands for a chat's messages up to and with the one whose id is Through.
+type Summary struct {
+	Through int64
+	Text    string
+}
+
+// Summary returns a chat's latest summary, which is empty if it has none.
+func (s *Store) Summary(ctx context.Context, chatID string) (summary Summary, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT message_id, text FROM summaries JOIN messages ON id = message_id WHERE chat_id = ? ORDER BY id DESC LIMIT 1`,
+		chatID).Scan(&summary.Through, &summary.Text)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = nil
+	}
+	return summary, err
+}
+
+// SaveSummary keeps a summary for as long as the messages that it stands for.
+func (s *Store) SaveSummary(ctx context.Context, summary Summary) error {
+	_, err := s.db.ExecContext(ctx, `INSERT OR REPLACE INTO summaries (message_id, text) VALUES (?, ?)`, summary.Through, summary.Text)
+	return unsaved(err)
+}

@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"perch/internal/agent/form"
+	"perch/internal/agent/history"
+)
+
+// progressEvery spares the turn, which keeps its events, a server that reports every byte.
+const progressEvery = 100 * time.Millisecond
+
+// callerFor answers what the gate and the server ask during a call of a tool. about finds that call.
+func (r *run) callerFor(name string, about func() *history.Call) Caller {
+	caller := Caller{Name: r.caller, Progress: r.progress(about)}
+	attended := r.request.Consent == AskPerson
+	approved := r.request.Consent == ApproveAll || slices.ContainsFunc(r.request.Allow, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches
+	})
+	switch {
+	case approved:
+		caller.Ask = func(context.Context, Approval) (Decision, error) { return Decision{Allow: true}, nil }
+	case attended:
+		caller.Ask = func(ctx context.Context, approval Approval) (Decision, error) {
+			call := about()
+			return r.turn.ask(ctx, Event{Type: Asked, Call: call, Question: call.ID, MayRemember: approval.MayRemember, Caution: approval.Caution})
+		}
+	case r.request.Loop != "":
+		caller.Ask = func(context.Context, Approval) (Decision, error) {
+			return Decision{}, fmt.Errorf("the call was not run: it needs the user's approval, and there is nobody to ask; the user can add %s to the loop's allow, or pass --yes", name)
+		}
+	}
+	if approved || attended {
+		caller.Sample = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
+			return r.sample(ctx, about(), params, approved)
+		}
+	}
+	if attended || r.request.Attended {
+		caller.Elicit = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
+			return r.elicit(ctx, about(), params)
+		}
+	}
+	return caller
+}
+
+func (r *run) progress(about func() *history.Call) func(Progress) {
+	var mu sync.Mutex
+	var burst int
+	var since time.Time
+	return func(progress Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(since) > progressEvery {
+			burst, since = 0, time.Now()
+		}
+		if burst++; burst <= 5 || progress.Done == progress.Total {
+			r.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})
+		}
+	}
+}
+
+func (r *run) elicit(ctx context.Context, call *history.Call, params json.RawMessage) (json.RawMessage, error) {
+	asked, err := form.Parse(params)
+	if err != nil {
+		return nil, err
+	}
+	switch decision, err := r.turn.ask(ctx, Event{Type: Elicited, Call: call, Question: rand.Text(), Form: asked}); {
+	case err != nil:
+		return nil, err
+	case decision.Allow:
+		return asked.Accept(decision.Values)
+	case decision.Dismiss:
+		return form.Cancel(), nil
+	default:
+		return form.Decline(), nil
+	}
+}
+
+func (r *run) sample(ctx context.Context, call *history.Call, params json.RawMessage, approved bool) (json.RawMessage, error) {
+	asked, err := ReadSample(params)
+	if err != nil {
+		return nil, err
+	}
+	if !approved {
+		decision, err := r.turn.ask(ctx, Event{Type: Sampling, Call: call, Question: rand.Text(), Text: asked.String()})
+		if err != nil {
+			return nil, err
+		}
+		if !decision.Allow {
+			return nil, errors.New("the user declined the sampling request")
+		}
+	}
+	mind := r.mind
+	if r.plan.Sampler != nil {
+		if mind, err = r.plan.Sampler.Open(ctx, r.notify); err != nil {
+			return nil, err
+		}
+	}
+	return asked.answer(ctx, mind)
+}

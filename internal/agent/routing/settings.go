@@ -1,0 +1,176 @@
+package routing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"perch/internal/agent/brain"
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/plain"
+)
+
+// Overview is the brains of config.yaml, for a person to see and pick from. It holds no secret.
+type Overview struct {
+	Backends []Backend `json:"backends"`
+	// Routes has each role's, chat's first.
+	Routes    []Route  `json:"routes"`
+	Fallbacks []Choice `json:"fallbacks"`
+	// Choices are the brains that the settings name, each once, and chat's first. [Router.Models] finds more.
+	Choices []Choice `json:"choices"`
+}
+
+// Backend describes a place where models run.
+type Backend struct {
+	Name string `json:"name"`
+	// Kind is local, or one of the kinds in package config.
+	Kind string `json:"kind"`
+	// Where is its URL or its command, as it is written.
+	Where string `json:"where"`
+	// Declared is false for one that exists without an entry.
+	Declared bool `json:"declared"`
+	// Problem says why it cannot be used, as far as that shows without trying it.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Route is the brain of a role.
+type Route struct {
+	Role string `json:"role"`
+	Choice
+	// Inherited says that the role has no route of its own.
+	Inherited bool `json:"inherited"`
+}
+
+// Choice is a brain.
+type Choice struct {
+	// Target is what a request names it by.
+	Target  string `json:"target"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Overview reads the settings. It contacts no backend.
+func (r *Router) Overview() (view Overview, err error) {
+	cfg, err := r.options.Settings()
+	if err != nil {
+		return view, err
+	}
+	choose := func(target string) Choice {
+		route, err := cfg.LLM.ChatRoute(target)
+		if err != nil {
+			return Choice{Target: cmp.Or(target, cfg.LLM.Target(config.ChatRole)), Problem: err.Error()}
+		}
+		choice := Choice{Target: route.String(), Problem: r.problem(cfg, route)}
+		if !slices.Contains(view.Choices, choice) {
+			view.Choices = append(view.Choices, choice)
+		}
+		return choice
+	}
+	for _, role := range config.Roles() {
+		own := cfg.LLM.Target(role)
+		view.Routes = append(view.Routes, Route{Role: role, Choice: choose(own), Inherited: own == "" && role != config.ChatRole})
+	}
+	for _, target := range cfg.LLM.Fallbacks {
+		view.Fallbacks = append(view.Fallbacks, choose(target))
+	}
+	for _, alias := range slices.Sorted(maps.Keys(cfg.LLM.Aliases)) {
+		choose(alias)
+	}
+	backends := cfg.LLM.AllBackends()
+	for _, name := range slices.Sorted(maps.Keys(backends)) {
+		route := config.Route{Name: name, Backend: backends[name]}
+		described := Backend{Name: name, Kind: route.Backend.Kind(), Where: where(route.Backend), Problem: r.problem(cfg, route)}
+		if _, described.Declared = cfg.LLM.Backends[name]; route.IsLocal() {
+			described.Kind = config.LocalBackend
+		}
+		if view.Backends = append(view.Backends, described); described.Problem == "" {
+			choose(name) // one that needs no model
+		}
+	}
+	return view, nil
+}
+
+// where leaves out the parts of a URL in which a key might have been written.
+func where(backend config.Backend) string {
+	address, _, _ := strings.Cut(backend.HTTP, "?")
+	if scheme, rest, found := strings.Cut(address, "://"); found {
+		address = scheme + "://" + rest[strings.LastIndex(rest, "@")+1:]
+	}
+	return address + strings.Join(backend.Command, " ")
+}
+
+func (r *Router) problem(cfg *config.Config, route config.Route) string {
+	var err error
+	switch {
+	case route.IsLocal():
+	case route.Backend.HTTP != "":
+		_, err = service(cfg, route)
+	default:
+		var program brain.Program
+		if program, err = r.program(cfg, route); err == nil {
+			_, err = program.Env.LookPath(home.Expand(program.Template[0]))
+		}
+	}
+	if err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// listPatience bounds the wait for a list of models.
+const listPatience = 10 * time.Second
+
+// Models asks a backend for its models, and returns them as targets. One that is no API has none to tell.
+func (r *Router) Models(ctx context.Context, name string) (targets []string, err error) {
+	cfg, err := r.options.Settings()
+	if err != nil {
+		return nil, err
+	}
+	route, err := cfg.LLM.ChatRoute(name + ":any")
+	if err != nil || route.Backend.HTTP == "" {
+		return nil, err
+	}
+	route.Backend.Timeout = listPatience
+	remote, err := service(cfg, route)
+	if err != nil {
+		return nil, err
+	}
+	models, err := remote.Models(ctx)
+	for _, model := range slices.Sorted(slices.Values(models)) {
+		targets = append(targets, route.Name+":"+plain.Line(model))
+	}
+	return targets, err
+}
+
+// Trial is how a test of a brain went.
+type Trial struct {
+	Target string `json:"target"`
+	// Answer is the beginning of what it said, or how many models the backend lists.
+	Answer  string        `json:"answer"`
+	Elapsed time.Duration `json:"elapsed"`
+}
+
+// Test has a brain answer one short prompt, with no tools, fallback or history.
+// An API that is named without a model is asked for its models instead.
+func (r *Router) Test(ctx context.Context, target string) (Trial, error) {
+	cfg, err := r.options.Settings()
+	if err != nil {
+		return Trial{}, err
+	}
+	began := time.Now()
+	if cfg.LLM.AllBackends()[target].HTTP != "" {
+		models, err := r.Models(ctx, target)
+		return Trial{Target: target, Answer: fmt.Sprintf("It lists %d models.", len(models)), Elapsed: time.Since(began)}, err
+	}
+	candidate := r.candidate(cfg, target)
+	mind, err := candidate.Open(ctx, func(string) {})
+	if err != nil {
+		return Trial{}, err
+	}
+	reply, err := mind.Respond(ctx, brain.Request{Messages: []brain.Message{{Role: brain.User, Text: "Say OK."}}, MaxTokens: 32}, func(brain.Delta) {})
+	return Trial{Target: candidate.Name, Answer: plain.Excerpt(reply.Text, 100), Elapsed: time.Since(began)}, err
+}
