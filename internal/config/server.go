@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"perch/internal/rpc"
 	"perch/internal/suggest"
 )
 
@@ -63,6 +64,15 @@ type Server struct {
 	Timeout        time.Duration `yaml:"timeout"`
 	StartupTimeout time.Duration `yaml:"startup_timeout"`
 
+	// Roots are the folders that the server is told it may work in.
+	Roots []string `yaml:"roots"`
+	// Protocol is the one revision of MCP to speak with the server. Without it, that is found out.
+	Protocol string `yaml:"protocol"`
+
+	// Socket, in place of Command and URL, is where one of perch's own servers speaks Streamable HTTP at /mcp.
+	Socket string
+	// Caution is shown with each approval of the server's tools.
+	Caution string
 	// Problem says why the entry cannot be used, if it cannot.
 	Problem string
 }
@@ -112,6 +122,8 @@ func (s *Server) validate() error {
 		return errors.New("the server's name holds a control character; remove it")
 	case (s.Command == "") == (s.URL == ""):
 		return errors.New(`a server needs either "command" or "url"`)
+	case s.Protocol != "" && !slices.Contains(rpc.Revisions, s.Protocol):
+		return fmt.Errorf("protocol is %q; use one of %s, or remove it", s.Protocol, strings.Join(rpc.Revisions, ", "))
 	case s.Timeout <= 0 || s.StartupTimeout <= 0:
 		return errors.New("a time-out must be above zero, such as 30s")
 	}

@@ -1,53 +1,36 @@
 package transport
 
 import (
-	"context"
 	"fmt"
 	"io"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"perch/internal/rpc"
 )
 
-// ToServer is the client's end of the pipes of a stdio server. A reply past a
-// limit fails its own call, and the connection lives.
-type ToServer struct {
-	Stdin  io.Writer
-	Stdout io.Reader
-	// Stray receives the lines that are not protocol: banners and logging.
-	Stray io.Writer
+// ReadServer passes the messages of a stdio server to receive, until its output
+// ends. Lines that are not protocol, such as banners and logging, go to stray. A
+// reply past a limit becomes an error, which fails its own call alone.
+func ReadServer(stdout io.Reader, stray io.Writer, receive func(rpc.Message)) {
+	eachLine(stdout, func(line []byte, tooLarge *limitError) {
+		if tooLarge != nil {
+			_, _ = fmt.Fprintln(stray, "perch dropped a line:", tooLarge)
+			if response, found := tooLarge.response(); found {
+				receive(response)
+			}
+			return
+		}
+		messages, _, err := rpc.Parse(line)
+		if err != nil {
+			_, _ = fmt.Fprintf(stray, "%s\n", line)
+		}
+		for _, message := range messages {
+			receive(message)
+		}
+	})
 }
 
-// Connect implements [mcp.Transport].
-func (t *ToServer) Connect(context.Context) (mcp.Connection, error) {
-	conn := clientPipe{newPipe(t.Stdin)}
-	go func() {
-		defer close(conn.incoming)
-		eachLine(t.Stdout, func(line []byte, tooLarge *limitError) {
-			if tooLarge != nil {
-				_, _ = fmt.Fprintln(t.Stray, "perch dropped a line:", tooLarge)
-				if id, ok := findID(tooLarge.head, tooLarge.tail); ok {
-					conn.deliver(&jsonrpc.Response{ID: id, Error: tooLarge})
-				}
-				return
-			}
-			messages, _, err := decodeLine(line)
-			if err != nil {
-				_, _ = fmt.Fprintf(t.Stray, "%s\n", line)
-			}
-			conn.deliver(messages...)
-		})
-	}()
-	return conn, nil
-}
-
-type clientPipe struct{ *pipe }
-
-// Write implements [mcp.Connection].
-func (c clientPipe) Write(ctx context.Context, message jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
-	return c.writeLine(ctx, line)
+// response is the error in place of the reply that the line was, if its id shows.
+func (e *limitError) response() (response rpc.Message, found bool) {
+	id, found := findID(e.head, e.tail)
+	return rpc.Response(rpc.Encode(id.Raw()), nil, e), found
 }

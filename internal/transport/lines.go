@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"perch/internal/rpc"
 )
 
 // The limits on one MCP message.
 const (
-	MaxMessageSize  = 64 << 20
-	MaxMessageDepth = 1000
+	MaxMessageSize  = rpc.MaxSize
+	MaxMessageDepth = rpc.MaxDepth
 )
 
 // limitError reports a line past a limit. Its ends are kept, since a message's
@@ -25,6 +27,13 @@ func (e *limitError) Error() string { return "the message is past perch's limit 
 
 // keptEnd is how much of each end of an oversized line is kept.
 const keptEnd = 1 << 10
+
+func tooDeep(line []byte) *limitError {
+	return &limitError{
+		limit: fmt.Sprintf("%d levels of nesting", MaxMessageDepth),
+		head:  line[:min(len(line), keptEnd)], tail: line[max(0, len(line)-keptEnd):],
+	}
+}
 
 // lineReader splits a pipe into lines, and survives those that are too large.
 type lineReader struct {
@@ -43,11 +52,8 @@ func (r *lineReader) next() ([]byte, error) {
 		line, err := r.read()
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
 		switch {
-		case len(line) > 0 && depth(line) > MaxMessageDepth:
-			return nil, &limitError{
-				limit: fmt.Sprintf("%d levels of nesting", MaxMessageDepth),
-				head:  line[:min(len(line), keptEnd)], tail: line[max(0, len(line)-keptEnd):],
-			}
+		case rpc.TooDeep(line):
+			return nil, tooDeep(line)
 		case len(line) > 0:
 			return line, nil
 		case err != nil:
@@ -77,24 +83,4 @@ func (r *lineReader) read() ([]byte, error) {
 			return line, err
 		}
 	}
-}
-
-// depth is how deeply the JSON in line nests.
-func depth(line []byte) (deepest int) {
-	level, inString := 0, false
-	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case inString && c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case inString:
-		case c == '{' || c == '[':
-			level++
-			deepest = max(deepest, level)
-		case c == '}' || c == ']':
-			level--
-		}
-	}
-	return deepest
 }

@@ -1,0 +1,233 @@
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"perch/internal/rpc"
+)
+
+// Request is a request to the server.
+type Request struct {
+	Method string
+	Params rpc.Object
+	// Mirrors are those of the tool that is called.
+	Mirrors []rpc.Mirror
+	Client  Client
+}
+
+// Client is the one for whom a request is made. All its fields are optional.
+type Client struct {
+	// Party is the same for all calls of one client. Without it, each call is a client of its own.
+	Party string
+	// Notify gets the call's progress and log messages. It must not block.
+	Notify func(method string, params json.RawMessage)
+	// Answer gets the questions that the call leads to.
+	Answer Answerer
+	// LogLevel is the least severe of the log messages that the client wants.
+	LogLevel string
+	// Capabilities marks a modern client. A modern server is told of these in
+	// place of perch's, and its "input_required" is returned and not answered.
+	Capabilities json.RawMessage
+}
+
+// call is a request in flight.
+type call struct {
+	Request
+	id string
+	// token is the client's own name for its progress. The server knows id, since clients' tokens collide.
+	token json.RawMessage
+	reply chan rpc.Message
+	ended chan struct{}
+}
+
+// maxRounds bounds how often a modern server may ask before it answers.
+const maxRounds = 20
+
+// Call sends a request, and returns its result. An error of the server's own is
+// an [*rpc.Error]. When ctx ends first, the server is told to stop.
+func (s *Session) Call(ctx context.Context, request Request) (json.RawMessage, error) {
+	if request.Client.LogLevel != "" {
+		s.WantLogs(ctx)
+	}
+	for round := range maxRounds {
+		result, err := s.exchange(ctx, request)
+		if unsent, ok := err.(*NotSentError); ok && round > 0 { //nolint:errorlint // only this layer's own
+			return nil, unsent.Cause // an earlier round was acted on
+		}
+		if err != nil || !s.IsModern() || request.Client.Capabilities != nil {
+			return result, err
+		}
+		fields := rpc.ObjectOf(result)
+		if fields.Text("resultType") != rpc.InputRequired {
+			return result, nil
+		}
+		if request.Params, err = s.withInput(ctx, request, fields); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("it asked for more input %d times, and never answered", maxRounds)
+}
+
+// withInput answers the questions in a result, and returns the params of the next round.
+func (s *Session) withInput(ctx context.Context, request Request, result rpc.Object) (rpc.Object, error) {
+	params := request.Params.Without("inputResponses", "requestState")
+	if state := result.Get("requestState"); state != nil {
+		params = params.With("requestState", state)
+	}
+	responses := map[string]json.RawMessage{}
+	for key, question := range rpc.View(result.Get("inputRequests")).ForEach {
+		answer, err := s.answererOf(request.Client)(ctx, question.Get("method").Str, rpc.Raw(question.Get("params")))
+		if err != nil {
+			return nil, err
+		}
+		responses[key.Str] = answer
+	}
+	if len(responses) > 0 {
+		return params.With("inputResponses", responses), nil
+	}
+	select { // it is busy, and wants to be asked again
+	case <-time.After(200 * time.Millisecond):
+		return params, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (s *Session) answererOf(client Client) Answerer {
+	if client.Answer != nil {
+		return client.Answer
+	}
+	return s.options.Answer
+}
+
+func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessage, error) {
+	if err := s.Err(); err != nil {
+		return nil, &NotSentError{err}
+	}
+	c := &call{Request: request, id: strconv.FormatInt(s.lastID.Add(1), 10), reply: make(chan rpc.Message, 1), ended: make(chan struct{})}
+	message := rpc.Message{ID: json.RawMessage(c.id), Method: c.Method, Params: s.stamp(c).JSON()}
+	s.mu.Lock()
+	s.calls[c.id] = c
+	s.mu.Unlock()
+	abandoned := false
+	defer func() { s.forget(c, abandoned) }()
+
+	err := s.carrier.send(ctx, message, c)
+	if err == nil {
+		select {
+		case reply := <-c.reply:
+			return outcome(reply)
+		case <-s.Done():
+		case <-ctx.Done():
+		}
+	}
+	select {
+	case reply := <-c.reply: // it came just before the end
+		return outcome(reply)
+	default:
+	}
+	if abandoned = ctx.Err() != nil; abandoned {
+		return nil, context.Cause(ctx)
+	}
+	if err == nil {
+		err = s.Err()
+	}
+	return nil, err
+}
+
+func outcome(reply rpc.Message) (json.RawMessage, error) {
+	if reply.Error != nil {
+		return nil, reply.Error
+	}
+	return reply.Result, nil
+}
+
+// stamp replaces what a request's _meta says of the client's own connection.
+func (s *Session) stamp(c *call) rpc.Object {
+	meta := c.Params.Inner("_meta")
+	if !s.IsModern() && (meta == nil || c.Method == rpc.Discover) {
+		return c.Params
+	}
+	c.token = meta.Get(rpc.MetaProgress)
+	meta = meta.Without(rpc.MetaProgress, rpc.MetaRevision, rpc.MetaCapabilities, rpc.MetaClientInfo, rpc.MetaLogLevel)
+	if c.token != nil {
+		meta = meta.With(rpc.MetaProgress, json.RawMessage(c.id))
+	}
+	if s.IsModern() {
+		if c.Client.Capabilities != nil {
+			meta = meta.With(rpc.MetaCapabilities, c.Client.Capabilities)
+		}
+		meta = meta.Default(rpc.MetaCapabilities, capabilities).With(rpc.MetaRevision, s.Revision).With(rpc.MetaClientInfo, rpc.Identity())
+		if c.Client.LogLevel != "" {
+			meta = meta.With(rpc.MetaLogLevel, c.Client.LogLevel)
+		}
+	}
+	if len(meta) == 0 {
+		return c.Params.Without("_meta")
+	}
+	return c.Params.With("_meta", meta)
+}
+
+func (s *Session) forget(c *call, abandoned bool) {
+	s.mu.Lock()
+	delete(s.calls, c.id)
+	if abandoned && rpc.Subject(c.Method) != "" {
+		s.forgetWithdrawals()
+		s.withdrawn[c.Client.Party] = time.Now()
+	}
+	s.mu.Unlock()
+	close(c.ended)
+	// A modern server over HTTP takes the closed stream for the cancellation.
+	if abandoned && c.Method != rpc.Initialize && c.Method != rpc.Discover && (!s.IsModern() || s.Transport == "stdio") {
+		go s.tell(rpc.Message{Method: rpc.Cancelled, Params: rpc.Object{}.With("requestId", json.RawMessage(c.id)).JSON()})
+	}
+}
+
+// WantLogs has a server of the first era send all its log messages from now on.
+// Its level is one for all clients, so each gets its own choice by filtering.
+func (s *Session) WantLogs(ctx context.Context) {
+	if !s.IsModern() && !s.wantsLogs.Swap(true) && s.Offers("logging") {
+		ctx, cancel := context.WithTimeout(ctx, courtesyTime)
+		defer cancel()
+		_, _ = s.exchange(ctx, Request{Method: rpc.SetLogLevel, Params: rpc.Object{}.With("level", "debug")})
+	}
+}
+
+// MaxEntries bounds one list of one server.
+const MaxEntries = 10_000
+
+// List returns all pages of a list. It stops at a cursor that it has seen, and skips an entry that it has.
+func (s *Session) List(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
+	if s.Capabilities != nil && !s.Offers(list.Capability) {
+		return nil, nil
+	}
+	var params rpc.Object
+	cursors, keys := map[string]bool{"": true}, map[string]bool{"": true}
+	for {
+		page, err := s.Call(ctx, Request{Method: list.Method, Params: params})
+		if rpc.HasCode(err, rpc.CodeMethodNotFound) {
+			return entries, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("it did not list its %s: %w", list.Field, err)
+		}
+		fields := rpc.ObjectOf(page)
+		for _, entry := range rpc.View(fields.Get(list.Field)).ForEach {
+			if key := entry.Get(list.Key).Str; !keys[key] {
+				keys[key], entries = true, append(entries, rpc.Raw(entry))
+			}
+		}
+		if len(entries) > MaxEntries || len(cursors) > MaxEntries {
+			return nil, fmt.Errorf("it has more than the limit of %d %s", MaxEntries, list.Field)
+		}
+		cursor := fields.Text("nextCursor")
+		if cursors[cursor] {
+			return entries, nil
+		}
+		cursors[cursor], params = true, params.With("cursor", cursor)
+	}
+}

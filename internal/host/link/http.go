@@ -1,0 +1,127 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"perch/internal/host/oauth"
+	"perch/internal/plain"
+	"perch/internal/rpc"
+	"perch/internal/transport"
+)
+
+// OverHTTP greets a server at a URL: as a modern one, then as one of the first
+// era, and last by the old HTTP+SSE.
+func OverHTTP(ctx context.Context, client *http.Client, address string, options Options) (*Session, error) {
+	if !rpc.IsLegacy(options.Revision) {
+		s, err := discoverOverHTTP(ctx, client, address, options)
+		if _, unsent := errors.AsType[*NotSentError](err); err == nil || unsent || options.Revision == rpc.Modern || ctx.Err() != nil {
+			return s, err
+		}
+	}
+	s, posts := newStreamable(client, address, options)
+	err := s.initialize(ctx)
+	if err == nil {
+		posts.followStream(ctx)
+		return s, nil
+	}
+	s.Close(err)
+	if rpc.HasCode(err, rpc.CodeUnsupportedRevision) && options.Revision == "" { // modern after all, and slower than the probe
+		options.Revision = rpc.Modern
+		return discoverOverHTTP(ctx, client, address, options)
+	}
+	oldServersSay := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType}
+	if refusal, ok := errors.AsType[*statusError](err); ok && slices.Contains(oldServersSay, refusal.status) {
+		if old, oldErr := overOldSSE(ctx, client, address, options); !errors.Is(oldErr, errNotOldSSE) {
+			return old, oldErr
+		}
+	}
+	return nil, err
+}
+
+func discoverOverHTTP(ctx context.Context, client *http.Client, address string, options Options) (*Session, error) {
+	s, _ := newStreamable(client, address, options)
+	probing := ctx
+	if options.Revision == "" {
+		var cancel context.CancelFunc
+		probing, cancel = context.WithTimeout(ctx, probeTime)
+		defer cancel()
+	}
+	if err := s.discover(probing); err != nil {
+		s.Close(err)
+		return nil, err
+	}
+	s.followLists(ctx)
+	return s, nil
+}
+
+// statusError reports an answer that is not one of MCP.
+type statusError struct {
+	status int
+	body   string
+}
+
+func (e *statusError) Error() string {
+	text := fmt.Sprintf("it answered %d %s", e.status, http.StatusText(e.status))
+	if e.body != "" && !strings.HasPrefix(e.body, "<") {
+		text += " (" + e.body + ")"
+	}
+	if e.status == http.StatusNotFound || e.status == http.StatusMethodNotAllowed || e.status < http.StatusBadRequest {
+		text += "; check that its url is that of an MCP endpoint, which often ends in /mcp"
+	}
+	return text
+}
+
+// refusalIn reads the body of an answer that is not a success.
+func refusalIn(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	refusal := &statusError{response.StatusCode, plain.Excerpt(string(body), 200)}
+	if messages, _, _ := rpc.Parse(body); len(messages) == 1 && messages[0].Error != nil {
+		if messages[0].ID != nil || messages[0].Error.Code == rpc.CodeUnsupportedRevision {
+			return messages[0].Error
+		}
+		refusal.body = plain.Excerpt(messages[0].Error.Message, 200)
+	}
+	return refusal
+}
+
+// do sends a request. A server that cannot be reached, or that wants a login, ends the session.
+func (s *Session) do(client *http.Client, request *http.Request) (*http.Response, error) {
+	response, err := client.Do(request)
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // the URL may hold a key
+	}
+	login, needsLogin := errors.AsType[*oauth.NeedsLoginError](err)
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case err == nil || request.Context().Err() != nil || needsLogin && login.StepUp:
+		return response, err
+	case isNetwork && (network.Op == "dial" || network.Op == "proxyconnect"):
+		err = fmt.Errorf("it cannot be reached: %w", err)
+	case !needsLogin:
+		return nil, fmt.Errorf("its connection broke: %w", err)
+	}
+	s.end(err)
+	return nil, &NotSentError{err}
+}
+
+func isStream(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
+}
+
+// receiveEvent takes the messages in an event.
+func (s *Session) receiveEvent(event transport.Event, origin *call) {
+	if event.Name == "" || event.Name == "message" {
+		messages, _, _ := rpc.Parse(event.Data)
+		for _, message := range messages {
+			s.receive(message, origin)
+		}
+	}
+}

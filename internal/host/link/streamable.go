@@ -1,0 +1,223 @@
+package link
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"perch/internal/rpc"
+	"perch/internal/transport"
+)
+
+// streamable is Streamable HTTP: each message is a POST, and its answer comes whole or as events.
+type streamable struct {
+	session *Session
+	client  *http.Client
+	address string
+	id      atomic.Pointer[string] // the server's name for the session
+}
+
+func newStreamable(client *http.Client, address string, options Options) (*Session, *streamable) {
+	s := newSession("http", options)
+	posts := &streamable{session: s, client: client, address: address}
+	s.carrier = posts
+	return s, posts
+}
+
+var errSessionLost = errors.New("it has forgotten the session")
+
+func (t *streamable) request(ctx context.Context, method string, body []byte) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, t.address, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its url is not valid; mend it in config.yaml")
+	}
+	request.Header.Set("Accept", "text/event-stream")
+	if body != nil {
+		request.Header.Set("Accept", "application/json, text/event-stream")
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if t.session.Revision != "" {
+		request.Header.Set(rpc.HeaderRevision, t.session.Revision)
+	}
+	if id := t.id.Load(); id != nil {
+		request.Header.Set(rpc.HeaderSession, *id)
+	}
+	return request, nil
+}
+
+func (t *streamable) send(ctx context.Context, m rpc.Message, c *call) error {
+	// The request outlives ctx by a moment once it is answered, so that its connection can serve the next.
+	sending, cancel := context.WithCancel(t.session.lifetime)
+	defer context.AfterFunc(ctx, cancel)()
+	body, err := t.post(sending, m, c)
+	if body == nil {
+		cancel()
+		return err
+	}
+	go func() {
+		defer cancel()
+		defer time.AfterFunc(time.Second, cancel).Stop()
+		_, _ = io.Copy(io.Discard, body)
+		_ = body.Close()
+	}()
+	return err
+}
+
+// post returns once c is answered, with what is left of the stream that answered it.
+func (t *streamable) post(ctx context.Context, m rpc.Message, c *call) (rest io.ReadCloser, err error) {
+	request, err := t.request(ctx, http.MethodPost, m.Line())
+	if err != nil {
+		return nil, err
+	}
+	if c != nil && t.session.IsModern() {
+		rpc.SetMirrors(request.Header, c.Method, c.Params, c.Mirrors)
+	}
+	response, err := t.session.do(t.client, request) //nolint:bodyclose // by follow, or its caller
+	if err != nil {
+		return nil, err
+	}
+	if id := response.Header.Get(rpc.HeaderSession); m.Method == rpc.Initialize && id != "" {
+		t.id.Store(&id)
+	}
+	if c != nil && isStream(response) {
+		return t.follow(ctx, response.Body, c)
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return nil, t.refusal(response)
+	case c == nil || response.StatusCode == http.StatusAccepted: // an answer may come on the session's stream
+		return nil, nil
+	}
+	body, err := rpc.ReadBody(response.Body, response.ContentLength)
+	if err != nil {
+		return nil, fmt.Errorf("its answer cannot be read: %w", err)
+	}
+	messages, _, malformed := rpc.Parse(body)
+	for _, message := range messages {
+		t.session.receive(message, c)
+	}
+	switch {
+	case len(c.reply) > 0:
+		return nil, nil
+	case malformed != nil && rpc.TooDeep(body):
+		return nil, rpc.ErrTooDeep
+	default:
+		return nil, &statusError{response.StatusCode, "with no answer of MCP"}
+	}
+}
+
+// refusal ends the session if the server no longer knows it. By the protocol it
+// then says 404, but many say 400, and name the session.
+func (t *streamable) refusal(response *http.Response) error {
+	err := refusalIn(response)
+	namesSession := bytes.Contains(bytes.ToLower([]byte(err.Error())), []byte("session"))
+	if t.id.Load() != nil && (response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusBadRequest && namesSession) {
+		t.id.Store(nil)
+		t.session.end(errSessionLost)
+		return &NotSentError{errSessionLost}
+	}
+	return err
+}
+
+// maxResumptions bounds the streams in a row that bring nothing new.
+const maxResumptions = 3
+
+// follow reads a call's stream up to its answer, and resumes one that ends before.
+func (t *streamable) follow(ctx context.Context, stream io.ReadCloser, c *call) (rest io.ReadCloser, err error) {
+	var events transport.EventReader
+	var pause backoff
+	for fruitless := 0; ; fruitless++ {
+		before := events.LastID
+		var pastLimit error
+		_ = events.Read(stream, func(event transport.Event) bool {
+			pastLimit = event.Err
+			t.session.receiveEvent(event, c)
+			return len(c.reply) == 0 && pastLimit == nil
+		})
+		if len(c.reply) > 0 || pastLimit != nil {
+			return stream, pastLimit
+		}
+		_ = stream.Close()
+		if events.LastID != before {
+			fruitless = 0
+		}
+		errCut := errors.New("its connection ended before it had answered")
+		if events.LastID == "" || t.session.IsModern() || fruitless == maxResumptions || !pause.wait(ctx, events.Retry) {
+			return nil, errCut
+		}
+		// The call may have run, so whatever fails now is not a [NotSentError].
+		if stream, err = t.get(ctx, events.LastID); err != nil {
+			return nil, errCut
+		}
+	}
+}
+
+// get opens the session's own stream, or resumes the one that had the event lastID.
+func (t *streamable) get(ctx context.Context, lastID string) (io.ReadCloser, error) {
+	request, err := t.request(ctx, http.MethodGet, nil)
+	if err != nil {
+		return nil, err
+	}
+	if lastID != "" {
+		request.Header.Set("Last-Event-ID", lastID)
+	}
+	response, err := t.session.do(t.client, request)
+	if err != nil {
+		return nil, err
+	}
+	if !isStream(response) {
+		defer response.Body.Close()
+		return nil, refusalIn(response)
+	}
+	return response.Body, nil
+}
+
+// followStream keeps open the stream on which a server of the first era sends
+// what belongs to no call. Many have none.
+func (t *streamable) followStream(ctx context.Context) {
+	s := t.session
+	tried := make(chan struct{})
+	go func() {
+		stream, err := t.get(s.lifetime, "")
+		if close(tried); err != nil {
+			return
+		}
+		var events transport.EventReader
+		for pause := new(backoff); ; {
+			if err == nil {
+				_ = events.Read(stream, func(event transport.Event) bool { s.receiveEvent(event, nil); return true })
+				_ = stream.Close()
+			}
+			if !pause.wait(s.lifetime, events.Retry) {
+				return
+			}
+			stream, err = t.get(s.lifetime, events.LastID)
+			if refusal, ok := errors.AsType[*statusError](err); ok && refusal.status == http.StatusNotFound {
+				s.end(errSessionLost)
+			} else if ok {
+				events.LastID = ""
+			}
+		}
+	}()
+	select {
+	case <-tried:
+	case <-time.After(250 * time.Millisecond): // some send the stream's head only with its first event
+	case <-ctx.Done():
+	}
+}
+
+func (t *streamable) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if request, err := t.request(ctx, http.MethodDelete, nil); err == nil && t.id.Swap(nil) != nil {
+		if response, err := t.client.Do(request); err == nil {
+			_ = response.Body.Close()
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"perch/internal/rpc"
+)
+
+// followLists asks a modern server for the changes of its lists, which an older one sends unasked.
+func (s *Session) followLists(ctx context.Context) {
+	var wanted rpc.Object
+	for _, list := range []rpc.List{rpc.Tools, rpc.Prompts, rpc.Resources} {
+		if s.Offers(list.Capability + ".listChanged") {
+			wanted = wanted.With(list.Capability+"ListChanged", true)
+		}
+	}
+	if wanted != nil {
+		_, _ = s.listen(ctx, wanted) // a server that refuses still has its tools
+	}
+}
+
+// Subscribe has the server report the changes of a resource to [Options.Notify], until stop is called.
+func (s *Session) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
+	if s.IsModern() {
+		return s.listen(ctx, rpc.Object{}.With("resourceSubscriptions", []string{uri}))
+	}
+	params := rpc.Object{}.With("uri", uri)
+	_, err = s.Call(ctx, Request{Method: rpc.Subscribe, Params: params})
+	return func() {
+		ctx, cancel := context.WithTimeout(s.lifetime, courtesyTime)
+		defer cancel()
+		_, _ = s.Call(ctx, Request{Method: rpc.Unsubscribe, Params: params})
+	}, err
+}
+
+// listen keeps a "subscriptions/listen" open until stop is called. It returns once the server has agreed.
+func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), err error) {
+	listening, stop := context.WithCancel(s.lifetime)
+	agreed := make(chan error, 1)
+	var first sync.Once
+	report := func(err error) (wasFirst bool) {
+		first.Do(func() { agreed <- err; wasFirst = true })
+		return wasFirst
+	}
+	request := Request{Method: rpc.Listen, Params: rpc.Object{}.With("notifications", wanted)}
+	request.Client.Notify = func(method string, _ json.RawMessage) {
+		if method == rpc.Acknowledged && !report(nil) {
+			s.options.Notify(rpc.ToolsChanged, nil, false) // a change may have fallen into the gap
+		}
+	}
+	go func() {
+		for pause := new(backoff); ; {
+			if _, err := s.exchange(listening, request); report(err) || !pause.wait(listening, 0) {
+				return
+			}
+		}
+	}()
+	select {
+	case err = <-agreed:
+	case <-time.After(probeTime): // some never say so
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		stop()
+	}
+	return stop, err
+}
+
+// backoff spaces the tries to reopen a stream.
+type backoff struct {
+	pause time.Duration
+	last  time.Time
+}
+
+// wait reports false if ctx ended meanwhile. atLeast is the server's own wish.
+func (b *backoff) wait(ctx context.Context, atLeast time.Duration) bool {
+	const shortest, longest = 100 * time.Millisecond, 30 * time.Second
+	if b.pause = min(2*b.pause, longest); time.Since(b.last) > 2*b.pause {
+		b.pause = shortest
+	}
+	defer func() { b.last = time.Now() }()
+	select {
+	case <-time.After(max(b.pause, atLeast)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

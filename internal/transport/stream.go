@@ -1,0 +1,86 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"time"
+
+	"perch/internal/rpc"
+)
+
+// Event is a server-sent event, as a client reads it.
+type Event struct {
+	Name string
+	Data []byte
+	// Err stands for data past a limit.
+	Err error
+}
+
+// Failure is the error in answer to the call whose reply was past a limit, if its id shows.
+func (e Event) Failure() (response rpc.Message, found bool) {
+	if tooLarge, ok := errors.AsType[*limitError](e.Err); ok {
+		return tooLarge.response()
+	}
+	return rpc.Message{}, false
+}
+
+// EventReader reads server-sent events, and keeps what is needed to resume their stream.
+type EventReader struct {
+	LastID string
+	// Retry is how long the server wants a client to wait before that, if it said so.
+	Retry time.Duration
+}
+
+// Read passes each event of a stream to receive, until that returns false or the stream ends.
+func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) error {
+	lines := lineReader{in: bufio.NewReader(stream), maxSize: rpc.MaxSize + len("data: ")}
+	var event Event
+	for {
+		line, err := lines.read()
+		if tooLarge, ok := errors.AsType[*limitError](err); ok {
+			tooLarge.head = bytes.TrimPrefix(tooLarge.head, []byte("data:"))
+			event.Err, err, line = tooLarge, nil, []byte(":")
+		}
+		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), "\r\n")
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
+		case "event":
+			event.Name = string(value)
+		case "id":
+			r.LastID = string(value)
+		case "retry":
+			if milliseconds, err := strconv.ParseUint(string(value), 10, 24); err == nil {
+				r.Retry = time.Duration(milliseconds) * time.Millisecond
+			}
+		case "data":
+			event.add(value)
+		}
+		if len(line) == 0 && err == nil || errors.Is(err, io.EOF) {
+			if rpc.TooDeep(event.Data) {
+				event.Data, event.Err = nil, tooDeep(event.Data)
+			}
+			if (len(event.Data) > 0 || event.Err != nil) && !receive(event) {
+				return nil
+			}
+			event = Event{}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (e *Event) add(data []byte) {
+	switch {
+	case e.Err != nil:
+	case e.Data == nil:
+		e.Data = data
+	case len(e.Data)+len(data) >= rpc.MaxSize:
+		e.Data, e.Err = nil, rpc.ErrTooLarge
+	default:
+		e.Data = append(append(e.Data, '\n'), data...)
+	}
+}
