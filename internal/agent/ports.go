@@ -49,7 +49,9 @@ type Result struct {
 // Caller is who makes a call. Ask, Elicit and Sample are nil when there is nobody to ask.
 type Caller struct {
 	// Name is for the audit record.
-	Name     string
+	Name string
+	// Party is the same for all calls of one chat, so that a server's question finds its way there.
+	Party    string
 	Ask      func(context.Context, Approval) (Decision, error)
 	Progress func(Progress)
 	// Elicit and Sample take the params of a server's request, and return its result.
@@ -58,7 +60,8 @@ type Caller struct {
 
 // Approval asks for the person's consent to a call.
 type Approval struct {
-	// Arguments are the call's as the gate has them.
+	// Name and Arguments are the call's as the gate has them. They are another tool's when a Python cell calls that.
+	Name      string
 	Arguments json.RawMessage
 	// MayRemember says whether "always" is on offer.
 	MayRemember bool

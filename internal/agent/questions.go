@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,24 +21,22 @@ const progressEvery = 100 * time.Millisecond
 
 // callerFor answers what the gate and the server ask during a call of a tool. about finds that call.
 func (r *run) callerFor(name string, about func() *history.Call) Caller {
-	caller := Caller{Name: r.caller, Progress: r.progress(about)}
-	attended := r.request.Consent == AskPerson
-	approved := r.request.Consent == ApproveAll || slices.ContainsFunc(r.request.Allow, func(pattern string) bool {
-		matches, _ := path.Match(pattern, name)
-		return matches
-	})
-	switch {
-	case approved:
-		caller.Ask = func(context.Context, Approval) (Decision, error) { return Decision{Allow: true}, nil }
-	case attended:
-		caller.Ask = func(ctx context.Context, approval Approval) (Decision, error) {
-			call := about()
-			return r.turn.ask(ctx, Event{Type: Asked, Call: call, Question: call.ID, MayRemember: approval.MayRemember, Caution: approval.Caution})
+	attended, approved := r.request.Consent == AskPerson, r.approves(name)
+	caller := Caller{Name: r.caller, Party: r.turn.ChatID, Progress: r.progress(about)}
+	ask := func(ctx context.Context, approval Approval) (Decision, error) {
+		switch {
+		case r.approves(approval.Name):
+			return Decision{Allow: true}, nil
+		case !attended:
+			return Decision{}, fmt.Errorf("the call was not run: it needs the user's approval, and there is nobody to ask; the user can add %s to the loop's allow, or pass --yes", approval.Name)
+		case approval.Name != name:
+			approval.Caution = strings.TrimSpace(fmt.Sprintf("It is running, and wants to call %s with %s. %s", approval.Name, approval.Arguments, approval.Caution))
 		}
-	case r.request.Loop != "":
-		caller.Ask = func(context.Context, Approval) (Decision, error) {
-			return Decision{}, fmt.Errorf("the call was not run: it needs the user's approval, and there is nobody to ask; the user can add %s to the loop's allow, or pass --yes", name)
-		}
+		call := about()
+		return r.turn.ask(ctx, Event{Type: Asked, Call: call, Question: call.ID, MayRemember: approval.MayRemember, Caution: approval.Caution})
+	}
+	if approved || attended || r.request.Loop != "" {
+		caller.Ask = ask
 	}
 	if approved || attended {
 		caller.Sample = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
@@ -50,6 +49,14 @@ func (r *run) callerFor(name string, about func() *history.Call) Caller {
 		}
 	}
 	return caller
+}
+
+// approves reports whether --yes, or a loop's allow, stands in for the person.
+func (r *run) approves(name string) bool {
+	return r.request.Consent == ApproveAll || slices.ContainsFunc(r.request.Allow, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches
+	})
 }
 
 func (r *run) progress(about func() *history.Call) func(Progress) {

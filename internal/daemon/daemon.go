@@ -92,6 +92,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	d.build, _ = proc.Self() // without one, any other build replaces this daemon
 	chats := history.New(db)
 	d.buildAgent(chats)
+	d.host.Desk.Sampler = d.sample
 	d.dashboard = dashboard.New(dashboard.Options{
 		Home: h, Port: transport.Port(web), DB: db, Agent: d.agent, History: chats, Overview: d.overview,
 	})

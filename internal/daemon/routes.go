@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"perch/internal/agent"
 	"perch/internal/api"
@@ -35,13 +36,11 @@ func (d *daemon) routes() http.Handler {
 		return api.None{}, nil
 	})
 
-	api.ListServers.Serve(mux, settled(d, func(context.Context, api.None) ([]host.ServerStatus, error) { return d.host.Servers(), nil }))
-	api.ListTools.Serve(mux, settled(d, func(context.Context, api.None) ([]host.Tool, error) { return d.host.Tools(), nil }))
-	api.ForgetTool.Serve(mux, settled(d, d.host.Forget))
-	api.CallTool.Serve(mux, settled(d, func(ctx context.Context, call api.ToolCall) (host.Result, error) {
-		// The person typed the call, which is their consent.
-		consent := func(context.Context, host.Question) (host.Answer, error) { return host.Answer{Allow: true}, nil }
-		return d.host.Call(ctx, host.Call{Name: call.Name, Arguments: call.Arguments, Caller: "perch tools call", Ask: consent})
+	api.ListServers.Serve(mux, settled(d, host.TurnGrace, func(context.Context, api.None) ([]host.ServerStatus, error) { return d.host.Servers(), nil }))
+	api.ListTools.Serve(mux, settled(d, host.ListGrace, func(context.Context, api.None) ([]host.Tool, error) { return d.host.Tools(), nil }))
+	api.ForgetTool.Serve(mux, settled(d, 0, d.host.Forget))
+	api.CallTool.Serve(mux, settled(d, 0, func(ctx context.Context, call api.ToolCall) (host.Result, error) {
+		return d.host.Call(ctx, call.Name, call.Arguments, host.Caller{Name: "perch tools call", Ask: host.Consent, AtDesk: true})
 	}))
 
 	api.RunTurn.Serve(mux, d.runTurn)
@@ -51,13 +50,13 @@ func (d *daemon) routes() http.Handler {
 	return mux
 }
 
-// settled has answer wait for the current settings' servers to start.
-func settled[In, Out any](d *daemon, answer func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+// settled has answer wait for the current settings' servers to start, but for none past grace after its launch.
+func settled[In, Out any](d *daemon, grace time.Duration, answer func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (out Out, err error) {
 		if _, err := d.reload(); err != nil {
 			return out, err
 		}
-		if err := d.host.Settle(ctx); err != nil {
+		if err := d.host.Settle(ctx, grace); err != nil {
 			return out, err
 		}
 		return answer(ctx, in)

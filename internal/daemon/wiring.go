@@ -4,14 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
 	"perch/internal/host"
-	"perch/internal/host/toolsearch"
 )
 
 // noticeAfter is how long a turn waits in silence before it says what for.
@@ -23,23 +21,22 @@ type hostedTools struct{ host *host.Host }
 func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent.Offer, err error) {
 	soon, cancel := context.WithTimeout(ctx, noticeAfter)
 	defer cancel()
-	if t.host.Settle(soon) != nil {
+	if t.host.Await(soon, host.TurnGrace) != nil {
 		var starting []string
 		for _, server := range t.host.Servers() {
-			if server.State == host.Starting {
+			if server.State == host.Starting && server.Tools == 0 {
 				starting = append(starting, server.Name)
 			}
 		}
 		notify("Waiting for MCP servers to start: " + strings.Join(starting, ", ") + "…")
-		if err := t.host.Settle(ctx); err != nil {
+		if err := t.host.Await(ctx, host.TurnGrace); err != nil {
 			return offer, err
 		}
 	}
-	for _, server := range t.host.Servers() {
-		if server.State == host.Failed {
-			notify(fmt.Sprintf("The server %s is left out: %s", server.Name, server.Error))
-		}
+	for _, absence := range t.host.Absences() {
+		notify(absence)
 	}
+	offer.Instructions = t.host.Instructions()
 	for _, tool := range t.host.Tools() {
 		if !tool.Denied {
 			offer.Tools = append(offer.Tools, agent.Tool{
@@ -51,40 +48,56 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent
 	return offer, nil
 }
 
-func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
-	request := host.Call{Name: name, Arguments: arguments, Caller: caller.Name}
-	if caller.Ask != nil {
-		request.Ask = func(ctx context.Context, question host.Question) (host.Answer, error) {
-			decision, err := caller.Ask(ctx, agent.Approval{Arguments: arguments, MayRemember: question.MayRemember})
-			return host.Answer{Allow: decision.Allow, Always: decision.Always, Reason: decision.Reason}, err
-		}
-	}
-	result, err := t.host.Call(ctx, request)
-	if err != nil {
-		return agent.Result{Text: err.Error(), IsError: true}
-	}
-	return agent.Result{Text: result.Text, IsError: result.IsError}
-}
-
-func (t hostedTools) Search(_ context.Context, query string, limit int) (names []string, err error) {
-	var docs []toolsearch.Doc
-	named := map[[2]string]string{}
-	for _, tool := range t.host.Tools() {
-		docs = append(docs, toolsearch.Doc{Server: tool.Server, Name: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
-		named[[2]string{tool.Server, tool.Tool}] = tool.Name
-	}
-	index := toolsearch.New()
-	index.Update(docs)
-	for _, doc := range index.Search(context.Background(), query, limit).Docs {
-		names = append(names, named[[2]string{doc.Server, doc.Name}])
+func (t hostedTools) Search(ctx context.Context, query string, limit int) (names []string, err error) {
+	tools, _ := t.host.Search(ctx, query, limit)
+	for _, tool := range tools {
+		names = append(names, tool.Name)
 	}
 	return names, nil
 }
 
-func (t hostedTools) Read(context.Context, string, string) (agent.Result, error) {
-	return agent.Result{}, errors.ErrUnsupported
+func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
+	result, err := t.host.Call(ctx, name, arguments, hostCaller(caller))
+	if err != nil {
+		return agent.Result{Text: err.Error(), IsError: true}
+	}
+	return agentResult(result)
+}
+
+func (t hostedTools) Read(ctx context.Context, server, uri string) (agent.Result, error) {
+	result, err := t.host.Read(ctx, server, uri)
+	return agentResult(result), err
 }
 
 func (t hostedTools) Lend(context.Context, bool, func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
 	return nil, nil, errors.ErrUnsupported
+}
+
+func agentResult(result host.Result) agent.Result {
+	return agent.Result{Text: result.Text, IsError: result.IsError, Images: result.Images, Structured: result.Structured}
+}
+
+func hostCaller(caller agent.Caller) host.Caller {
+	converted := host.Caller{Name: caller.Name, Party: caller.Party, Elicit: caller.Elicit, Sample: caller.Sample}
+	if caller.Progress != nil {
+		converted.Progress = func(progress host.Progress) { caller.Progress(agent.Progress(progress)) }
+	}
+	if caller.Ask != nil {
+		converted.Ask = func(ctx context.Context, question host.Question) (host.Answer, error) {
+			decision, err := caller.Ask(ctx, agent.Approval{
+				Name: question.Tool.Name, Arguments: question.Arguments, MayRemember: question.MayRemember, Caution: question.Caution,
+			})
+			return host.Answer{Allow: decision.Allow, Always: decision.Always, Reason: decision.Reason}, err
+		}
+	}
+	return converted
+}
+
+// sample answers a sampling that the person has allowed at the host's desk.
+func (d *daemon) sample(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
+	sample, err := agent.ReadSample(params)
+	if err != nil {
+		return nil, err
+	}
+	return d.agent.Sample(ctx, sample)
 }

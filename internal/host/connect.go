@@ -1,191 +1,164 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"sync"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"perch/internal/host/link"
 	"perch/internal/proc"
-	"perch/internal/transport"
-	"perch/internal/version"
+	"perch/internal/rpc"
 )
-
-// lastHandshakeRevision is the newest revision that begins with "initialize".
-const lastHandshakeRevision = "2025-11-25"
 
 // exitGrace is how long a server has to exit after its stdin closes, and again after SIGTERM.
 const exitGrace = time.Second
 
+// HomeField, in what a gateway says of itself, is its home's ID.
+const HomeField = "perch/home"
+
+// ErrHostsItself is the problem of a server that is this home's own gateway.
+var ErrHostsItself = errors.New("it is perch's own gateway, which would host itself without end; remove it from config.yaml")
+
 // connection is a session with a server, and the process behind it, if any.
 type connection struct {
-	session *mcp.ClientSession
-	child   *proc.Child
-	pipes   []io.Closer // stdin first
+	*link.Session
+	launch       launch
+	log          *redactor
+	toolsChanged chan struct{}
+	// otherEra is a revision of the other era that the server speaks too, or "".
+	otherEra func() string
+
+	child *proc.Child
+	stdin io.Closer
+	// release frees what is left once the session and the process have ended.
+	release []func()
 }
 
-// connect opens a session. It offers "initialize" first, because older servers
-// hang or exit on the newer "server/discover", and newer ones answer it with an error.
-func connect(ctx context.Context, l launch, log io.Writer, toolsChanged func()) (*connection, error) {
-	client := mcp.NewClient(&mcp.Implementation{Name: "perch", Version: version.String()}, &mcp.ClientOptions{
-		Capabilities:           &mcp.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { toolsChanged() },
-	})
-	conn, err := dial(ctx, client, l, log, lastHandshakeRevision)
-	if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
-		if newer, newerErr := dial(ctx, client, l, log, ""); newerErr == nil {
-			return newer, nil
-		}
+func (s *Server) connect(ctx context.Context, l launch, log io.Writer) (_ *connection, err error) {
+	redact := func(text string) string { return s.host.redact(l, text) }
+	c := &connection{launch: l, log: &redactor{next: log, redact: redact}, toolsChanged: make(chan struct{}, 1)}
+	options := link.Options{
+		Revision: l.protocol,
+		Answer:   s.Answer,
+		Notify:   func(method string, params json.RawMessage, claimed bool) { s.takeNotice(c, method, params, claimed) },
 	}
-	return conn, err
-}
-
-func dial(ctx context.Context, client *mcp.Client, l launch, log io.Writer, revision string) (*connection, error) {
-	conn := &connection{}
-	var way mcp.Transport = &mcp.StreamableClientTransport{
-		Endpoint: l.url, MaxEventSize: transport.MaxMessageSize,
-		HTTPClient: &http.Client{Transport: headerAdder(l.headers)},
-	}
-	var err error
 	if l.url == "" {
-		if way, err = conn.spawn(l, log); err != nil {
-			return nil, err
-		}
+		c.Session, err = c.spawn(ctx, &redactor{next: log, redact: redact}, options)
+	} else {
+		c.Session, err = link.OverHTTP(ctx, s.host.httpClient(c), l.url, options)
 	}
-	if conn.session, err = client.Connect(ctx, way, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
-		err = cmp.Or(context.Cause(ctx), conn.exit(), err)
-		conn.close()
+	if err == nil && rpc.ObjectOf(c.Info).Text(HomeField) == s.host.home.ID() {
+		err = ErrHostsItself
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), c.explain(err))
+		c.close()
 		return nil, err
 	}
-	return conn, nil
+	c.otherEra = sync.OnceValue(func() string { return c.OtherEra(context.WithoutCancel(ctx)) })
+	return c, nil
 }
 
-func (c *connection) spawn(l launch, log io.Writer) (mcp.Transport, error) {
+func (c *connection) spawn(ctx context.Context, stderr *redactor, options link.Options) (*link.Session, error) {
 	// Not the command's own pipes: waiting for it would close them on an unread last reply.
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer childIn.Close()
 	stdout, childOut, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, stdin.Close())
+		return nil, errors.Join(err, childIn.Close(), stdin.Close())
 	}
-	defer childOut.Close()
-	c.pipes = []io.Closer{stdin, stdout}
+	c.stdin = stdin
+	c.release = append(c.release, func() { _, _ = stdin.Close(), stdout.Close() }, stderr.finish)
 
-	stderr := &redactor{next: log, redact: l.redact}
+	l := c.launch
 	cmd := exec.Command(l.program, l.args...)
 	cmd.Env, cmd.Dir = l.baseEnv.With(l.env).List(), l.dir
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, stderr
-	if c.child, err = proc.Start(cmd); err != nil {
-		c.close()
+	c.child, err = proc.Start(cmd)
+	if _, _ = childIn.Close(), childOut.Close(); err != nil {
 		return nil, err
 	}
-	c.pipes = append(c.pipes, stderr)
-	return &transport.ToServer{Stdin: stdin, Stdout: stdout, Stray: &redactor{next: log, redact: l.redact}}, nil
+	return link.OverPipes(ctx, stdin, stdout, c.log, options)
 }
 
-// exit says how the process ended, or is nil if it lives on.
-func (c *connection) exit() error {
-	if c.child == nil {
-		return nil
+// idleConnections lets that many callers at once reuse their connections to a server.
+const idleConnections = 64
+
+func (h *Host) httpClient(c *connection) *http.Client {
+	network := http.DefaultTransport.(*http.Transport).Clone()
+	network.MaxIdleConnsPerHost = idleConnections
+	c.release = append(c.release, network.CloseIdleConnections)
+	if socket := c.launch.socket; socket != "" {
+		network.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}
+		return &http.Client{Transport: network}
+	}
+	return &http.Client{Transport: headerAdder{c.launch.headers, h.logins.Transport(c.launch.login, network)}}
+}
+
+// explain returns how the process ended in place of err, if that is what err comes from.
+func (c *connection) explain(err error) error {
+	if c.child == nil || !errors.Is(err, link.ErrClosed) {
+		return err
 	}
 	select {
 	case <-c.child.Done():
 		return fmt.Errorf("it exited (%w)", cmp.Or(c.child.Err(), errors.New("exit status 0")))
 	case <-time.After(exitGrace / 2): // its output ends a moment before it does
-		return nil
+		return err
 	}
+}
+
+func (c *connection) logf(format string, args ...any) {
+	_, _ = fmt.Fprintf(c.log, format+"\n", args...)
 }
 
 // close ends the process as the protocol asks: stdin closes, then SIGTERM, then SIGKILL.
 func (c *connection) close() {
+	if c.Session != nil {
+		c.Close(errors.New("it was stopped or restarted meanwhile"))
+	}
 	if c.child != nil {
-		_ = c.pipes[0].Close()
+		_ = c.stdin.Close()
 		select {
 		case <-c.child.Done():
 		case <-time.After(exitGrace):
 			c.child.Stop(exitGrace)
 		}
 	}
-	for _, pipe := range c.pipes {
-		_ = pipe.Close()
-	}
-	if c.session != nil {
-		// Closing waits for the calls in flight, which a remote server may never answer.
-		closed := make(chan struct{})
-		go func() { _ = c.session.Close(); close(closed) }()
-		select {
-		case <-closed:
-		case <-time.After(exitGrace):
-		}
+	for _, release := range c.release {
+		release()
 	}
 }
 
 // headerAdder sends headers, which may be secrets, to the host first asked and to no other.
-type headerAdder map[string]string
+type headerAdder struct {
+	headers map[string]string
+	next    http.RoundTripper
+}
 
-func (headers headerAdder) RoundTrip(request *http.Request) (*http.Response, error) {
+func (a headerAdder) RoundTrip(request *http.Request) (*http.Response, error) {
 	first := request
 	for first.Response != nil {
 		first = first.Response.Request
 	}
-	if first.URL.Host == request.URL.Host && first.URL.Scheme == request.URL.Scheme {
+	if len(a.headers) > 0 && first.URL.Host == request.URL.Host && first.URL.Scheme == request.URL.Scheme {
 		request = request.Clone(request.Context())
-		for name, value := range headers {
+		for name, value := range a.headers {
 			request.Header.Set(name, value)
 		}
 	}
-	return http.DefaultTransport.RoundTrip(request)
-}
-
-// redactor passes on whole lines without their secrets.
-type redactor struct {
-	next   io.Writer
-	redact func(string) string
-
-	mu      sync.Mutex
-	pending []byte
-}
-
-// longestLine is how much is held back while waiting for a line's end.
-const longestLine = 64 << 10
-
-func (r *redactor) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.pending = append(r.pending, p...)
-	if len(r.pending) > longestLine {
-		r.flush(len(r.pending))
-	}
-	r.flush(bytes.LastIndexByte(r.pending, '\n') + 1)
-	return len(p), nil
-}
-
-func (r *redactor) Close() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.pending) > 0 {
-		r.pending = append(r.pending, '\n')
-		r.flush(len(r.pending))
-	}
-	return nil
-}
-
-func (r *redactor) flush(n int) {
-	if n > 0 {
-		_, _ = io.WriteString(r.next, r.redact(string(r.pending[:n])))
-		r.pending = bytes.Clone(r.pending[n:])
-	}
+	return a.next.RoundTrip(request)
 }

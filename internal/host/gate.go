@@ -1,88 +1,90 @@
 package host
 
 import (
-	"cmp"
+	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tidwall/gjson"
-
 	"perch/internal/config"
+	"perch/internal/rpc"
 )
-
-// Call is a request to run a hosted tool.
-type Call struct {
-	Name      string
-	Arguments json.RawMessage
-	// Caller names who calls, for the audit record.
-	Caller string
-	// Ask gets the person's consent. It is nil when there is nobody to ask.
-	Ask func(context.Context, Question) (Answer, error)
-}
-
-// Question asks the person whether a call may run.
-type Question struct {
-	// MayRemember says that "always" would have an effect under the server's policy.
-	MayRemember bool
-}
-
-// Answer is the person's word on a [Question].
-type Answer struct {
-	Allow, Always bool
-	// Reason is passed to the caller with a refusal.
-	Reason string
-}
 
 // RefusedError reports a call that the policy or the person did not let through.
 type RefusedError struct{ Why string }
 
 func (e *RefusedError) Error() string { return "the call was not run: " + e.Why }
 
-// Call is the gate: every call of a hosted tool passes its server's policy, the
-// person's consent where that is due, and a time-out, and leaves an audit record.
-// A failure of the tool itself is a [Result], not an error.
-func (h *Host) Call(ctx context.Context, call Call) (Result, error) {
-	tool, err := h.find(call.Name)
+// Call runs a tool, by any of its names, through the gate. A failure of the tool itself is a [Result], not an error.
+func (h *Host) Call(ctx context.Context, name string, arguments json.RawMessage, caller Caller) (Result, error) {
+	tool, err := h.Find(ctx, name)
 	if err != nil {
 		return Result{}, err
 	}
-	if strings.TrimSpace(string(call.Arguments)) == "" {
-		call.Arguments = json.RawMessage("{}")
+	if len(bytes.TrimSpace(arguments)) == 0 {
+		arguments = rpc.Empty
 	}
-	if !json.Valid(call.Arguments) || !gjson.ParseBytes(call.Arguments).IsObject() {
+	if rpc.TooDeep(arguments) {
+		return Result{}, rpc.ErrTooDeep
+	}
+	if !json.Valid(arguments) || !rpc.View(arguments).IsObject() {
 		return Result{}, fmt.Errorf("the arguments for %s are not a JSON object", tool.Name)
 	}
-	began := time.Now()
-	var result Result
-	if err = h.admit(ctx, tool, call); err == nil {
+	params := rpc.Object{}.With("arguments", rpc.Compact(arguments))
+	if caller.Progress != nil {
+		params = params.With("_meta", rpc.Object{}.With(rpc.MetaProgress, 0))
+	}
+	raw, err := tool.Run(ctx, params, caller)
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
+		err = fmt.Errorf("the server %q failed the call: %w", tool.Server, refusal)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return tool.owner.resultOf(raw), nil
+}
+
+// Run is the gate: every call of a hosted tool passes its policy, the person's consent
+// where that is due, and a time-out, and leaves an audit record. params and the result
+// are those of "tools/call". An error of the server's own is an [*rpc.Error].
+func (t Tool) Run(ctx context.Context, params rpc.Object, caller Caller) (result json.RawMessage, err error) {
+	h, began := t.owner.host, time.Now()
+	// The person approves what the server reads, however often a client spells "arguments".
+	if arguments := params.Get("arguments"); arguments != nil {
+		params = params.With("arguments", arguments)
+	}
+	if err = t.admit(ctx, params.Get("arguments"), caller); err == nil {
 		began = time.Now()
-		result, err = invoke(ctx, tool, call.Arguments)
+		result, err = t.invoke(ctx, params.With("name", t.Tool), caller)
 	}
-	if auditErr := h.ledger.audit(context.WithoutCancel(ctx), began, call.Caller, tool, outcomeOf(result, err)); auditErr != nil {
-		slog.Error("cannot write an audit record", "tool", tool.Name, "error", auditErr)
-	}
+	h.ledger.audit(Record{Began: began, Took: time.Since(began), Caller: caller.Name, Server: t.Server, Tool: t.Tool, Outcome: outcomeOf(ctx, result, err)})
 	return result, err
 }
 
-func (h *Host) admit(ctx context.Context, tool Tool, call Call) error {
-	policy := tool.owner.currentRules().Approve
+func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Caller) error {
+	s := t.owner
+	// A remembered tool may be gone, or no longer read-only, once its server is up.
+	if _, err := s.connection(ctx); err != nil {
+		return err
+	}
+	current, err := s.Tool(t.Tool)
+	auto := current.Policy == config.ApproveAuto
 	switch {
-	case policy == config.ApproveDeny:
-		return &RefusedError{fmt.Sprintf("config.yaml denies every call of the server %q", tool.Server)}
-	case policy == config.ApproveAllow:
+	case err != nil:
+		return err
+	case current.Denied:
+		return &RefusedError{fmt.Sprintf("config.yaml denies calls of the tool %q of the server %q", t.Tool, t.Server)}
+	case current.Policy == config.ApproveAllow:
 		return nil
-	case policy == config.ApproveAuto && (tool.ReadOnly || h.ledger.allowedAlways(ctx, tool)):
+	case auto && (current.ReadOnly || caller.AsksItself || s.host.AllowedAlways(ctx, t)):
 		return nil
-	case call.Ask == nil:
+	case caller.Ask == nil:
 		return &RefusedError{"it needs the user's approval, and there is nobody to ask; the user can pass --yes"}
 	}
-	answer, err := call.Ask(ctx, Question{MayRemember: policy == config.ApproveAuto})
+	answer, err := caller.Ask(ctx, Question{Caller: caller.Name, Tool: t, Arguments: arguments, MayRemember: auto, Caution: s.Entry().Caution})
 	switch {
 	case err != nil:
 		return err
@@ -90,55 +92,53 @@ func (h *Host) admit(ctx context.Context, tool Tool, call Call) error {
 		return &RefusedError{"the user declined, saying: " + answer.Reason}
 	case !answer.Allow:
 		return &RefusedError{"the user declined"}
-	case answer.Always && policy == config.ApproveAuto:
-		return h.ledger.allowAlways(ctx, tool)
+	case answer.Always && auto:
+		return s.host.ledger.allowAlways(ctx, t)
 	}
 	return nil
 }
 
-// Forget withdraws the "always" that the person gave to a tool, and reports whether there was one.
-func (h *Host) Forget(ctx context.Context, name string) (bool, error) {
-	tool, err := h.find(name)
-	if err != nil {
-		return false, err
+// TicketKey, in the _meta of a call to one of perch's own servers, has what [Host.CallerOf] takes.
+const TicketKey = "perch/ticket"
+
+// CallerOf returns who made a call that is still running, so that the calls that it leads to can be theirs too.
+func (h *Host) CallerOf(ticket string) (Caller, bool) {
+	caller, running := h.inFlight.Load(ticket)
+	if !running {
+		return Caller{}, false
 	}
-	return h.ledger.forget(ctx, tool)
+	return caller.(Caller), true
 }
 
-var errTimedOut = errors.New("it timed out")
-
-// invoke never repeats a call: one that failed may still have run.
-func invoke(ctx context.Context, tool Tool, arguments json.RawMessage) (Result, error) {
-	s := tool.owner
-	timeout := s.currentRules().Timeout
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %v; raise the server's timeout in config.yaml if it needs longer", errTimedOut, timeout))
-	defer cancel()
-	conn, err := s.connection(ctx)
-	if err != nil {
-		return Result{}, fmt.Errorf("the server %q is not running: %w", s.name, err)
+func (t Tool) invoke(ctx context.Context, params rpc.Object, caller Caller) (json.RawMessage, error) {
+	s := t.owner
+	entry := s.Entry()
+	ctx, limit := startTimeLimit(ctx, entry.Timeout)
+	defer limit.stop()
+	if entry.Socket != "" {
+		ticket := rand.Text()
+		s.host.inFlight.Store(ticket, limit.sparing(caller))
+		defer s.host.inFlight.Delete(ticket)
+		params = params.With("_meta", params.Inner("_meta").With(TicketKey, ticket))
 	}
-	result, err := conn.session.CallTool(ctx, &mcp.CallToolParams{Name: tool.Tool, Arguments: arguments})
-	if err == nil {
-		return render(result, s.launch.redact), nil
-	}
-	if ctx.Err() != nil {
-		return Result{}, fmt.Errorf("%s did not finish: %w", tool.Name, context.Cause(ctx))
-	}
-	return Result{}, fmt.Errorf("the server %q failed the call: %s", s.name, s.launch.redact(cmp.Or(conn.exit(), err).Error()))
+	return s.send(ctx, limit.request(rpc.CallTool, params, t.Mirrors, s.clientOf(caller)))
 }
 
-func outcomeOf(result Result, err error) string {
+func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {
 	_, refused := errors.AsType[*RefusedError](err)
+	fields := rpc.ObjectOf(result)
 	switch {
 	case refused:
-		return "refused"
+		return Refused
 	case errors.Is(err, errTimedOut):
-		return "timed out"
-	case errors.Is(err, context.Canceled):
-		return "cancelled"
-	case err != nil || result.IsError:
-		return "failed"
+		return TimedOut
+	case err != nil && ctx.Err() != nil:
+		return Cancelled
+	case err != nil || string(fields.Get("isError")) == "true":
+		return Errored
+	case fields.Text("resultType") == rpc.InputRequired:
+		return AskedBack
 	default:
-		return "ok"
+		return Succeeded
 	}
 }

@@ -5,29 +5,51 @@ package host
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
+	"log/slog"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/host/oauth"
+	"perch/internal/host/toolsearch"
 	"perch/internal/plain"
+	"perch/internal/watch"
 )
 
 // Host owns the connections to a home's servers. It is safe for concurrent use.
 type Host struct {
-	home   home.Home
-	ledger ledger
+	// Desk holds the questions that only the person in the dashboard can answer.
+	Desk *Desk
 
-	mu      sync.Mutex
-	servers []*server // in the order of config.yaml
+	home    home.Home
+	ledger  *ledger
+	logins  *oauth.Manager
+	search  *toolsearch.Index
 	running sync.WaitGroup
+	// listeners are the keys, each a *func(Notice).
+	listeners sync.Map
+	// inFlight has the callers of perch's own servers, by their tickets.
+	inFlight sync.Map
+
+	// mu guards the state of each server too.
+	mu      watch.Monitor
+	servers []*Server // in the order of config.yaml
+	catalog *catalog  // nil after a change, until it is needed
 }
 
 // New returns a host without servers.
-func New(h home.Home, db *sql.DB) *Host { return &Host{home: h, ledger: ledger{db}} }
+func New(h home.Home, db *sql.DB) *Host {
+	host := &Host{Desk: new(Desk), home: h, ledger: &ledger{db: db}, logins: oauth.NewManager(h), search: toolsearch.New()}
+	host.logins.OnLogin = func(server string) {
+		if err := host.Restart(server); err != nil {
+			slog.Warn("cannot connect after a login", "error", err)
+		}
+	}
+	return host
+}
 
 // Apply makes the servers those of cfg. It starts new and changed ones in the
 // background, and leaves the others connected.
@@ -36,128 +58,104 @@ func (h *Host) Apply(cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	leaving := h.servers
-	h.servers = nil
-	for _, entry := range cfg.MCP.Servers {
-		wanted := resolve(entry, cfg.Secrets, env)
-		i := slices.IndexFunc(leaving, func(s *server) bool { return s.name == entry.Name && s.launch.same(wanted) })
-		if i >= 0 {
-			leaving[i].setRules(entry)
-			h.servers = append(h.servers, leaving[i])
-			leaving = slices.Delete(slices.Clone(leaving), i, i+1)
-			continue
-		}
-		fresh := newServer(entry, wanted, LogPath(h.home, entry.Name))
-		h.servers = append(h.servers, fresh)
-		// A server may hold a lock or a port, so its successor waits for it.
-		var predecessor *server
-		if i := slices.IndexFunc(leaving, func(s *server) bool { return s.name == entry.Name }); i >= 0 {
-			predecessor = leaving[i]
-		}
-		h.running.Go(func() { fresh.run(predecessor) })
+	launches := make([]launch, len(cfg.MCP.Servers))
+	for i, entry := range cfg.MCP.Servers {
+		launches[i] = resolve(entry, cfg.Secrets, env)
 	}
-	for _, old := range leaving {
-		old.cancel()
+	h.mu.Lock()
+	unchanged := len(h.servers) == len(launches)
+	for i := 0; unchanged && i < len(launches); i++ {
+		unchanged = h.servers[i].is(cfg.MCP.Servers[i], launches[i])
+	}
+	h.mu.Unlock()
+	if !unchanged {
+		h.mu.Change(func() { h.replace(cfg.MCP.Servers, launches) })
+		h.announceLists(nil)
 	}
 	return nil
 }
 
-// Close ends every server, and returns when their processes are gone.
-func (h *Host) Close() {
-	for _, s := range h.snapshot() {
-		s.cancel()
+// replace runs under the lock.
+func (h *Host) replace(entries []config.Server, launches []launch) {
+	leaving := map[string]*Server{}
+	for _, s := range h.servers {
+		leaving[s.name] = s
 	}
-	h.running.Wait()
+	h.servers, h.catalog = nil, nil
+	for i, entry := range entries {
+		s := leaving[entry.Name]
+		if delete(leaving, entry.Name); s == nil {
+			s = h.start(context.Background(), entry, launches[i])
+		}
+		s.configure(entry, launches[i])
+		h.servers = append(h.servers, s)
+	}
+	for _, s := range leaving {
+		s.remove()
+	}
 }
 
-func (h *Host) snapshot() []*server {
+// Restart ends a server's connection, and opens another at once.
+func (h *Host) Restart(name string) error {
+	s, err := h.Server(name)
+	if err == nil {
+		h.mu.Change(func() { s.relaunch(s.launch) })
+	}
+	return err
+}
+
+// Close ends every server, and returns when their processes are gone.
+func (h *Host) Close() {
+	h.mu.Change(func() { h.replace(nil, nil) })
+	h.running.Wait()
+	h.logins.Close()
+	h.ledger.flush()
+}
+
+// All returns the configured servers, in the order of config.yaml.
+func (h *Host) All() []*Server {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.servers
 }
 
-// LogPath is the log of a server's stderr and stray lines.
-func LogPath(h home.Home, server string) string {
-	return h.Log("mcp-" + safeName(server, maxNameLength))
+// Server finds a server by its name.
+func (h *Host) Server(name string) (*Server, error) {
+	servers := h.All()
+	if i := slices.IndexFunc(servers, func(s *Server) bool { return s.name == name }); i >= 0 {
+		return servers[i], nil
+	}
+	return nil, fmt.Errorf("there is no server %q; see `perch servers list`", plain.Excerpt(name, maxNameLength))
 }
 
-// State is how a server is doing.
-type State string
+// Changed returns a channel that is closed at the next change of a server, or of what it offers.
+func (h *Host) Changed() <-chan struct{} { return h.mu.Look(func() {}) }
 
-// The states.
+// LogPath is the log of a server's stderr, stray lines and log messages.
+func LogPath(h home.Home, server string) string { return h.Log("mcp-" + SafeName(server)) }
+
+// How long after a server's start it is still worth waiting for.
 const (
-	Starting State = "starting"
-	Ready    State = "ready"
-	Failed   State = "failed"
-	Disabled State = "disabled"
+	// TurnGrace is short: a turn goes on without a server that it knows nothing of.
+	TurnGrace = 5 * time.Second
+	// ListGrace is for those who ask for a list once, and may never ask again.
+	ListGrace = 15 * time.Second
 )
 
-// ServerStatus describes a server.
-type ServerStatus struct {
-	Name  string `json:"name"`
-	State State  `json:"state"`
-	Tools int    `json:"tools"`
-	// Error says why it failed, with the end of what it printed.
-	Error string `json:"error,omitempty"`
+// Await waits for the servers whose tools are not known yet, from this run or
+// the last, but for none past grace after its start.
+func (h *Host) Await(ctx context.Context, grace time.Duration) error {
+	return h.awaitEach(ctx, grace, func(s *Server) bool { return s.tried || s.offering != nil })
 }
 
-// Servers describes every configured server.
-func (h *Host) Servers() []ServerStatus {
-	statuses := []ServerStatus{}
-	for _, s := range h.snapshot() {
-		statuses = append(statuses, s.status())
-	}
-	return statuses
+// Settle is [Host.Await] for every server's first try to connect.
+func (h *Host) Settle(ctx context.Context, grace time.Duration) error {
+	return h.awaitEach(ctx, grace, func(s *Server) bool { return s.tried })
 }
 
-// Settle waits until every server has either started or failed once.
-func (h *Host) Settle(ctx context.Context) error {
-	for _, s := range h.snapshot() {
-		if err := s.settle(ctx); err != nil {
-			return err
-		}
+func (h *Host) awaitEach(ctx context.Context, grace time.Duration, met func(*Server) bool) error {
+	for _, s := range h.All() {
+		s.await(ctx, grace, met)
 	}
-	return nil
-}
-
-// Tool is a hosted tool.
-type Tool struct {
-	// Name is what a brain calls it, and Tool what its server does.
-	Name        string          `json:"name"`
-	Server      string          `json:"server"`
-	Tool        string          `json:"tool"`
-	Description string          `json:"description"`
-	InputSchema json.RawMessage `json:"input_schema"`
-	ReadOnly    bool            `json:"read_only"`
-	// Denied says that its server's policy refuses every call.
-	Denied bool `json:"denied,omitempty"`
-
-	owner *server
-}
-
-// Tools lists the tools of the servers that have started.
-func (h *Host) Tools() []Tool {
-	tools := []Tool{}
-	for _, s := range h.snapshot() {
-		tools = append(tools, s.offered()...)
-	}
-	assignNames(tools)
-	return tools
-}
-
-// find takes a tool's name with or without its prefix.
-func (h *Host) find(name string) (Tool, error) {
-	tools := h.Tools()
-	names := make([]string, len(tools))
-	for i, tool := range tools {
-		if names[i] = tool.Name; tool.Name == name || strings.TrimPrefix(tool.Name, namePrefix) == name {
-			return tool, nil
-		}
-	}
-	if len(tools) == 0 {
-		return Tool{}, fmt.Errorf("there is no tool %q, and no server offers any; see `perch servers list`", plain.Excerpt(name, maxNameLength))
-	}
-	return Tool{}, unknownTool(plain.Excerpt(name, maxNameLength), names)
+	return context.Cause(ctx)
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -52,11 +53,11 @@ func (f *fixture) apply(servers ...string) {
 	cfg, err := config.Load(f.home)
 	kit.Must(f.t, err)
 	kit.Must(f.t, f.Apply(cfg))
-	kit.Must(f.t, f.Settle(f.t.Context()))
+	kit.Must(f.t, f.Settle(f.t.Context(), time.Minute))
 }
 
 func (f *fixture) try(name, arguments string) (string, error) {
-	result, err := f.Call(f.t.Context(), host.Call{Name: name, Arguments: json.RawMessage(arguments), Caller: "test"})
+	result, err := f.Call(f.t.Context(), name, json.RawMessage(arguments), host.Caller{Name: "test"})
 	return result.Text, err
 }
 
@@ -65,6 +66,16 @@ func (f *fixture) call(name, arguments string) string {
 	text, err := f.try(name, arguments)
 	kit.Must(f.t, err)
 	return text
+}
+
+// audit returns the records, the oldest first.
+func (f *fixture) audit() (lines []string) {
+	records, err := f.Activity(f.t.Context(), 0, 100)
+	kit.Must(f.t, err)
+	for _, r := range slices.Backward(records) {
+		lines = append(lines, fmt.Sprintf("%s %s__%s %s", r.Caller, r.Server, r.Tool, r.Outcome))
+	}
+	return lines
 }
 
 func (f *fixture) names() (names []string) {
@@ -179,7 +190,7 @@ func TestResultsLoseNothing(t *testing.T) {
 		`{"content":[{"type":"text","text":"hi"}],"structuredContent":{"content":"hi"}}`:                  "hi",
 		`{"content":[{"type":"text","text":"see"},{"type":"resource_link","name":"m","uri":"memo://7"}]}`: "see\n[a link to m: memo://7]",
 		`{"content":[{"type":"resource","resource":{"uri":"memo://7","text":"inline"}}]}`:                 "inline",
-		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}`:                             "[an image, image/png, 3 bytes, which is not shown]",
+		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}`:                             "[image 1, 3 bytes]",
 	} {
 		if got := f.call("s__result", result); got != want {
 			t.Errorf("%s gave %q, want %q", result, got, want)
@@ -213,11 +224,11 @@ func TestTheGate(t *testing.T) {
 		{tool: "deny__echo", answer: allow, refusal: "denies"},
 	} {
 		proof, asked := filepath.Join(t.TempDir(), "ran"), false
-		call := host.Call{Name: step.tool, Arguments: json.RawMessage(kit.JSON(map[string]string{"file": proof})), Caller: "test"}
+		caller := host.Caller{Name: "test"}
 		if step.answer != nil {
-			call.Ask = func(context.Context, host.Question) (host.Answer, error) { asked = true; return *step.answer, nil }
+			caller.Ask = func(context.Context, host.Question) (host.Answer, error) { asked = true; return *step.answer, nil }
 		}
-		_, err := f.Call(t.Context(), call)
+		_, err := f.Call(t.Context(), step.tool, json.RawMessage(kit.JSON(map[string]string{"file": proof})), caller)
 		_, refused := errors.AsType[*host.RefusedError](err)
 		if ran := kit.Read(proof) != ""; asked != step.asked || ran != (step.refusal == "") || ran == refused || !strings.Contains(fmt.Sprint(err), step.refusal) {
 			t.Errorf("step %d, %+v: asked %t, ran %t, error %v", i, step, asked, ran, err)
@@ -225,9 +236,7 @@ func TestTheGate(t *testing.T) {
 		wantAudit = append(wantAudit, "test "+step.tool+" "+map[bool]string{true: "ok", false: "refused"}[step.refusal == ""])
 	}
 
-	var audit string
-	kit.Must(t, f.db.QueryRow(`SELECT group_concat(caller || ' ' || server || '__' || tool || ' ' || outcome, ',' ORDER BY id) FROM audit`).Scan(&audit))
-	if diff := cmp.Diff(wantAudit, strings.Split(audit, ",")); diff != "" {
+	if diff := cmp.Diff(wantAudit, f.audit()); diff != "" {
 		t.Error(diff)
 	}
 	if forgot, err := f.Forget(t.Context(), "auto__note"); !forgot || err != nil {

@@ -2,6 +2,8 @@ package host
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/url"
 	"path/filepath"
@@ -12,7 +14,9 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/host/oauth"
 	"perch/internal/proc"
+	"perch/internal/rpc"
 )
 
 // launch is how to reach a server, with its references resolved. A server whose
@@ -28,6 +32,13 @@ type launch struct {
 	dir     string
 	url     string
 	headers map[string]string
+	login   oauth.Settings
+	// socket, if set, is where requests for url go.
+	socket   string
+	protocol string
+	roots    []string
+	// fingerprint tells one server from another, and reveals no secret.
+	fingerprint string
 
 	startupTimeout time.Duration
 	// secrets are the values that must stay out of logs and errors.
@@ -40,6 +51,11 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 	if l.disabled || l.problem != "" {
 		return l
 	}
+	if l.protocol = entry.Protocol; entry.Socket != "" {
+		l.socket, l.url = entry.Socket, "http://localhost/mcp"
+		return l
+	}
+	l.fingerprint = fmt.Sprintf("%x", sha256.Sum256(rpc.Encode([]any{entry.Command, entry.Args, entry.Cwd, entry.URL})))
 	expand := func(text string) string {
 		expanded, used, err := secrets.Expand(text)
 		if err != nil {
@@ -61,7 +77,11 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 	}
 	// The daemon has no working directory that would mean anything to the user.
 	l.dir = inside(home.Expand("~"), home.Expand(expand(entry.Cwd)))
+	for _, root := range entry.Roots {
+		l.roots = append(l.roots, inside(l.dir, home.Expand(expand(root))))
+	}
 	if entry.URL != "" {
+		l.login = oauth.SettingsOf(entry, expand)
 		if address, err := url.Parse(l.url); err != nil || address.Host == "" || !strings.HasPrefix(address.Scheme, "http") {
 			l.problem = cmp.Or(l.problem, "its url does not begin with http:// or https://; mend it in config.yaml")
 		}
@@ -93,18 +113,4 @@ func inside(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
-}
-
-// shortestSecret spares values such as "1" or "true", whose removal would garble a log.
-const shortestSecret = 6
-
-func (l launch) redact(text string) string {
-	for _, secret := range l.secrets {
-		for part := range strings.SplitSeq(secret, "\n") {
-			if len(part) >= shortestSecret {
-				text = strings.NewReplacer(part, "[secret]", url.QueryEscape(part), "[secret]").Replace(text)
-			}
-		}
-	}
-	return text
 }

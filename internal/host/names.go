@@ -4,32 +4,35 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-
-	"perch/internal/suggest"
 )
 
 const (
 	namePrefix = "mcp__"
+	separator  = "__"
 	// maxNameLength, and the characters of [legal], are what every provider takes.
 	maxNameLength = 64
+	// MCP itself takes longer names, and dots.
+	maxMCPNameLength = 128
 )
 
-// assignNames names each tool mcp__<server>__<tool>. A name that had to be
-// changed, or that another tool has, ends in a hash of the original, so that it
-// stays the same from run to run.
-func assignNames(tools []Tool) {
-	taken := map[string]bool{}
-	for i, tool := range tools {
-		name := safeName(namePrefix+tool.Server+"__"+tool.Tool, maxNameLength)
-		if taken[name] {
-			name = hashed(name, tool.Server+"\x00"+tool.Tool, maxNameLength)
+// brainName is mcp__<server>__<tool>, made legal.
+func brainName(server, tool string) string { return SafeName(namePrefix + server + separator + tool) }
+
+// GatewayName is <server>__<name>, for a tool or a prompt, made legal in MCP.
+func GatewayName(server, name string) string {
+	return madeLegal(server+separator+name, maxMCPNameLength, func(r rune) rune {
+		if r == '.' {
+			return r
 		}
-		tools[i].Name, taken[name] = name, true
-	}
+		return legal(r)
+	})
 }
 
-// safeName returns name if it is legal, and else a legal one that stands for it.
-func safeName(name string, limit int) string {
+// SafeName returns name if any provider and file system takes it, and else such a one that stands for it.
+func SafeName(name string) string { return madeLegal(name, maxNameLength, legal) }
+
+// madeLegal ends a name that it had to change in a hash of the original, so that it stays distinct, and the same from run to run.
+func madeLegal(name string, limit int, legal func(rune) rune) string {
 	if safe := strings.Map(legal, name); safe != name || len(name) > limit {
 		return hashed(safe, name, limit)
 	}
@@ -47,8 +50,4 @@ func legal(r rune) rune {
 		return r
 	}
 	return '_'
-}
-
-func unknownTool(name string, names []string) error {
-	return fmt.Errorf("there is no tool %q; the nearest is %s", name, suggest.Nearest(name, names))
 }

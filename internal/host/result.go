@@ -1,70 +1,118 @@
 package host
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+
+	"perch/internal/plain"
+	"perch/internal/rpc"
 )
 
-// Result is what a tool returned, as text for a model or a person.
+// Result is what a tool, a resource or a prompt returned, for a model or a person.
 type Result struct {
+	// Text says all that Structured does, and marks the place of each image.
 	Text    string `json:"text"`
 	IsError bool   `json:"is_error"`
+	// Images are as the server sent them. Whoever shows one checks what it really is.
+	Images     [][]byte        `json:"images,omitempty"`
+	Structured json.RawMessage `json:"structured,omitempty"`
+	// Raw is a tool's whole result, as MCP has it.
+	Raw json.RawMessage `json:"-"`
 }
 
-func render(result *mcp.CallToolResult, redact func(string) string) Result {
-	var parts []string
-	for _, content := range result.Content {
-		parts = append(parts, renderBlock(content))
+func (s *Server) resultOf(raw json.RawMessage) Result {
+	fields := rpc.ObjectOf(raw)
+	var r rendering
+	for _, block := range rpc.View(fields.Get("content")).Array() {
+		r.addBlock(block)
 	}
-	if result.StructuredContent != nil {
-		encoded, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
-		data := gjson.ParseBytes(encoded).Value()
-		if !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
-			parts = append(parts, string(encoded))
-		}
+	structured := fields.Get("structuredContent")
+	if rpc.View(structured).Type == gjson.Null {
+		structured = nil
+	} else if !slices.ContainsFunc(r.parts, func(text string) bool { return repeats(text, structured) }) {
+		r.parts = append(r.parts, string(structured))
 	}
-	text := strings.Join(parts, "\n")
+	result := r.result()
+	result.Structured, result.Raw, result.IsError = structured, raw, string(fields.Get("isError")) == "true"
 	if result.IsError { // errors often quote the request that failed
-		text = redact(text)
+		s.host.mu.Lock()
+		l := s.launch
+		s.host.mu.Unlock()
+		redact := func(text string) string { return s.host.redact(l, text) }
+		result.Text, result.Structured, result.Raw = redact(result.Text), redactJSON(structured, redact), redactJSON(raw, redact)
 	}
-	return Result{Text: text, IsError: result.IsError}
+	return result
 }
 
-func renderBlock(content mcp.Content) string {
-	switch block := content.(type) {
-	case *mcp.TextContent:
-		return block.Text
-	case *mcp.ImageContent:
-		return fmt.Sprintf("[an image, %s, %d bytes, which is not shown]", block.MIMEType, len(block.Data))
-	case *mcp.AudioContent:
-		return fmt.Sprintf("[audio, %s, %d bytes, which is not played]", block.MIMEType, len(block.Data))
-	case *mcp.ResourceLink:
-		return fmt.Sprintf("[a link to %s: %s]", block.Name, block.URI)
-	case *mcp.EmbeddedResource:
-		if resource := block.Resource; resource != nil && resource.Blob == nil {
-			return resource.Text
-		}
-		return "[a binary resource, which is not shown]"
+// rendering gathers blocks of content as text and images.
+type rendering struct {
+	parts  []string
+	images [][]byte
+}
+
+func (r *rendering) result() Result {
+	return Result{Text: strings.Join(r.parts, "\n"), Images: r.images}
+}
+
+func (r *rendering) notef(format string, args ...any) {
+	r.parts = append(r.parts, "["+fmt.Sprintf(format, args...)+"]")
+}
+
+func (r *rendering) addBlock(block gjson.Result) {
+	switch kind := block.Get("type").Str; {
+	case block.Type == gjson.String:
+		r.parts = append(r.parts, block.Str)
+	case kind == "text":
+		r.parts = append(r.parts, block.Get("text").String())
+	case kind == "image":
+		r.addImage(block.Get("data").Str)
+	case kind == "audio":
+		r.notef("audio, %s, which is not played", plain.Excerpt(block.Get("mimeType").Str, 60))
+	case kind == "resource_link":
+		r.notef("a link to %s: %s", block.Get("name").Str, block.Get("uri").Str)
+	case kind == "resource":
+		r.addResource(block.Get("resource"))
 	default:
-		return "[content of a kind that is not shown]"
+		r.notef("content of the unknown type %q: %s", plain.Excerpt(kind, 60), plain.Excerpt(block.Raw, 300))
 	}
+}
+
+func (r *rendering) addResource(resource gjson.Result) {
+	switch text, mediaType := resource.Get("text"), resource.Get("mimeType").Str; {
+	case text.Exists():
+		r.parts = append(r.parts, text.String())
+	case strings.HasPrefix(mediaType, "image/"):
+		r.addImage(resource.Get("blob").Str)
+	default:
+		r.notef("the binary resource %s, %s, which is not shown", resource.Get("uri").Str, plain.Excerpt(mediaType, 60))
+	}
+}
+
+// addImage also takes a data: URL, or base64 without its padding, as some servers send.
+func (r *rendering) addImage(encoded string) {
+	if _, data, isURL := strings.Cut(encoded[:min(len(encoded), 100)], ";base64,"); isURL {
+		encoded = encoded[min(len(encoded), 100)-len(data):]
+	}
+	image, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	if err != nil || len(image) == 0 {
+		r.notef("an image that cannot be read")
+		return
+	}
+	r.images = append(r.images, image)
+	r.notef("image %d, %d bytes", len(r.images), len(image))
 }
 
 // repeats reports whether structured data says no more than text: it is the
 // same JSON, or a wrapper of one field around it.
-func repeats(text string, data any) bool {
-	var parsed any
-	isJSON := json.Unmarshal([]byte(text), &parsed) == nil
-	same := func(value any) bool {
-		str, isString := value.(string)
-		return isString && str == text || isJSON && reflect.DeepEqual(parsed, value)
-	}
+func repeats(text string, structured json.RawMessage) bool {
+	data, parsed := exactValue(string(structured)), exactValue(text)
+	same := func(value any) bool { return value == any(text) || parsed != nil && reflect.DeepEqual(parsed, value) }
 	if wrapper, ok := data.(map[string]any); ok && len(wrapper) == 1 {
 		for _, value := range wrapper {
 			if same(value) {
@@ -73,4 +121,13 @@ func repeats(text string, data any) bool {
 		}
 	}
 	return same(data)
+}
+
+// exactValue decodes JSON without rounding its numbers. It is nil for other text.
+func exactValue(text string) (value any) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	if decoder.UseNumber(); !gjson.Valid(text) || decoder.Decode(&value) != nil {
+		return nil
+	}
+	return value
 }

@@ -124,6 +124,15 @@ func OneLine(data []byte) {
 	}
 }
 
+// Compact returns valid JSON without its white space.
+func Compact(data json.RawMessage) json.RawMessage {
+	var compact bytes.Buffer
+	if json.Compact(&compact, data) != nil {
+		return data
+	}
+	return compact.Bytes()
+}
+
 // Parts is the message's JSON in pieces, so that a large one need not be copied to be written.
 func (m Message) Parts() (head, payload, tail []byte) {
 	head = append(make([]byte, 0, 96), `{"jsonrpc":"2.0"`...)

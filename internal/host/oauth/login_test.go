@@ -208,14 +208,16 @@ func TestAStateWorksOnce(t *testing.T) {
 
 func TestOddProvidersGetAClearError(t *testing.T) {
 	for want, bend := range map[string]func(*kit.Provider){
-		"lacks PKCE":              func(p *kit.Provider) { p.Document["code_challenge_methods_supported"] = []string{"plain"} },
-		"not an https address":    func(p *kit.Provider) { p.Document["authorization_endpoint"] = "javascript:void(0)" },
-		`"issuer" has the wrong`:  func(p *kit.Provider) { p.Document["issuer"] = 7 },
-		"HTTP 403; register an":   func(p *kit.Provider) { p.Handle("/register", refuse(403, "<html>")) },
-		"is not the JSON":         func(p *kit.Provider) { p.Handle("/token", refuse(200, "access_token=s3cret")) },
-		"no usable access_token":  func(p *kit.Provider) { p.Extras["access_token"] = "s3cret\r\nX: y" },
-		"gave no token: HTTP 307": func(p *kit.Provider) { p.Handle("/token", http.RedirectHandler(p.URL, http.StatusTemporaryRedirect).ServeHTTP) },
-		"cannot use [secret]":     func(p *kit.Provider) { p.Callback = func(q url.Values) { q.Set("code", "s3cret-x") } },
+		"lacks PKCE":             func(p *kit.Provider) { p.Document["code_challenge_methods_supported"] = []string{"plain"} },
+		"not an https address":   func(p *kit.Provider) { p.Document["authorization_endpoint"] = "javascript:void(0)" },
+		`"issuer" has the wrong`: func(p *kit.Provider) { p.Document["issuer"] = 7 },
+		"HTTP 403; register an":  func(p *kit.Provider) { p.Handle("/register", refuse(403, "<html>")) },
+		"is not the JSON":        func(p *kit.Provider) { p.Handle("/token", refuse(200, "access_token=s3cret")) },
+		"no usable access_token": func(p *kit.Provider) { p.Extras["access_token"] = "s3cret\r\nX: y" },
+		"gave no token: HTTP 307": func(p *kit.Provider) {
+			p.Handle("/token", http.RedirectHandler(p.URL, http.StatusTemporaryRedirect).ServeHTTP)
+		},
+		"cannot use [secret]": func(p *kit.Provider) { p.Callback = func(q url.Values) { q.Set("code", "s3cret-x") } },
 	} {
 		p := kit.NewProvider(t)
 		bend(p)

@@ -1,0 +1,51 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"perch/internal/config"
+	"perch/internal/rpc"
+)
+
+// turnLength is how long a token that is handed over should last.
+const turnLength = 15 * time.Minute
+
+// ErrNeedsGate is why a server cannot be handed over: config.yaml has a rule for it that only the gate can keep.
+var ErrNeedsGate = errors.New("its calls must pass the gate")
+
+// Direct returns the server as an entry of another client's configuration, with its
+// secrets resolved and a fresh token. That client's calls do not pass the gate.
+func (s *Server) Direct(ctx context.Context) (json.RawMessage, error) {
+	guarded := slices.ContainsFunc(s.Tools(), func(tool Tool) bool { return tool.Excluded || tool.Denied || tool.Policy == config.ApproveAsk })
+	s.host.mu.Lock()
+	l, policy, conn := s.launch, s.entry.Approve, s.conn
+	s.host.mu.Unlock()
+	switch {
+	case guarded || policy == config.ApproveAsk || policy == config.ApproveDeny || l.socket != "":
+		return nil, ErrNeedsGate
+	case l.url == "":
+		args := append([]string{}, l.args...)
+		return rpc.Object{}.With("type", "stdio").With("command", l.program).With("args", args).With("env", l.env).JSON(), nil
+	}
+	headers := map[string]string{}
+	token, err := s.host.logins.Bearer(ctx, l.login, turnLength)
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		headers["Authorization"] = "Bearer " + token
+	}
+	for name, value := range l.headers {
+		headers[http.CanonicalHeaderKey(name)] = value
+	}
+	kind := "http"
+	if conn != nil {
+		kind = conn.Transport
+	}
+	return rpc.Object{}.With("type", kind).With("url", l.url).With("headers", headers).JSON(), nil
+}

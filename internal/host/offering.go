@@ -1,0 +1,64 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"perch/internal/host/link"
+	"perch/internal/rpc"
+	"perch/internal/stored"
+)
+
+// offering is what a server said of itself and its tools. It never changes, and
+// it is kept on disk, so that the next run has the tools before the server is up.
+type offering struct {
+	// Fingerprint ties it to the entry that it came from. Without one it is not kept.
+	Fingerprint string            `json:"fingerprint"`
+	Greeting    link.Greeting     `json:"greeting"`
+	Definitions []json.RawMessage `json:"tools"`
+
+	tools  []Tool
+	byName map[string]int
+}
+
+const offeringVersion = 1
+
+func (o *offering) read(s *Server) {
+	o.tools, o.byName = make([]Tool, len(o.Definitions)), make(map[string]int, len(o.Definitions))
+	for i, definition := range o.Definitions {
+		o.tools[i] = toolOf(s, definition)
+		o.byName[o.tools[i].Tool] = i
+	}
+}
+
+func (s *Server) offeringPath() string {
+	return filepath.Join(s.host.home.State("tools"), SafeName(s.name)+".json")
+}
+
+// recall runs under the lock. It returns nil if there is nothing of use.
+func (s *Server) recall() *offering {
+	var kept offering
+	if s.launch.fingerprint == "" || stored.Load(s.offeringPath(), offeringVersion, &kept) != nil || kept.Fingerprint != s.launch.fingerprint {
+		return nil
+	}
+	for i, definition := range kept.Definitions {
+		kept.Definitions[i] = rpc.Compact(definition)
+	}
+	kept.Greeting.Capabilities, kept.Greeting.Info = rpc.Compact(kept.Greeting.Capabilities), rpc.Compact(kept.Greeting.Info)
+	kept.read(s)
+	return &kept
+}
+
+// remember only logs a failure, which costs no more than a wait at the next start.
+func (s *Server) remember(o *offering) {
+	path := s.offeringPath()
+	if _, newer := errors.AsType[*stored.NewerError](stored.Load(path, offeringVersion, new(struct{}))); newer || o.Fingerprint == "" {
+		return
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), stored.Checkpoint(path, offeringVersion, o)); err != nil {
+		slog.Warn("cannot remember a server's tools", "server", s.name, "error", err)
+	}
+}

@@ -1,0 +1,151 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"perch/internal/host/oauth"
+	"perch/internal/logfile"
+	"perch/internal/plain"
+	"perch/internal/rpc"
+)
+
+const (
+	// A server that ends is started again at once, and then after a pause that doubles up to the longest.
+	firstPause   = 250 * time.Millisecond
+	longestPause = time.Minute
+	// briefPause is the longest through which calls wait, and the tools stay on offer.
+	briefPause = 2 * time.Second
+)
+
+// run is the server's goroutine, which alone opens and closes its connections.
+func (s *Server) run() {
+	for s.lifetime.Err() == nil {
+		ctx, abandon := context.WithCancel(s.lifetime)
+		s.host.mu.Lock()
+		l := s.launch
+		s.abandon = abandon
+		s.host.mu.Unlock()
+		if !l.disabled && l.problem == "" {
+			s.keepConnected(ctx, l)
+		}
+		<-ctx.Done()
+	}
+}
+
+// update changes the server's state, unless the launch that ctx belongs to was abandoned.
+func (s *Server) update(ctx context.Context, change func()) {
+	listsChanged := false
+	s.host.mu.Change(func() {
+		if before := s.offering; ctx.Err() == nil {
+			change()
+			if listsChanged = before != s.offering; listsChanged {
+				s.host.catalog = nil
+			}
+		}
+	})
+	if listsChanged {
+		s.host.announceLists(s)
+	}
+}
+
+func (s *Server) fail(ctx context.Context, state State, problem string) {
+	s.update(ctx, func() { s.state, s.problem, s.tried, s.conn, s.offering = state, problem, true, nil, nil })
+}
+
+func (s *Server) keepConnected(ctx context.Context, l launch) {
+	log, err := logfile.Open(LogPath(s.host.home, s.name))
+	if err != nil {
+		s.fail(ctx, Failed, err.Error())
+		return
+	}
+	defer log.Close()
+	for pause := time.Duration(0); ctx.Err() == nil; pause = min(max(2*pause, firstPause), longestPause) {
+		var recent logfile.Recent
+		began := time.Now()
+		wasReady, err := s.serve(ctx, l, io.MultiWriter(log, &recent))
+		if wasReady && time.Since(began) > min(10*pause, longestPause) {
+			pause = 0
+		}
+		problem := s.host.redact(l, plain.Line(err.Error()))
+		if lines := recent.Lines(); len(lines) > 0 {
+			problem += ": " + plain.Excerpt(strings.Join(lines[max(0, len(lines)-3):], " | "), 400)
+		}
+		switch _, needsLogin := errors.AsType[*oauth.NeedsLoginError](err); {
+		case errors.Is(err, ErrHostsItself):
+			s.fail(ctx, Failed, err.Error())
+			return
+		case needsLogin: // a login restarts it
+			s.fail(ctx, NeedsLogin, problem)
+			pause = longestPause
+		case !wasReady || pause > briefPause:
+			s.fail(ctx, Failed, problem)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// serve keeps one connection, and its list of tools, and returns why it ended.
+func (s *Server) serve(ctx context.Context, l launch, log io.Writer) (wasReady bool, err error) {
+	timedOut := fmt.Errorf("it did not answer within %v; raise its startup_timeout if it is only slow", l.startupTimeout)
+	starting, cancel := context.WithTimeoutCause(ctx, l.startupTimeout, timedOut)
+	defer cancel()
+	conn, err := s.connect(starting, l, log)
+	if err != nil {
+		return false, err
+	}
+	defer conn.close()
+	offered, err := s.list(starting, conn)
+	if err != nil {
+		return false, cmp.Or(context.Cause(starting), conn.explain(err))
+	}
+	s.update(ctx, func() { s.state, s.problem, s.tried, s.conn, s.offering = Ready, "", true, conn, offered })
+	go s.resubscribe(conn)
+
+	for {
+		select {
+		case <-ctx.Done():
+			return true, ctx.Err()
+		case <-conn.Done():
+			// Its tools stay on offer: a call waits for the restart.
+			s.update(ctx, func() { s.state, s.conn = Starting, nil })
+			return true, conn.explain(conn.Err())
+		case <-conn.toolsChanged:
+			listing, cancel := context.WithTimeout(ctx, l.startupTimeout)
+			if offered, err := s.list(listing, conn); err == nil {
+				s.update(ctx, func() { s.offering = offered })
+			} else {
+				conn.logf("perch keeps the earlier tools: %v", err)
+			}
+			cancel()
+		}
+	}
+}
+
+// list asks for the server's tools, and remembers them for the next run.
+func (s *Server) list(ctx context.Context, conn *connection) (*offering, error) {
+	definitions, err := conn.List(ctx, rpc.Tools)
+	if err != nil {
+		return nil, err
+	}
+	offered := &offering{Fingerprint: conn.launch.fingerprint, Greeting: conn.Greeting}
+	for _, definition := range definitions {
+		// The protocol has a client leave out a tool whose headers it could not send.
+		if _, err := rpc.Mirrors(rpc.ObjectOf(definition).Get("inputSchema")); err != nil && conn.IsModern() && conn.Transport != "stdio" {
+			conn.logf("perch leaves out the tool %s: %v", rpc.ObjectOf(definition).Get("name"), err)
+			continue
+		}
+		offered.Definitions = append(offered.Definitions, definition)
+	}
+	offered.read(s)
+	s.remember(offered)
+	return offered, nil
+}

@@ -1,0 +1,70 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// State is how a server is doing.
+type State string
+
+// The states.
+const (
+	Starting   State = "starting"
+	Ready      State = "ready"
+	NeedsLogin State = "needs login"
+	Failed     State = "failed"
+	Disabled   State = "disabled"
+)
+
+// ServerStatus describes a server.
+type ServerStatus struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Tools counts those on offer, which a starting server has from its last run.
+	Tools int `json:"tools"`
+	// Error says why it failed or needs a login, with the end of what it printed.
+	Error string `json:"error,omitempty"`
+	// Transport, which is "stdio", "http" or "sse", and Revision are those of its connection.
+	Transport string `json:"transport,omitempty"`
+	Revision  string `json:"revision,omitempty"`
+}
+
+// Servers describes every configured server.
+func (h *Host) Servers() []ServerStatus {
+	statuses := []ServerStatus{}
+	for _, s := range h.All() {
+		statuses = append(statuses, s.Status())
+	}
+	return statuses
+}
+
+// Status describes the server.
+func (s *Server) Status() ServerStatus {
+	tools := slices.DeleteFunc(s.Tools(), func(tool Tool) bool { return tool.Excluded })
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	status := ServerStatus{Name: s.name, State: s.state, Tools: len(tools), Error: s.problem}
+	if s.conn != nil {
+		status.Transport, status.Revision = s.conn.Transport, s.conn.Revision
+	}
+	return status
+}
+
+// Absences has a sentence for each enabled server that has no tools on offer, because it is not up.
+func (h *Host) Absences() (sentences []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.servers {
+		if s.offering == nil && s.state != Disabled {
+			sentences = append(sentences, fmt.Sprintf("The server %s is left out: %s", s.name, cmp.Or(s.problem, "it is still starting")))
+		}
+	}
+	return sentences
+}
+
+// describeAbsence runs under the lock.
+func (s *Server) describeAbsence() string {
+	return fmt.Sprintf("the server %q is not running: %s", s.name, cmp.Or(s.problem, "it is "+string(s.state)))
+}
