@@ -34,6 +34,17 @@ npm_tools() {
   cp scripts/npm/package-lock.json "$dir/installed.json"
 }
 
+# python_tools NAME installs the packages of scripts/python/NAME.txt into the cache's folder python-NAME.
+python_tools() {
+  conda_tool python 'python=3.12'
+  local prefix="$PERCH_TEST_CACHE/python-$1" pins="scripts/python/$1.txt"
+  cmp -s "$pins" "$prefix/installed.txt" && return
+  echo "Installing the Python packages of $pins"
+  "$PERCH_TEST_CACHE/python/bin/python" -m venv --clear "$prefix"
+  "$prefix/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --requirement "$pins"
+  cp "$pins" "$prefix/installed.txt"
+}
+
 # system_tools installs what conda-forge lacks: a browser, and a software Vulkan driver.
 system_tools() {
   local wanted=()
