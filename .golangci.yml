@@ -19,7 +19,7 @@ linters:
       rules:
         base:
           files:
-            - "**/internal/{browser,config,home,logfile,plain,proc,rpc,store,stored,suggest,toolschema,transport,version,watch}/**"
+            - "**/internal/{browser,clients,config,home,logfile,plain,proc,rpc,store,stored,suggest,toolschema,transport,version,watch}/**"
           deny:
             - &local {pkg: perch/internal/local, desc: only what wires the wings may import this one}
             - &host {pkg: perch/internal/host, desc: only what wires the wings may import this one}

@@ -145,36 +145,43 @@ func looksRandom(text string) bool {
 	})
 }
 
-// moveSecrets conceals the values of a server that is to stand at position, and returns their variables.
-func (e *Editor) moveSecrets(server *Server, position int) (moved []string, err error) {
-	values := e.Config().Secrets.values
-	// A variable that the replaced entry alone refers to may take a new value.
-	var replaceable []string
-	if position < len(e.cfg.MCP.Servers) {
-		own := e.cfg.MCP.Servers[position].Variables()
-		replaceable = slices.DeleteFunc(own, func(name string) bool {
-			return slices.Contains(server.Variables(), name) || strings.Count(e.text, name+"}") > 1
-		})
+// moveSecrets conceals the servers' values, and returns the variables of each.
+func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
+	values, changed := e.Config().Secrets.values, map[string]string{}
+	uses := map[string]int{}
+	for _, parts := range reference().FindAllStringSubmatch(e.text, -1) {
+		uses[parts[1]]++
 	}
-	concealer{func(label, value string) string {
-		base := variableName("mcp", server.Name, label)
-		name := base
-		for n := 2; ; n++ {
-			if held, taken := values[name]; !taken || held == value || slices.Contains(replaceable, name) && !slices.Contains(moved, name) {
-				break
+	moved := make([][]string, len(placed))
+	for i := range placed {
+		server := &placed[i].Server
+		// A variable that the replaced entry alone refers to may take a new value.
+		var replaceable []string
+		if position := placed[i].position; position < len(e.cfg.MCP.Servers) {
+			replaceable = slices.DeleteFunc(e.cfg.MCP.Servers[position].Variables(), func(name string) bool {
+				return uses[name] > 1 || slices.Contains(server.Variables(), name)
+			})
+		}
+		concealer{func(label, value string) string {
+			base := VariableName("mcp", server.Name, label)
+			name := base
+			for n := 2; ; n++ {
+				if held, taken := values[name]; !taken || held == value || slices.Contains(replaceable, name) && !slices.Contains(moved[i], name) {
+					break
+				}
+				name = fmt.Sprint(base, "_", n)
 			}
-			name = fmt.Sprint(base, "_", n)
-		}
-		if values[name], err = value, cmp.Or(err, e.SetSecret(name, value)); !slices.Contains(moved, name) {
-			moved = append(moved, name)
-		}
-		return "${env:" + name + "}"
-	}}.server(server)
-	return moved, err
+			if values[name], changed[name] = value, value; !slices.Contains(moved[i], name) {
+				moved[i] = append(moved[i], name)
+			}
+			return "${env:" + name + "}"
+		}}.server(server)
+	}
+	return moved, e.setSecrets(changed)
 }
 
-// variableName joins words into the name of a variable. A word that the one before it ends in is not repeated.
-func variableName(phrases ...string) string {
+// VariableName joins words into the name of a variable. A word that the one before it ends in is not repeated.
+func VariableName(phrases ...string) string {
 	words := strings.FieldsFunc(strings.ToUpper(strings.Join(phrases, " ")), func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
 	name := strings.Join(slices.Compact(words), "_")
 	if !isVariableName(name) {
@@ -218,4 +225,10 @@ func (s Server) Concealed() Server {
 	s = s.clone()
 	concealer{func(_, _ string) string { return "[secret]" }}.server(&s)
 	return s
+}
+
+// Summary is the entry's URL or command line, for showing.
+func (s Server) Summary() string {
+	s = s.Concealed()
+	return cmp.Or(s.URL, strings.Join(append([]string{s.Command}, s.Args...), " "))
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -87,13 +88,13 @@ func (d *decoder) fields(node *yaml.Node, target reflect.Value, name string) err
 			return d.list(node, value, name)
 		}
 		if key != "" {
-			keys, fields[foldKey(key)] = append(keys, key), value
-			words[foldKey(key)] = option == "words"
+			keys, fields[FoldKey(key)] = append(keys, key), value
+			words[FoldKey(key)] = option == "words"
 		}
 	}
-	return d.pairs(node, name, foldKey, func(key, value *yaml.Node) error {
-		if field, known := fields[foldKey(key.Value)]; known {
-			if words[foldKey(key.Value)] {
+	return d.pairs(node, name, FoldKey, func(key, value *yaml.Node) error {
+		if field, known := fields[FoldKey(key.Value)]; known {
+			if words[FoldKey(key.Value)] {
 				value = joinWords(value)
 			}
 			return d.value(value, field, key.Value)
@@ -193,7 +194,7 @@ func (d *decoder) scalar(node *yaml.Node, target reflect.Value, name string) err
 		target.SetString(node.Value)
 	case isNull(node):
 	case target.Kind() == reflect.Bool:
-		truth, known := map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}[text]
+		truth, known := ParseTruth(text)
 		if !known {
 			return errorAt(d.path, node.Line, "%s must be true or false", name)
 		}
@@ -229,14 +230,31 @@ func joinWords(node *yaml.Node) *yaml.Node {
 // lookup returns the value of a key in a mapping, or nil.
 func lookup(mapping *yaml.Node, key string) *yaml.Node {
 	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
-		if foldKey(mapping.Content[i].Value) == foldKey(key) {
+		if FoldKey(mapping.Content[i].Value) == FoldKey(key) {
 			return mapping.Content[i+1]
 		}
 	}
 	return nil
 }
 
-// foldKey makes startup_timeout, startup-timeout and startupTimeout one key.
-func foldKey(key string) string {
-	return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(key))
+// ParseTruth reads true and false as people write them.
+func ParseTruth(text string) (truth, known bool) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "1":
+		return true, true
+	case "false", "no", "off", "0":
+		return false, true
+	default:
+		return false, false
+	}
+}
+
+// FoldKey makes startup_timeout, startup-timeout and startupTimeout one key.
+func FoldKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
 }

@@ -6,6 +6,13 @@ import (
 	"unicode"
 )
 
+// ReadDotenv reads another file in the format of .env.
+func ReadDotenv(path string) (values map[string]string, warnings []string, err error) {
+	text, err := ReadText(path)
+	values, warnings = parseDotenv(path, text)
+	return values, warnings, err
+}
+
 // parseDotenv reads NAME=value lines. Values are literal: "$" means nothing,
 // and only double quotes know escapes. Warnings never repeat a line's text.
 func parseDotenv(path, text string) (values map[string]string, warnings []string) {

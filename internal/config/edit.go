@@ -65,7 +65,7 @@ func SetSecret(h home.Home, name, value string) error {
 	if err != nil {
 		return err
 	}
-	after, err := setVariable(h.Secrets(), before, name, value)
+	after, err := setVariables(h.Secrets(), before, map[string]string{name: value})
 	if err != nil {
 		return err
 	}
@@ -93,6 +93,12 @@ func replaceText(path, before, after string) error {
 	return WriteText(path, after)
 }
 
+// Draft returns a copy of the editor whose changes are never saved.
+func (e *Editor) Draft() *Editor {
+	draft := *e
+	return &draft
+}
+
 // Config returns the settings as edited so far.
 func (e *Editor) Config() *Config {
 	cfg := *e.cfg
@@ -103,7 +109,11 @@ func (e *Editor) Config() *Config {
 
 // SetSecret sets a variable in .env.
 func (e *Editor) SetSecret(name, value string) error {
-	text, err := setVariable(e.home.Secrets(), e.dotenv, name, value)
+	return e.setSecrets(map[string]string{name: value})
+}
+
+func (e *Editor) setSecrets(values map[string]string) error {
+	text, err := setVariables(e.home.Secrets(), e.dotenv, values)
 	if err == nil {
 		e.dotenv = text
 	}
@@ -121,13 +131,17 @@ func (e *Editor) apply(change func(root *yaml.Node), servers ...string) error {
 	if text, err = rewrite(text, change); err != nil {
 		return fmt.Errorf("cannot edit %s: %w; make this change by hand", path, err)
 	}
+	if err := checkGrowth(path, text); err != nil {
+		return err
+	}
 	cfg, err := parseConfig(path, text)
 	if err != nil {
 		return fmt.Errorf("nothing is changed, since the result would not load: %w", err)
 	}
+	positions := cfg.MCP.positions()
 	for _, was := range e.cfg.MCP.Servers {
-		i, err := cfg.MCP.Find(was.Name)
-		if was.Problem == "" && !slices.Contains(servers, was.Name) && (err != nil || !reflect.DeepEqual(was, cfg.MCP.Servers[i])) {
+		i, kept := positions[was.Name]
+		if was.Problem == "" && (!kept || !reflect.DeepEqual(was, cfg.MCP.Servers[i])) && !slices.Contains(servers, was.Name) {
 			return fmt.Errorf("this would also change the server %q, through an anchor in %s; make this change by hand", was.Name, path)
 		}
 	}

@@ -3,50 +3,52 @@ package config
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
-// setVariable returns the text of a .env file with a variable set, in its place if it has one.
-func setVariable(path, text, name, value string) (string, error) {
-	if !isVariableName(name) {
-		return "", fmt.Errorf("%q cannot name a variable; use letters, digits and underscores", name)
+// setVariables returns the text of a .env file with variables set, each in its place if it has one.
+func setVariables(path, text string, values map[string]string) (string, error) {
+	had, _ := parseDotenv(path, text)
+	want := maps.Clone(had)
+	for name, value := range values {
+		if !isVariableName(name) {
+			return "", fmt.Errorf("%q cannot name a variable; use letters, digits and underscores", name)
+		}
+		if !isPlainText(value) {
+			return "", fmt.Errorf("the value of %s is not plain text; copy it again", name)
+		}
+		want[name] = strings.ReplaceAll(value, "\r\n", "\n")
 	}
-	value = strings.ReplaceAll(value, "\r\n", "\n")
-	if !utf8.ValidString(value) || strings.ContainsAny(value, "\r\x00") {
-		return "", fmt.Errorf("the value of %s is not plain text; copy it again", name)
-	}
-	want, _ := parseDotenv(path, text)
-	if earlier, set := want[name]; set && earlier == value {
+	if maps.Equal(had, want) {
 		return text, nil
 	}
-	want[name] = value
 
 	var out strings.Builder
-	replaced := false
 	for rest := text; rest != ""; {
 		found, err := parseAssignment(rest)
 		if err != nil {
 			_, found.rest, _ = strings.Cut(rest, "\n")
 		}
-		if statement := rest[:len(rest)-len(found.rest)]; err == nil && found.name == name {
+		if statement := rest[:len(rest)-len(found.rest)]; err == nil && want[found.name] != had[found.name] {
 			left, _, _ := strings.Cut(statement, "=")
-			out.WriteString(strings.TrimRight(left+"="+quoteValue(value)+" "+found.comment, " ") + "\n")
-			replaced = true
+			out.WriteString(strings.TrimRight(left+"="+quoteValue(want[found.name])+" "+found.comment, " ") + "\n")
 		} else {
 			out.WriteString(strings.TrimSuffix(statement, "\n") + "\n")
 		}
 		rest = found.rest
 	}
-	if !replaced {
-		out.WriteString(name + "=" + quoteValue(value) + "\n")
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if _, replaced := had[name]; !replaced {
+			out.WriteString(name + "=" + quoteValue(want[name]) + "\n")
+		}
 	}
-	// A quote that was left open above could swallow the new line.
+	// A quote that was left open above could swallow a new line.
 	if got, _ := parseDotenv(path, out.String()); !maps.Equal(got, want) {
-		return "", fmt.Errorf("%s has a quote that is never closed, so %s cannot be added; close it", path, name)
+		return "", fmt.Errorf("%s has a quote that is never closed, so nothing can be added; close it", path)
 	}
-	return out.String(), nil
+	return out.String(), checkGrowth(path, out.String())
 }
 
 func quoteValue(value string) string {

@@ -24,7 +24,7 @@ func (e *Editor) SetBackend(name string, backend Backend, key string) error {
 	trial := *e
 	if key != "" {
 		if backend.APIKeyEnv == "" {
-			backend.APIKeyEnv = variableName(name, "api key")
+			backend.APIKeyEnv = VariableName(name, "api key")
 		}
 		if err := trial.SetSecret(backend.APIKeyEnv, key); err != nil {
 			return err

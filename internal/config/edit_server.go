@@ -26,66 +26,112 @@ func (e *Editor) ReplaceServer(name string, server Server) (moved []string, err 
 	return e.putServer(i, server)
 }
 
-func (e *Editor) putServer(position int, server Server) (moved []string, err error) {
-	server = server.clone()
-	if err := server.checkNew(); err != nil {
-		return nil, err
+// PutServers is [Editor.AddServer] for many servers, except that each replaces one that has its name.
+func (e *Editor) PutServers(servers []Server) (moved [][]string, err error) {
+	positions := e.cfg.MCP.positions()
+	var placed []placement
+	for _, server := range servers {
+		if _, known := positions[server.Name]; !known {
+			positions[server.Name] = len(positions)
+		}
+		placed = append(placed, placement{positions[server.Name], server.clone()})
 	}
-	if i, err := e.cfg.MCP.Find(server.Name); err == nil && i != position {
+	return e.place(placed)
+}
+
+// placement is a server and its position in mcp.servers, which may be the first free one.
+type placement struct {
+	position int
+	Server
+}
+
+func (e *Editor) putServer(position int, server Server) (moved []string, err error) {
+	server.Name = strings.TrimSpace(server.Name)
+	if i, taken := e.cfg.MCP.positions()[server.Name]; taken && i != position {
 		return nil, fmt.Errorf("there is already a server named %q; choose another name, or replace it", server.Name)
 	}
-	trial := *e
-	if moved, err = trial.moveSecrets(&server, position); err != nil {
+	all, err := e.place([]placement{{position, server.clone()}})
+	if err != nil {
 		return nil, err
 	}
-	if err := trial.writeServer(position, server); err != nil {
+	return all[0], nil
+}
+
+func (e *Editor) place(placed []placement) (moved [][]string, err error) {
+	for i := range placed {
+		if err := placed[i].Check(); err != nil {
+			return nil, err
+		}
+	}
+	trial := *e
+	if moved, err = trial.moveSecrets(placed); err != nil {
+		return nil, err
+	}
+	if err := trial.writeServers(placed...); err != nil {
 		return nil, err
 	}
 	*e = trial
 	return moved, nil
 }
 
-// checkNew refuses at once what would otherwise only fail to start.
-func (s *Server) checkNew() error {
-	if s.Name = strings.TrimSpace(s.Name); strings.HasPrefix(s.Name, "-") {
+// Check refuses a new entry at once that would otherwise only fail to start.
+func (s *Server) Check() error {
+	if strings.HasPrefix(s.Name, "-") {
 		return errors.New(`a server's name cannot begin with "-"; choose another`)
 	}
 	if err := s.validate(); err != nil {
 		return err
 	}
-	address, err := url.Parse(s.URL)
-	if s.URL != "" && !strings.Contains(s.URL, "${") && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
-		return errors.New("the url must begin with http:// or https://, and name a host")
+	if s.URL != "" && !strings.Contains(s.URL, "${") {
+		if address, err := url.Parse(s.URL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+			return errors.New("the url must begin with http:// or https://, and name a host")
+		}
 	}
-	return nil
+	var err error
+	s.MapTexts(func(text string) string {
+		if !isPlainText(text) {
+			err = errors.New("one of its values is not plain text; copy it again")
+		}
+		return text
+	})
+	return err
 }
 
-// writeServer makes the entry at position, or a new last one, say what server does.
-func (e *Editor) writeServer(position int, server Server) error {
-	was := NewServer("")
-	if position < len(e.cfg.MCP.Servers) {
-		was = e.cfg.MCP.Servers[position]
+// writeServers makes the entry at each position say what its server does.
+func (e *Editor) writeServers(placed ...placement) error {
+	earlier := e.cfg.MCP.Servers
+	var replaced []string
+	for _, p := range placed {
+		if p.position < len(earlier) {
+			replaced = append(replaced, earlier[p.position].Name)
+		}
 	}
 	trial := *e
 	err := trial.apply(func(root *yaml.Node) {
 		list := serverList(root)
-		if len(list.Content) == position {
-			list.Content = append(list.Content, &yaml.Node{})
+		for _, p := range placed {
+			was := NewServer("")
+			switch {
+			case p.position == len(list.Content):
+				list.Content = append(list.Content, &yaml.Node{})
+			case p.position < len(earlier) && earlier[p.position].Problem == "":
+				was = earlier[p.position]
+			default: // what was read of it tells nothing of what is written
+				assign(list.Content[p.position], &yaml.Node{})
+			}
+			setFields(list.Content[p.position], p.Server, was, NewServer(""))
 		}
-		item := list.Content[position]
-		if was.Problem != "" && server.Problem == "" { // what was read of it tells nothing of what is written
-			assign(item, &yaml.Node{})
-			was = NewServer("")
+	}, replaced...)
+	if err != nil {
+		return err
+	}
+	for _, p := range placed {
+		if problem := trial.cfg.MCP.Servers[p.position].Problem; problem != "" {
+			return errors.New(problem)
 		}
-		setFields(item, server, was, NewServer(""))
-	}, was.Name)
-	if err == nil && len(trial.cfg.MCP.Servers) > position && trial.cfg.MCP.Servers[position].Problem != "" && server.Problem == "" {
-		err = errors.New(trial.cfg.MCP.Servers[position].Problem)
 	}
-	if err == nil {
-		*e = trial
-	}
-	return err
+	*e = trial
+	return nil
 }
 
 // serverList returns mcp.servers, with as many items as were decoded.
@@ -122,7 +168,7 @@ func (e *Editor) changeServer(name string, change func(*Server) error) error {
 	if err := server.validate(); err != nil {
 		return err
 	}
-	return e.writeServer(i, server)
+	return e.writeServers(placement{i, server})
 }
 
 // EnableServer switches a server on or off.

@@ -14,7 +14,7 @@ import (
 // reach returns the value of the key at path, making what is missing on the way.
 func reach(node *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
-		node = entry(node, key, foldKey)
+		node = entry(node, key, FoldKey)
 	}
 	return node
 }
@@ -70,7 +70,7 @@ func assign(node, value *yaml.Node) {
 // setOrRemove sets the key at path, or removes it for an empty value.
 func setOrRemove(root *yaml.Node, value reflect.Value, path ...string) {
 	if last := len(path) - 1; isEmpty(value) {
-		remove(reach(root, path[:last]...), path[last], foldKey)
+		remove(reach(root, path[:last]...), path[last], FoldKey)
 	} else {
 		assign(reach(root, path...), encode(value))
 	}
@@ -88,7 +88,7 @@ func setFields(mapping *yaml.Node, want, was, defaults any) {
 		switch {
 		case key == "" || same(value, earlier):
 		case same(value, reflect.ValueOf(defaults).FieldByIndex(field.Index)) && !inherits && !isCommented(mapping, key):
-			remove(mapping, key, foldKey)
+			remove(mapping, key, FoldKey)
 		case value.Kind() == reflect.Map && value.Len() > 0:
 			setEntries(reach(mapping, key), value, earlier)
 		default:
@@ -113,7 +113,7 @@ func setEntries(mapping *yaml.Node, want, was reflect.Value) {
 }
 
 func isCommented(mapping *yaml.Node, key string) bool {
-	i := indexOf(mapping, key, foldKey)
+	i := indexOf(mapping, key, FoldKey)
 	return i >= 0 && mapping.Content[i].LineComment+mapping.Content[i+1].LineComment != ""
 }
 

@@ -42,6 +42,14 @@ func (s Secrets) Lookup(name string) (string, error) {
 	return "", fmt.Errorf("the variable %s is not set; add a line %s=… to %s", name, name, s.path)
 }
 
+// Missing lists the variables that a server refers to, and that are not set.
+func (s Secrets) Missing(server Server) []string {
+	return slices.DeleteFunc(server.Variables(), func(name string) bool {
+		_, err := s.Lookup(name)
+		return err == nil
+	})
+}
+
 var reference = lazyRegexp(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // Expand replaces ${X}, ${env:X} and ${X:-default} in text. It also returns

@@ -154,6 +154,14 @@ func (m MCP) Find(name string) (int, error) {
 	}
 }
 
+func (m MCP) positions() map[string]int {
+	positions := map[string]int{}
+	for i, server := range m.Servers {
+		positions[server.Name] = i
+	}
+	return positions
+}
+
 // disableNamesakes leaves each name to the first server that has it.
 func (m *MCP) disableNamesakes() {
 	taken := map[string]bool{}

@@ -78,6 +78,18 @@ func DecodeText(name string, source io.Reader) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
+// checkGrowth refuses an edit whose result could not be read again, were its lines to end in CRLF.
+func checkGrowth(path, text string) error {
+	if len(text)+strings.Count(text, "\n") > maxFileSize {
+		return fmt.Errorf("nothing is changed, since %s would grow past the limit of %d MiB; remove something from it", path, maxFileSize>>20)
+	}
+	return nil
+}
+
+func isPlainText(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\x00")
+}
+
 // WriteText replaces a file with text, as UTF-8 with the line ends that the file had.
 func WriteText(path, text string) error {
 	if earlier, _ := os.ReadFile(path); bytes.Contains(earlier, []byte("\r\n")) {

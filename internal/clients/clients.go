@@ -1,0 +1,112 @@
+// Package clients reads and edits the MCP settings of other assistants: it
+// imports their servers into perch, and adds perch to their servers.
+package clients
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"perch/internal/config"
+	"perch/internal/suggest"
+)
+
+// Client is an assistant, and where it keeps the servers that all its projects share.
+type Client struct {
+	// ID is what a person types, such as "claude-code".
+	ID    string
+	Title string
+	Path  string
+
+	// table is the key that holds the servers.
+	table string
+	// typed says that an entry should name its transport.
+	typed bool
+	// others are files that may hold servers too, and that perch only reads.
+	others []string
+}
+
+// All returns the assistants that perch knows, whether or not they are installed.
+func All() []Client {
+	userHome, _ := os.UserHomeDir()
+	all := locate(runtime.GOOS, userHome, os.Getenv)
+	// Claude Desktop from the Microsoft Store sees a private copy of the roaming folder.
+	if local := os.Getenv("LOCALAPPDATA"); runtime.GOOS == "windows" && local != "" {
+		if found, _ := filepath.Glob(filepath.Join(local, "Packages", "Claude_*", "LocalCache", "Roaming", "Claude", desktopFile)); len(found) > 0 {
+			i := slices.IndexFunc(all, func(c Client) bool { return c.ID == "claude-desktop" })
+			all[i].Path, all[i].others = found[0], []string{all[i].Path}
+		}
+	}
+	return all
+}
+
+const desktopFile = "claude_desktop_config.json"
+
+func locate(goos, userHome string, getenv func(string) string) []Client {
+	var apps string
+	switch goos {
+	case "windows":
+		apps = cmp.Or(getenv("APPDATA"), filepath.Join(userHome, "AppData", "Roaming"))
+	case "darwin":
+		apps = filepath.Join(userHome, "Library", "Application Support")
+	default:
+		apps = cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(userHome, ".config"))
+	}
+	join := filepath.Join
+	return []Client{
+		{ID: "claude-code", Title: "Claude Code", Path: join(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), userHome), ".claude.json"), table: "mcpServers", typed: true},
+		{ID: "claude-desktop", Title: "Claude Desktop", Path: join(apps, "Claude", desktopFile), table: "mcpServers"},
+		{ID: "cursor", Title: "Cursor", Path: join(userHome, ".cursor", "mcp.json"), table: "mcpServers", typed: true},
+		{ID: "vscode", Title: "VS Code", Path: join(apps, "Code", "User", "mcp.json"), table: "servers", typed: true, others: []string{
+			join(apps, "Code", "User", "settings.json"), join(apps, "Code - Insiders", "User", "mcp.json"),
+		}},
+		{ID: "windsurf", Title: "Windsurf", Path: join(userHome, ".codeium", "windsurf", "mcp_config.json"), table: "mcpServers"},
+		{ID: "codex", Title: "Codex", Path: join(cmp.Or(getenv("CODEX_HOME"), join(userHome, ".codex")), "config.toml"), table: "mcp_servers"},
+	}
+}
+
+// IDs lists what [Named] knows.
+func IDs() (ids []string) {
+	for _, client := range All() {
+		ids = append(ids, client.ID)
+	}
+	return ids
+}
+
+// Named finds an assistant by its id or title, in any letter case.
+func Named(name string) (Client, error) {
+	for _, client := range All() {
+		if config.FoldKey(client.ID) == config.FoldKey(name) {
+			return client, nil
+		}
+	}
+	return Client{}, fmt.Errorf("there is no client %q; the nearest is %q", name, suggest.Nearest(name, IDs()))
+}
+
+// Discover reads the files of all assistants. It leaves out those that are missing or hold no server.
+func Discover() (found []Source) {
+	for _, client := range All() {
+		found = append(found, client.Sources()...)
+	}
+	return found
+}
+
+// Sources is [Discover] for one assistant.
+func (c Client) Sources() (found []Source) {
+	for _, path := range append([]string{c.Path}, c.others...) {
+		source, err := readFile(path, true)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoServers) {
+			continue
+		}
+		if source.Client, source.Path = c.Title, path; err != nil {
+			source.Problem = err.Error()
+		}
+		found = append(found, source)
+	}
+	return found
+}

@@ -1,0 +1,166 @@
+package clients
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/transport"
+)
+
+// Status is what an import did with an entry.
+type Status string
+
+// The statuses.
+const (
+	Added    Status = "added"
+	Replaced Status = "replaced"
+	Present  Status = "present" // perch had this very server already
+	Skipped  Status = "skipped"
+)
+
+// Outcome is what became of one entry. It holds no secret.
+type Outcome struct {
+	// Name is the server's name in perch.
+	Name    string `json:"name"`
+	Source  string `json:"source"`
+	Summary string `json:"summary"`
+	Status  Status `json:"status"`
+	// Reason says why it was skipped.
+	Reason string `json:"reason,omitempty"`
+	// Notes say what was not carried over, or was changed on the way.
+	Notes []string `json:"notes,omitempty"`
+	// Secrets are the variables of .env that its secret values were moved into.
+	Secrets []string `json:"secrets,omitempty"`
+	// Missing are the variables that it cannot start without, and that are not set.
+	Missing []string `json:"missing,omitempty"`
+}
+
+// Options tune an import.
+type Options struct {
+	// Replace lets an entry take the place of another server of its name. Without it the entry is skipped.
+	Replace bool
+	// DryRun reports what would happen, and saves nothing.
+	DryRun bool
+}
+
+// Import adds the sources' entries to a home's config.yaml, with their secrets
+// in .env, and says what became of each. After an error nothing is changed.
+func Import(h home.Home, sources []Source, options Options) (outcomes []Outcome, err error) {
+	err = config.Edit(h, func(e *config.Editor) error {
+		if options.DryRun {
+			e = e.Draft()
+		}
+		outcomes, err = importInto(e, sources, options.Replace)
+		return err
+	})
+	return outcomes, err
+}
+
+func importInto(e *config.Editor, sources []Source, replace bool) ([]Outcome, error) {
+	p := plan{cfg: e.Config(), replace: replace, had: map[string]config.Server{}, taken: map[string]config.Server{}}
+	for _, server := range p.cfg.MCP.Servers {
+		p.had[server.Name] = server
+	}
+	outcomes := []Outcome{}
+	var servers []config.Server
+	var positions []int // of the servers among the outcomes
+	for _, source := range sources {
+		for _, entry := range source.Entries {
+			outcome := p.decide(entry)
+			if outcome.Source = source.Path; outcome.Status == Added || outcome.Status == Replaced {
+				entry.server.Name = outcome.Name
+				servers, positions = append(servers, entry.server), append(positions, len(outcomes))
+			}
+			outcomes = append(outcomes, outcome)
+		}
+	}
+	if len(servers) == 0 {
+		return outcomes, nil
+	}
+	moved, err := e.PutServers(servers)
+	if err != nil {
+		return nil, err
+	}
+	for i, position := range positions {
+		outcomes[position].Secrets, outcomes[position].Missing = moved[i], p.cfg.Secrets.Missing(servers[i])
+	}
+	return outcomes, nil
+}
+
+// plan gives each entry its place.
+type plan struct {
+	cfg     *config.Config
+	replace bool
+	// had are the servers of config.yaml, and taken the entries that this import has given a name.
+	had, taken map[string]config.Server
+}
+
+func (p plan) decide(entry Entry) Outcome {
+	outcome := Outcome{Name: entry.Name, Summary: entry.Summary, Status: Skipped, Reason: entry.Skipped}
+	if p.isGateway(entry.server) {
+		outcome.Reason = isPerch
+	}
+	if outcome.Reason != "" {
+		return outcome
+	}
+	// Two assistants, or two projects, may give one name to different servers.
+	const mostNamesakes = 100
+	for n := 2; ; n++ {
+		other, taken := p.taken[outcome.Name]
+		if !taken {
+			break
+		}
+		if p.same(other, entry.server) {
+			outcome.Status = Present
+			return outcome
+		}
+		if n > mostNamesakes {
+			outcome.Name, outcome.Reason = entry.Name, fmt.Sprintf("%d other servers have this name; rename it", mostNamesakes)
+			return outcome
+		}
+		outcome.Name = fmt.Sprint(entry.Name, "-", n)
+	}
+	p.taken[outcome.Name] = entry.server
+	switch other, had := p.had[outcome.Name]; {
+	case !had:
+		outcome.Status = Added
+	case p.same(other, entry.server):
+		outcome.Status = Present
+		return outcome
+	case p.replace:
+		outcome.Status = Replaced
+	default:
+		outcome.Reason = "perch has another server of this name; remove that first, or import with --replace"
+		return outcome
+	}
+	if outcome.Notes = entry.Notes; outcome.Name != entry.Name {
+		outcome.Notes = append(slices.Clip(entry.Notes), fmt.Sprintf("it was named %q, like another", entry.Name))
+	}
+	return outcome
+}
+
+// same compares how two servers are reached, wherever their secrets are kept. Switches and policies are the person's own.
+func (p plan) same(a, b config.Server) bool {
+	resolve := func(text string) string {
+		if expanded, _, err := p.cfg.Secrets.Expand(text); err == nil {
+			return expanded
+		}
+		return text
+	}
+	a, b = a.MapTexts(resolve), b.MapTexts(resolve)
+	return a.Problem == "" && a.Command == b.Command && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) && a.Cwd == b.Cwd &&
+		a.URL == b.URL && maps.Equal(a.Headers, b.Headers) && a.ClientID == b.ClientID && a.ClientSecret == b.ClientSecret
+}
+
+// isGateway recognizes the HTTP form of perch's gateway, which perch must not host.
+func (p plan) isGateway(s config.Server) bool {
+	address, err := url.Parse(s.URL)
+	return err == nil && transport.IsLoopback(address.Hostname()) && strings.HasPrefix(address.Path+"/", "/mcp/") &&
+		(s.Name == "perch" || address.Port() == strconv.Itoa(p.cfg.Dashboard.Port))
+}

@@ -1,0 +1,73 @@
+package clients
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/plain"
+)
+
+var (
+	placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^{}]+\}`) })
+	// editorsOwn are the placeholders that an editor fills from its own state.
+	editorsOwn = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(?:config|command|file|workspaceFolder):[^-].*|workspace(?:Folder|Root|FolderBasename)|cwd|file|execPath)$`)
+	})
+)
+
+// translate replaces the other assistant's placeholders with their values, or with references to .env.
+func (c *conversion) translate(text string) string {
+	return placeholder().ReplaceAllStringFunc(text, func(match string) string {
+		name := match[len("${") : len(match)-len("}")]
+		id, isInput := strings.CutPrefix(name, "input:")
+		switch {
+		case name == "userHome":
+			return home.Expand("~")
+		case name == "pathSeparator" || name == "/":
+			return string(filepath.Separator)
+		case c.project != "" && (name == "workspaceFolder" || name == "workspaceRoot" || name == "cwd" || name == "CLAUDE_PROJECT_DIR"):
+			return c.project
+		case c.project != "" && name == "workspaceFolderBasename":
+			return filepath.Base(c.project)
+		case isInput && c.inputs[id] != "" && !strings.Contains(c.inputs[id], "}"):
+			return "${env:" + config.VariableName("mcp", id) + ":-" + c.inputs[id] + "}"
+		case !isInput && !editorsOwn().MatchString(name):
+			return match
+		}
+		variable := config.VariableName("mcp", id)
+		c.note("the other assistant fills in %s; perch takes it from the variable %s", plain.Excerpt(match, 80), variable)
+		return "${env:" + variable + "}"
+	})
+}
+
+// readEnvFile copies the variables of the entry's "envFile", as perch has only its own .env.
+func (c *conversion) readEnvFile() {
+	if c.envFile == "" {
+		return
+	}
+	path := home.Expand(c.translate(c.envFile))
+	if !filepath.IsAbs(path) && c.project != "" {
+		path = filepath.Join(c.project, path)
+	}
+	if !filepath.IsAbs(path) {
+		c.note(`"envFile" is not carried over, since its folder is unknown; add its variables under "env" in config.yaml`)
+		return
+	}
+	values, warnings, err := config.ReadDotenv(path)
+	if err != nil {
+		c.note(`"envFile" is not carried over (%v); add its variables under "env" in config.yaml`, err)
+		return
+	}
+	for name, value := range values {
+		c.server.Env = with(c.server.Env, name, cmp.Or(c.server.Env[name], value))
+	}
+	c.note(`the variables of its "envFile" are copied; later changes to %s have no effect`, path)
+	for _, warning := range warnings {
+		c.note("%s", warning)
+	}
+}
