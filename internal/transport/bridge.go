@@ -1,0 +1,194 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"perch/internal/rpc"
+)
+
+// Bridge offers a Streamable HTTP server to a client that speaks stdio. Messages
+// pass as raw JSON and side by side, so a cancel or a ping overtakes a long
+// call. The client need not know when the server restarts: the bridge greets
+// the new one, and repeats the client's subscriptions.
+type Bridge struct {
+	// Client reaches the server. The client's own messages are POSTs; while a server
+	// with sessions is away, the bridge also tries a GET every two seconds.
+	Client *http.Client
+	URL    string
+	// Header is added to every request.
+	Header http.Header
+	// Absent, if set, answers a request that the server could not be given.
+	Absent func(request rpc.Message, cause error) rpc.Message
+	// Ordered holds each message back until the server has taken the one
+	// before. Such a server honours [PrefersProcessing].
+	Ordered bool
+	// Drain is how long the calls in flight have to answer after stdin ends.
+	Drain time.Duration
+}
+
+// PrefersProcessing reports whether a client wants the status 102 once its
+// request is taken, unless the answer itself is about to follow.
+func PrefersProcessing(r *http.Request) bool { return r.Header.Get("Prefer") == "processing" }
+
+const (
+	// lastWords is how long a cancelled call may still be answered.
+	lastWords = 5 * time.Second
+	// longestHold bounds the wait for a server to take a message.
+	longestHold = time.Second
+)
+
+var errCancelled = errors.New("the client cancelled the call")
+
+// relay is a running bridge.
+type relay struct {
+	Bridge
+	lifetime   context.Context
+	session    bridgeSession
+	mirrors    sync.Map // by the name of a tool, its []rpc.Mirror
+	unanswered sync.WaitGroup
+	background sync.WaitGroup
+
+	writing sync.Mutex
+	stdout  io.Writer
+
+	mu    sync.Mutex
+	calls map[string]context.CancelCauseFunc // by id
+}
+
+// Run relays until stdin ends and the calls in flight have answered, or until ctx ends.
+func (b Bridge) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	r := &relay{Bridge: b, lifetime: ctx, stdout: stdout, calls: map[string]context.CancelCauseFunc{}}
+	go func() {
+		defer stop()
+		eachLine(stdin, r.receive)
+		defer time.AfterFunc(b.Drain, stop).Stop()
+		r.unanswered.Wait()
+	}()
+	<-ctx.Done()
+	r.endSession()
+}
+
+func (r *relay) write(line []byte) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	_, _ = r.stdout.Write(line) // a client that has left closes stdin too
+}
+
+func (r *relay) receive(line []byte, tooLarge *limitError) {
+	if tooLarge != nil {
+		response, _ := tooLarge.response()
+		response.Error.Code = rpc.CodeInvalidRequest
+		r.write(response.Line())
+		return
+	}
+	messages, batch, malformed := rpc.Parse(line)
+	if malformed != nil {
+		var id json.RawMessage
+		if found, ok := findID(line, nil); ok && malformed.Code != rpc.CodeParseError {
+			id = rpc.Encode(found.Raw())
+		}
+		r.write(rpc.Response(id, nil, malformed).Line())
+		return
+	}
+	if !batch {
+		r.pass(messages[0], &r.unanswered, r.write)
+		return
+	}
+	answers := make([][]byte, len(messages))
+	var answering sync.WaitGroup
+	for i, message := range messages {
+		r.pass(message, &answering, func(answer []byte) { answers[i] = bytes.TrimSpace(answer) })
+	}
+	r.unanswered.Go(func() {
+		answering.Wait()
+		if answers = slices.DeleteFunc(answers, func(answer []byte) bool { return answer == nil }); len(answers) > 0 {
+			r.write(slices.Concat([]byte("["), bytes.Join(answers, []byte(",")), []byte("]\n")))
+		}
+	})
+}
+
+// pass returns when the next message may follow this one.
+func (r *relay) pass(m rpc.Message, answering *sync.WaitGroup, answer func(line []byte)) {
+	switch {
+	case m.Method == rpc.Initialize && m.IsRequest():
+		answer(r.initialize(m).Line())
+	case m.IsRequest():
+		r.call(m, answering, answer)
+	case m.Method == rpc.Cancelled:
+		r.cancel(m)
+	case m.Method == rpc.Initialized: // the bridge has said so itself
+	default:
+		r.tell(m)
+	}
+}
+
+func (r *relay) call(m rpc.Message, answering *sync.WaitGroup, answer func(line []byte)) {
+	ctx, cancel := context.WithCancelCause(r.lifetime)
+	r.mu.Lock()
+	_, repeated := r.calls[string(m.ID)]
+	if !repeated {
+		r.calls[string(m.ID)] = cancel
+	}
+	r.mu.Unlock()
+	if repeated {
+		cancel(nil)
+		answer(rpc.Response(m.ID, nil, rpc.Errorf(rpc.CodeInvalidRequest, "a request with this id is still running")).Line())
+		return
+	}
+	taken := make(chan struct{})
+	markTaken := sync.OnceFunc(func() { close(taken) })
+	if m.Method == rpc.Listen { // is answered only when the connection ends
+		answering = &r.background
+	}
+	answering.Go(func() {
+		defer cancel(nil)
+		defer markTaken()
+		r.exchange(ctx, m, markTaken, func(response rpc.Message) {
+			r.mu.Lock()
+			delete(r.calls, string(m.ID))
+			r.mu.Unlock()
+			if ctx.Err() == nil {
+				answer(response.Line())
+			}
+		})
+	})
+	if r.Ordered {
+		select {
+		case <-taken:
+		case <-time.After(longestHold):
+		}
+	}
+}
+
+// cancel ends a call's request, which is all that a server without sessions can
+// go by. One with sessions is told, and has a moment to say what came of the call.
+func (r *relay) cancel(m rpc.Message) {
+	r.mu.Lock()
+	cancel := r.calls[string(rpc.ObjectOf(m.Params).Get("requestId"))]
+	r.mu.Unlock()
+	switch {
+	case cancel == nil:
+	case r.session.current().id == "":
+		cancel(errCancelled)
+	default:
+		time.AfterFunc(lastWords, func() { cancel(errCancelled) })
+		r.tell(m)
+	}
+}
+
+// tell sends a notification or a response. Neither means anything to a later server.
+func (r *relay) tell(m rpc.Message) {
+	ctx, cancel := context.WithTimeout(r.lifetime, lastWords)
+	defer cancel()
+	_ = r.post(ctx, r.session.current(), m, nil, nil)
+}
