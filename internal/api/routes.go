@@ -33,6 +33,8 @@ var (
 	CallTool    = Route[ToolCall, host.Result]{"/v1/tools/call"}
 	// ForgetTool withdraws an "always", and reports whether there was one.
 	ForgetTool = Route[string, bool]{"/v1/tools/forget"}
+	// GatewayToken returns the gateway's Bearer token, or a new one in its place.
+	GatewayToken = Route[bool, string]{"/v1/gateway/token"}
 
 	// RunTurn stops its turn when the client leaves.
 	RunTurn = Stream[agent.Request, agent.Event]{"/v1/turns"}
@@ -47,6 +49,7 @@ type Daemon struct {
 	// Busy says that a turn or a request to the model is running.
 	Busy         bool                `json:"busy"`
 	DashboardURL string              `json:"dashboard_url"`
+	GatewayURL   string              `json:"gateway_url"`
 	Model        local.Status        `json:"model"`
 	Servers      []host.ServerStatus `json:"servers"`
 	// DashboardNote says why the dashboard is not on its configured port, if it is not.

@@ -90,7 +90,7 @@ func (a *app) printEndpoints(status control.Status) {
 }
 
 func endpointRows(status control.Status) [][]string {
-	rows := [][]string{{"Dashboard", status.Dashboard.URL}}
+	rows := [][]string{{"Dashboard", status.Dashboard.URL}, {"MCP gateway", status.Gateway.URL}}
 	if server := status.Server; server.URLs.OpenAI != "" {
 		rows = append(rows, []string{"OpenAI API", server.URLs.OpenAI}, []string{"Anthropic API", server.URLs.Anthropic}, []string{"Model id", server.ModelID})
 	}

@@ -22,6 +22,7 @@ type Status struct {
 	Install   setup.Progress      `json:"install"`
 	Server    local.Status        `json:"server"`
 	Dashboard Dashboard           `json:"dashboard"`
+	Gateway   Gateway             `json:"gateway"`
 	Servers   []host.ServerStatus `json:"mcp_servers"`
 	// Advice says how to get a better model, or the GPU to work.
 	Advice []string `json:"advice"`
@@ -44,6 +45,11 @@ type Installed struct {
 type Dashboard struct {
 	URL  string `json:"url"`
 	Note string `json:"note,omitempty"`
+}
+
+// Gateway is where the gateway is. URL is "" while the daemon is down.
+type Gateway struct {
+	URL string `json:"url"`
 }
 
 // Status reports without starting anything.
@@ -73,6 +79,7 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 	switch running, err := c.Describe(ctx); {
 	case err == nil:
 		status.Server, status.Servers = running.Model, running.Servers
+		status.Gateway.URL = running.GatewayURL
 		status.Dashboard = Dashboard{URL: running.DashboardURL, Note: running.DashboardNote}
 	case !errors.Is(err, api.ErrNoDaemon):
 		return status, err

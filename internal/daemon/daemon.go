@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"perch/internal/agent"
@@ -20,6 +21,7 @@ import (
 	"perch/internal/dashboard"
 	"perch/internal/home"
 	"perch/internal/host"
+	"perch/internal/host/gateway"
 	"perch/internal/local"
 	"perch/internal/local/setup"
 	"perch/internal/proc"
@@ -41,11 +43,13 @@ func LockPath(h home.Home) string { return h.State("daemon.lock") }
 
 type daemon struct {
 	home  home.Home
+	port  int // the dashboard's
 	build proc.Build
 	stop  context.CancelFunc
 
 	model     *local.Runner
 	host      *host.Host
+	gateway   *gateway.Gateway
 	agent     *agent.Agent
 	brains    *routing.Router
 	loops     *loops.Runner
@@ -54,6 +58,9 @@ type daemon struct {
 
 	reloading sync.Mutex
 	closing   bool
+	// applied is the version of settingsFiles that was last read.
+	applied       atomic.Pointer[stamp]
+	settingsFiles [2]string
 }
 
 // Run serves a home until ctx ends or it is told to stop. When it returns, all its children are gone.
@@ -86,7 +93,10 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	}
 	defer socket.Close()
 
-	d := &daemon{home: h, model: local.NewRunner(h), host: host.New(h, db)}
+	d := &daemon{home: h, port: transport.Port(web), settingsFiles: [2]string{h.Config(), h.Secrets()}, model: local.NewRunner(h), host: host.New(h, db)}
+	if d.gateway, err = gateway.New(h, d.host, d.refresh); err != nil {
+		return err
+	}
 	ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
 	d.build, _ = proc.Self() // without one, any other build replaces this daemon
@@ -100,23 +110,26 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 		d.portNote = fmt.Sprintf("Port %d is taken, so the dashboard is on %d; dashboard.port in config.yaml chooses another.", cfg.Dashboard.Port, port)
 	}
 	defer d.closeWings()
-	if err := d.host.Apply(cfg); err != nil {
-		return err
-	}
 	if options.StartModel {
 		if err := d.model.Start(ctx, cfg.Local, nil); err != nil && !errors.Is(err, setup.ErrNotInstalled) {
 			return err
 		}
 	}
 
-	servers := []*http.Server{transport.Serve(web, d.dashboard), transport.Serve(socket, d.routes())}
+	if _, err := d.reload(); err != nil {
+		return err
+	}
+
+	servers := []*http.Server{transport.Serve(web, d.withGateway(d.dashboard)), transport.Serve(socket, d.routes())}
 	slog.Info("the daemon started", "version", version.String(), "pid", os.Getpid(), "dashboard", d.dashboard.URL())
 	if options.Ready != nil {
 		options.Ready(d.describe())
 	}
-	d.tendAgent(ctx)
+	d.followSettings(ctx)
 	slog.Info("the daemon is stopping")
+	d.loops.Close()
 	d.agent.Close() // first, so that clients still get the last event of their turns
+	d.gateway.Close()
 	for _, server := range servers {
 		finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 200*time.Millisecond)
 		_ = server.Shutdown(finishing)
@@ -136,28 +149,12 @@ func (d *daemon) closeWings() {
 	closing.Wait()
 }
 
-// reload reads the settings and applies them. Everything that depends on them
-// calls it first, which is how an edit takes effect without a restart.
-func (d *daemon) reload() (*config.Config, error) {
-	d.reloading.Lock()
-	defer d.reloading.Unlock()
-	if d.closing {
-		return nil, errors.New("perch is shutting down")
-	}
-	cfg, err := config.Load(d.home)
-	if err != nil {
-		return nil, err
-	}
-	d.loops.Apply(cfg.Loops)
-	return cfg, d.host.Apply(cfg)
-}
-
 func (d *daemon) describe() api.Daemon {
 	model := d.model.Status()
 	model.URLs.Browser = d.dashboard.URL()
 	return api.Daemon{
-		Build: d.build, Version: version.String(), PID: os.Getpid(), Busy: d.agent.Busy() || d.model.Busy(),
-		DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
+		Build: d.build, Version: version.String(), PID: os.Getpid(), Busy: d.agent.Busy() || d.model.Busy() || d.gateway.Busy(),
+		GatewayURL: d.gatewayURL(""), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
 	}
 }
 

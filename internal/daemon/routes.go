@@ -43,6 +43,9 @@ func (d *daemon) routes() http.Handler {
 		return d.host.Call(ctx, call.Name, call.Arguments, host.Caller{Name: "perch tools call", Ask: host.Consent, AtDesk: true})
 	}))
 
+	api.GatewayToken.Serve(mux, func(_ context.Context, rotate bool) (string, error) { return d.gateway.Token(rotate) })
+	d.gateway.MountPrivate(mux)
+
 	api.RunTurn.Serve(mux, d.runTurn)
 	api.Decide.Serve(mux, func(_ context.Context, verdict api.Verdict) (api.None, error) {
 		return api.None{}, d.agent.Running(verdict.ChatID).Decide(verdict.CallID, verdict.Decision)

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 const noticeAfter = time.Second
 
 // hostedTools implements [agent.Tools].
-type hostedTools struct{ host *host.Host }
+type hostedTools struct{ *daemon }
 
 func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent.Offer, err error) {
 	soon, cancel := context.WithTimeout(ctx, noticeAfter)
@@ -67,10 +66,6 @@ func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMe
 func (t hostedTools) Read(ctx context.Context, server, uri string) (agent.Result, error) {
 	result, err := t.host.Read(ctx, server, uri)
 	return agentResult(result), err
-}
-
-func (t hostedTools) Lend(context.Context, bool, func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
-	return nil, nil, errors.ErrUnsupported
 }
 
 func agentResult(result host.Result) agent.Result {

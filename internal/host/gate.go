@@ -34,9 +34,6 @@ func (h *Host) Call(ctx context.Context, name string, arguments json.RawMessage,
 		return Result{}, fmt.Errorf("the arguments for %s are not a JSON object", tool.Name)
 	}
 	params := rpc.Object{}.With("arguments", rpc.Compact(arguments))
-	if caller.Progress != nil {
-		params = params.With("_meta", rpc.Object{}.With(rpc.MetaProgress, 0))
-	}
 	raw, err := tool.Run(ctx, params, caller)
 	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
 		err = fmt.Errorf("the server %q failed the call: %w", tool.Server, refusal)
@@ -67,10 +64,7 @@ func (t Tool) Run(ctx context.Context, params rpc.Object, caller Caller) (result
 func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Caller) error {
 	s := t.owner
 	// A remembered tool may be gone, or no longer read-only, once its server is up.
-	if _, err := s.connection(ctx); err != nil {
-		return err
-	}
-	current, err := s.Tool(t.Tool)
+	current, err := s.Find(ctx, t.Tool)
 	auto := current.Policy == config.ApproveAuto
 	switch {
 	case err != nil:
@@ -115,6 +109,9 @@ func (t Tool) invoke(ctx context.Context, params rpc.Object, caller Caller) (jso
 	entry := s.Entry()
 	ctx, limit := startTimeLimit(ctx, entry.Timeout)
 	defer limit.stop()
+	if caller.Progress != nil {
+		params = params.With("_meta", params.Inner("_meta").Default(rpc.MetaProgress, 0))
+	}
 	if entry.Socket != "" {
 		ticket := rand.Text()
 		s.host.inFlight.Store(ticket, limit.sparing(caller))

@@ -33,9 +33,6 @@ func (h *Host) announceLists(from *Server) {
 	}
 }
 
-// IsTwin reports whether the server is the second connection that [Server.InEra] made.
-func (s *Server) IsTwin() bool { return s.isTwin }
-
 // takeNotice gets what a connection sends unasked. claimed says that it belongs to a call.
 func (s *Server) takeNotice(c *connection, method string, params json.RawMessage, claimed bool) {
 	switch method {

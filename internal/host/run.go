@@ -40,17 +40,19 @@ func (s *Server) run() {
 
 // update changes the server's state, unless the launch that ctx belongs to was abandoned.
 func (s *Server) update(ctx context.Context, change func()) {
-	listsChanged := false
+	var newTools, newConnection bool
 	s.host.mu.Change(func() {
-		if before := s.offering; ctx.Err() == nil {
+		if offered, conn := s.offering, s.conn; ctx.Err() == nil {
 			change()
-			if listsChanged = before != s.offering; listsChanged {
+			if newTools, newConnection = offered != s.offering, conn == nil || conn != s.conn; newTools {
 				s.host.catalog = nil
 			}
 		}
 	})
-	if listsChanged {
+	if newTools && newConnection {
 		s.host.announceLists(s)
+	} else if newTools {
+		s.host.announce(Notice{From: s, Method: rpc.ToolsChanged})
 	}
 }
 

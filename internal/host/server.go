@@ -35,8 +35,7 @@ type Server struct {
 	conn     *connection
 	offering *offering
 	// twin speaks the other era of the protocol, once a client has needed that. It is not among the host's servers.
-	twin   *Server
-	isTwin bool
+	twin *Server
 }
 
 // start runs under the lock.
@@ -130,7 +129,7 @@ func (s *Server) Greeting(ctx context.Context, grace time.Duration) (link.Greeti
 // InEra returns the server as it is in one era of the protocol. A server that speaks both
 // does other things in each, so it gets a second connection. For any other, the caller translates.
 func (s *Server) InEra(ctx context.Context, modern bool) *Server {
-	s.await(ctx, ListGrace, func(s *Server) bool { return s.tried })
+	s.await(ctx, TurnGrace, func(s *Server) bool { return s.tried })
 	h := s.host
 	h.mu.Lock()
 	conn, twin, pinned := s.conn, s.twin, s.launch.protocol != ""
@@ -144,7 +143,6 @@ func (s *Server) InEra(ctx context.Context, modern bool) *Server {
 				l := s.launch
 				l.protocol, l.fingerprint = conn.otherEra(), ""
 				s.twin = h.start(s.lifetime, s.entry, l)
-				s.twin.isTwin = true
 			}
 			twin = s.twin
 		})

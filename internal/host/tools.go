@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -75,12 +76,18 @@ func (s *Server) tools() (tools []Tool) {
 	return tools
 }
 
-// Tool finds a tool on offer by the server's own name for it.
-func (s *Server) Tool(name string) (Tool, error) {
+// Owner is the tool's server.
+func (t Tool) Owner() *Server { return t.owner }
+
+// Find takes the server's own name for a tool on offer. It waits for the server, if that is starting.
+func (s *Server) Find(ctx context.Context, name string) (Tool, error) {
+	if _, err := s.connection(ctx); err != nil {
+		return Tool{}, err
+	}
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
 	if s.offering == nil {
-		return Tool{}, &UnknownToolError{s.describeAbsence()}
+		return Tool{}, errors.New(s.describeAbsence())
 	}
 	if i, found := s.offering.byName[name]; found && s.entry.Offers(name) {
 		return s.offering.tools[i].under(s.entry), nil
@@ -156,7 +163,7 @@ func (h *Host) Find(ctx context.Context, name string) (Tool, error) {
 	for _, s := range h.All() {
 		if strings.HasPrefix(strings.TrimPrefix(name, namePrefix), s.name+separator) {
 			if _, err := s.connection(ctx); err != nil {
-				return Tool{}, &UnknownToolError{err.Error()}
+				return Tool{}, err
 			}
 		}
 	}

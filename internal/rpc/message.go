@@ -59,6 +59,14 @@ func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 // IsResponse reports whether the message answers a request.
 func (m Message) IsResponse() bool { return m.Method == "" }
 
+// Outcome is a response's result, or its error.
+func (m Message) Outcome() (json.RawMessage, error) {
+	if m.Error != nil {
+		return nil, m.Error
+	}
+	return m.Result, nil
+}
+
 // Response answers the request with this id.
 func Response(id, result json.RawMessage, err error) Message {
 	if err == nil {

@@ -120,3 +120,15 @@ func Encode(value any) json.RawMessage {
 	}
 	return encoded
 }
+
+// Array joins values as they are.
+func Array(values []json.RawMessage) json.RawMessage {
+	out := []byte{'['}
+	for i, value := range values {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, value...)
+	}
+	return append(out, ']')
+}

@@ -120,14 +120,14 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 	if err == nil {
 		select {
 		case reply := <-c.reply:
-			return outcome(reply)
+			return reply.Outcome()
 		case <-s.Done():
 		case <-ctx.Done():
 		}
 	}
 	select {
 	case reply := <-c.reply: // it came just before the end
-		return outcome(reply)
+		return reply.Outcome()
 	default:
 	}
 	if abandoned = ctx.Err() != nil; abandoned {
@@ -137,13 +137,6 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 		err = s.Err()
 	}
 	return nil, err
-}
-
-func outcome(reply rpc.Message) (json.RawMessage, error) {
-	if reply.Error != nil {
-		return nil, reply.Error
-	}
-	return reply.Result, nil
 }
 
 // stamp replaces what a request's _meta says of the client's own connection.

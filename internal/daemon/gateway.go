@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"perch/internal/agent"
+	"perch/internal/host"
+	"perch/internal/host/gateway"
+	"perch/internal/rpc"
+	"perch/internal/transport"
+)
+
+// withGateway shares the dashboard's port with the gateway.
+func (d *daemon) withGateway(dashboard http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	d.gateway.Mount(mux)
+	mux.Handle("/", dashboard)
+	return mux
+}
+
+// gatewayURL is the endpoint of one server, or of all. It has the address, since some clients try only ::1 for "localhost".
+func (d *daemon) gatewayURL(server string) string {
+	return fmt.Sprintf("http://%s:%d%s", transport.Loopback, d.port, gateway.Endpoint(server, false))
+}
+
+func (t hostedTools) Lend(ctx context.Context, direct bool, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+	token, revoke := t.gateway.Grant(func(tool string) host.Caller { return hostCaller(callerOf(tool)) })
+	headers := map[string]string{"Authorization": "Bearer " + token}
+	entries := map[string]json.RawMessage{}
+	for _, server := range t.host.All() {
+		if server.Status().Tools == 0 {
+			continue
+		}
+		entry := rpc.Object{}.With("type", "http").With("url", t.gatewayURL(server.Name())).With("headers", headers).JSON()
+		var err error
+		// The Python session is perch's own, and has no other way in.
+		if direct && server.Entry().Socket == "" {
+			entry, err = server.Direct(ctx)
+		}
+		if err == nil {
+			entries[host.SafeName(server.Name())] = entry
+		} else if !errors.Is(err, host.ErrNeedsGate) {
+			slog.Warn("a server is not handed over", "server", server.Name(), "error", err)
+		}
+	}
+	return entries, revoke, nil
+}

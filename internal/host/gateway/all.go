@@ -1,0 +1,185 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"perch/internal/host"
+	"perch/internal/plain"
+	"perch/internal/rpc"
+)
+
+// allServers offers every server, with tools and prompts named <server>__<name>.
+// Resources keep their URIs, so that the links in results lead to them.
+type allServers struct {
+	host      *host.Host
+	directory *directory
+}
+
+// aliasScheme begins the URI of a resource whose own an earlier server has too. Its server and own URI follow.
+const aliasScheme = "perch-server://"
+
+func (a allServers) greeting(context.Context) (greeting, error) {
+	var instructions strings.Builder
+	instructions.WriteString("perch's gateway to several MCP servers. Their tools and prompts are named <server>__<name>.")
+	said := a.host.Instructions()
+	for _, server := range a.servers() {
+		if text := said[server.Name()]; text != "" {
+			fmt.Fprintf(&instructions, "\n\n## %s\n%s", server.Name(), text)
+		}
+	}
+	return greeting{capabilities: everyCapability, instructions: instructions.String()}, nil
+}
+
+func (a allServers) servers() []*host.Server { return a.host.All() }
+
+func (a allServers) tool(ctx context.Context, name string) (host.Tool, error) {
+	return a.host.Find(ctx, name)
+}
+
+func (a allServers) list(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
+	if list == rpc.Tools {
+		err = a.host.Await(ctx, host.ListGrace)
+		for _, tool := range a.host.Tools() {
+			if !tool.Denied {
+				entries = append(entries, rpc.ObjectOf(tool.Definition).With("name", tool.GatewayName).JSON())
+			}
+		}
+		return entries, err
+	}
+	taken := map[string]bool{}
+	for _, listing := range a.directory.gather(ctx, a.servers(), list, true) {
+		for _, entry := range listing.entries {
+			fields := rpc.ObjectOf(entry)
+			key := fields.Text(list.Key)
+			if list == rpc.Prompts {
+				key = host.GatewayName(listing.server.Name(), key)
+			} else if taken[key] {
+				key = aliasScheme + url.PathEscape(listing.server.Name()) + "/" + key
+			}
+			taken[key], entries = true, append(entries, fields.With(list.Key, key).JSON())
+		}
+	}
+	return entries, nil
+}
+
+func (a allServers) locate(ctx context.Context, list rpc.List, key string) (places []place, err error) {
+	if list == rpc.Prompts {
+		return a.locatePrompt(ctx, key)
+	}
+	if alias, isAlias := strings.CutPrefix(key, aliasScheme); isAlias {
+		escaped, own, _ := strings.Cut(alias, "/")
+		name, _ := url.PathUnescape(escaped)
+		if server, err := a.host.Server(name); err == nil {
+			return []place{{server, own}}, nil
+		}
+	}
+	// A resource need not be listed, so a server is the likelier the more of the URI's beginning it lists.
+	likeness := map[*host.Server]int{}
+	for _, list := range []rpc.List{rpc.Resources, rpc.Templates} {
+		for _, listing := range a.directory.gather(ctx, a.servers(), list, false) {
+			for _, entry := range listing.entries {
+				likeness[listing.server] = max(likeness[listing.server], likenessOf(key, rpc.View(entry).Get(list.Key).Str))
+			}
+		}
+	}
+	for _, server := range a.servers() {
+		if greeting, err := server.Greeting(ctx, 0); err == nil && greeting.Offers("resources") {
+			places = append(places, place{server, key})
+		}
+	}
+	slices.SortStableFunc(places, func(x, y place) int { return cmp.Compare(likeness[y.server], likeness[x.server]) })
+	switch {
+	case len(places) == 0:
+		failure := rpc.Errorf(rpc.CodeResourceNotFound, "no server has the resource %q", plain.Excerpt(key, 200))
+		failure.Data = rpc.Object{}.With("uri", key).JSON()
+		return nil, failure
+	case likeness[places[0].server] > len(key):
+		return places[:1], nil
+	case likeness[places[0].server] > 0: // the others need not learn of the URI
+		return slices.DeleteFunc(places, func(p place) bool { return likeness[p.server] == 0 }), nil
+	default:
+		return places, nil
+	}
+}
+
+// likenessOf is the length of the beginning that two URIs share, one more if they are the same, and zero if their schemes differ.
+func likenessOf(uri, listed string) (shared int) {
+	if uri == listed {
+		return len(uri) + 1
+	}
+	for shared < min(len(uri), len(listed)) && uri[shared] == listed[shared] {
+		shared++
+	}
+	if !strings.Contains(uri[:shared], ":") {
+		return 0
+	}
+	return shared
+}
+
+func (a allServers) locatePrompt(ctx context.Context, name string) ([]place, error) {
+	for _, fresh := range []bool{false, true} {
+		for _, listing := range a.directory.gather(ctx, a.servers(), rpc.Prompts, fresh) {
+			for _, entry := range listing.entries {
+				if own := rpc.ObjectOf(entry).Text("name"); host.GatewayName(listing.server.Name(), own) == name {
+					return []place{{listing.server, own}}, nil
+				}
+			}
+		}
+	}
+	return nil, rpc.Errorf(rpc.CodeInvalidParams, "there is no prompt %q; prompts are named <server>__<name>", plain.Excerpt(name, 128))
+}
+
+// directory remembers the servers' prompts, resources and templates, to find whose one is.
+type directory struct {
+	listings sync.Map // of []json.RawMessage, by listingKey
+}
+
+type listingKey struct {
+	server *host.Server
+	list   rpc.List
+}
+
+type listing struct {
+	server  *host.Server
+	entries []json.RawMessage
+}
+
+// gather asks the servers side by side, unless what they said before will do. One that fails lists nothing.
+func (d *directory) gather(ctx context.Context, servers []*host.Server, list rpc.List, fresh bool) []listing {
+	listings := make([]listing, len(servers))
+	var asking sync.WaitGroup
+	for i, server := range servers {
+		key := listingKey{server, list}
+		if known, found := d.listings.Load(key); found && !fresh {
+			listings[i] = listing{server, known.([]json.RawMessage)}
+			continue
+		}
+		asking.Go(func() {
+			entries, _ := server.List(ctx, list)
+			if listings[i] = (listing{server, entries}); ctx.Err() == nil {
+				d.listings.Store(key, entries)
+			}
+		})
+	}
+	asking.Wait()
+	return listings
+}
+
+func (d *directory) forget(notice host.Notice) {
+	switch {
+	case notice.From == nil:
+		d.listings.Clear()
+	case notice.Method == rpc.PromptsChanged:
+		d.listings.Delete(listingKey{notice.From, rpc.Prompts})
+	case notice.Method == rpc.ResourcesChanged:
+		d.listings.Delete(listingKey{notice.From, rpc.Resources})
+		d.listings.Delete(listingKey{notice.From, rpc.Templates})
+	}
+}

@@ -1,0 +1,204 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	"perch/internal/host"
+	"perch/internal/plain"
+	"perch/internal/rpc"
+)
+
+// client is who makes one request.
+type client struct {
+	gateway *Gateway
+	access  *access
+	// server and searches say which endpoint it asks.
+	server   string
+	searches bool
+	// header is nil if it is not to be checked against the body.
+	header http.Header
+	// session is nil in the modern era, and for a client that skips "initialize".
+	session *session
+
+	modern       bool
+	party, name  string
+	capabilities json.RawMessage
+	logLevel     string
+}
+
+// respond answers a request. revision is what its header says.
+func (c *client) respond(ctx context.Context, request rpc.Message, revision string, out *outbox) rpc.Message {
+	params := rpc.ObjectOf(request.Params)
+	if err := c.introduce(request.Method, params, revision); err != nil {
+		return rpc.Response(request.ID, nil, err)
+	}
+	if c.session != nil {
+		var done func()
+		ctx, done = c.session.track(ctx, request.ID)
+		defer done()
+	}
+	offer, err := c.offer(ctx)
+	var result json.RawMessage
+	if err == nil {
+		result, err = c.dispatch(ctx, offer, request, params, out)
+	}
+	if errors.Is(context.Cause(ctx), errWithdrawn) {
+		return rpc.Message{}
+	}
+	if !c.modern {
+		return rpc.Response(request.ID, result, err)
+	}
+	if failure, ok := errors.AsType[*rpc.Error](err); ok && failure.Code == rpc.CodeResourceNotFound && request.Method == rpc.ReadResource {
+		err = &rpc.Error{Code: rpc.CodeInvalidParams, Message: failure.Message, Data: failure.Data}
+	} else if err == nil {
+		result = c.modernized(request.Method, result)
+	}
+	return rpc.Response(request.ID, result, err)
+}
+
+// introduce finds the request's era, and what the client says of itself in it.
+func (c *client) introduce(method string, params rpc.Object, revision string) error {
+	meta := params.Inner("_meta")
+	stated := meta.Text(rpc.MetaRevision)
+	if c.modern = revision == rpc.Modern || stated != "" && !rpc.IsLegacy(stated) || method == rpc.Discover; !c.modern && stated == "" {
+		if revision != "" && !rpc.IsLegacy(revision) && method != rpc.Initialize {
+			return unsupported(revision)
+		}
+		if s := c.session; s != nil {
+			c.party, c.name, c.capabilities, c.logLevel = s.id, s.name, s.capabilities, s.interests.level()
+		}
+		return nil
+	}
+	c.modern, c.session = true, nil
+	c.name, c.capabilities, c.logLevel = meta.Inner(rpc.MetaClientInfo).Text("name"), meta.Get(rpc.MetaCapabilities), meta.Text(rpc.MetaLogLevel)
+	switch {
+	case stated == "" || !rpc.View(c.capabilities).IsObject():
+		return rpc.Errorf(rpc.CodeInvalidParams, "a request of %s needs %s and %s in its _meta", rpc.Modern, rpc.MetaRevision, rpc.MetaCapabilities)
+	case c.header != nil && revision != stated:
+		return rpc.Errorf(rpc.CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", rpc.HeaderRevision)
+	case stated != rpc.Modern:
+		return unsupported(stated)
+	}
+	return c.checkMirrors(method, params, nil)
+}
+
+func (c *client) checkMirrors(method string, params rpc.Object, mirrors []rpc.Mirror) error {
+	if !c.modern || c.header == nil {
+		return nil
+	}
+	return rpc.CheckMirrors(c.header, method, params, mirrors)
+}
+
+func unsupported(revision string) error {
+	failure := rpc.Errorf(rpc.CodeUnsupportedRevision, "perch does not speak the revision %q of MCP in this way", plain.Excerpt(revision, 40))
+	failure.Data = rpc.Object{}.With("supported", rpc.Revisions).With("requested", revision).JSON()
+	return failure
+}
+
+// offer is what the client's endpoint offers.
+func (c *client) offer(ctx context.Context) (offer, error) {
+	g := c.gateway
+	switch {
+	case c.server != "":
+		server, err := g.host.Server(c.server)
+		if err != nil {
+			return nil, rpc.Errorf(rpc.CodeInvalidRequest, "%v", err)
+		}
+		// A turn shares its servers' state with every other turn, whatever its brain's era.
+		if c.access.callerOf == nil {
+			server = server.InEra(ctx, c.modern)
+		}
+		return oneServer{server}, nil
+	case c.searches:
+		return searchOnly{g.host}, nil
+	default:
+		return allServers{g.host, g.directory}, nil
+	}
+}
+
+var lists = []rpc.List{rpc.Tools, rpc.Prompts, rpc.Resources, rpc.Templates}
+
+func (c *client) dispatch(ctx context.Context, offer offer, request rpc.Message, params rpc.Object, out *outbox) (json.RawMessage, error) {
+	method := request.Method
+	switch {
+	case rpc.Subject(method) != "" || method == rpc.Complete:
+		return c.relay(ctx, offer, method, params, out)
+	case c.modern && method == rpc.Discover:
+		greeting, err := offer.greeting(ctx)
+		meta := rpc.Object{}.With(rpc.MetaServerInfo, c.identity(greeting))
+		return introduction(greeting).With("supportedVersions", rpc.Revisions).With("_meta", meta).JSON(), err
+	case c.modern && method == rpc.Listen:
+		return c.listen(ctx, offer, request.ID, params, out)
+	case !c.modern && method == rpc.Initialize:
+		return c.initialize(ctx, offer, params, out)
+	case !c.modern && method == rpc.Ping:
+		return rpc.Empty, nil
+	case c.session != nil && method == rpc.SetLogLevel:
+		return rpc.Empty, c.session.interests.setLevel(ctx, offer, params.Text("level"))
+	case c.session != nil && method == rpc.Subscribe:
+		return rpc.Empty, c.session.interests.subscribe(ctx, offer, params.Text("uri"))
+	case c.session != nil && method == rpc.Unsubscribe:
+		c.session.interests.unsubscribe(params.Text("uri"))
+		return rpc.Empty, nil
+	}
+	i := slices.IndexFunc(lists, func(list rpc.List) bool { return list.Method == method })
+	switch {
+	case i < 0:
+		return nil, rpc.Errorf(rpc.CodeMethodNotFound, "the gateway has no method %q", plain.Excerpt(method, 80))
+	case params.Text("cursor") != "":
+		return nil, rpc.Errorf(rpc.CodeInvalidParams, "the gateway's lists have one page, and take no cursor")
+	}
+	entries, err := offer.list(ctx, lists[i])
+	return rpc.Object{}.With(lists[i].Field, rpc.Array(entries)).JSON(), err
+}
+
+func (c *client) initialize(ctx context.Context, offer offer, params rpc.Object, out *outbox) (json.RawMessage, error) {
+	greeting, err := offer.greeting(ctx)
+	if err != nil {
+		return nil, err
+	}
+	revision := params.Text("protocolVersion")
+	if !rpc.IsLegacy(revision) {
+		revision = rpc.LastLegacy
+	}
+	c.name, c.capabilities = params.Inner("clientInfo").Text("name"), params.Get("capabilities")
+	out.setHeader(rpc.HeaderSession, c.gateway.sessions.begin(c).id)
+	return introduction(greeting).With("protocolVersion", revision).With("serverInfo", c.identity(greeting)).JSON(), nil
+}
+
+func introduction(greeting greeting) rpc.Object {
+	fields := rpc.Object{}.With("capabilities", greeting.capabilities)
+	if greeting.instructions != "" {
+		fields = fields.With("instructions", greeting.instructions)
+	}
+	return fields
+}
+
+// identity names the home, by which its own host knows this gateway.
+func (c *client) identity(greeting greeting) rpc.Object {
+	own := rpc.Identity()
+	return greeting.info.Default("name", own.Get("name")).Default("version", own.Get("version")).With(host.HomeField, c.gateway.home.ID())
+}
+
+// modernized adds what the modern era demands of a result, where a server of the first has left it out.
+func (c *client) modernized(method string, result json.RawMessage) json.RawMessage {
+	fields := rpc.ObjectOf(result).Default("resultType", "complete")
+	if meta := fields.Inner("_meta"); meta.Get(rpc.MetaServerInfo) == nil {
+		fields = fields.With("_meta", meta.With(rpc.MetaServerInfo, rpc.Identity()))
+	}
+	cacheable := method == rpc.Discover || method == rpc.ReadResource || slices.ContainsFunc(lists, func(list rpc.List) bool { return list.Method == method })
+	if cacheable && fields.Text("resultType") != rpc.InputRequired {
+		fields = fields.Default("ttlMs", 0).Default("cacheScope", "private")
+	}
+	return fields.JSON()
+}
+
+// auditName is the client's name in the audit record.
+func (c *client) auditName() string {
+	return "gateway: " + cmp.Or(plain.Excerpt(c.name, 60), "unnamed client")
+}

@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+
+	"perch/internal/rpc"
+)
+
+// serve answers one HTTP request. checksHeaders is false for the bridge, which cannot know a tool's schema.
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, allowed *access, checksHeaders bool) {
+	g.refresh()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(allowed.lifetime, cancel)()
+
+	c := &client{gateway: g, access: allowed, server: r.PathValue("server"), party: r.Header.Get(PartyHeader)}
+	if r.URL.RawQuery != "" {
+		c.searches, _ = strconv.ParseBool(r.URL.Query().Get("search"))
+	}
+	if checksHeaders {
+		c.header = r.Header
+	}
+	revision := r.Header.Get(rpc.HeaderRevision)
+	if id := r.Header.Get(rpc.HeaderSession); id != "" && revision != rpc.Modern {
+		c.session = g.sessions.find(id)
+		if c.session == nil || c.session.access != allowed || c.session.server != c.server || c.session.searches != c.searches {
+			refuse(w, http.StatusNotFound, "the session has ended; send initialize again")
+			return
+		}
+	}
+	switch {
+	case r.Method == http.MethodPost:
+		c.post(ctx, w, r, revision)
+	case r.Method == http.MethodGet && c.session != nil:
+		c.stream(ctx, w)
+	case r.Method == http.MethodDelete && c.session != nil:
+		g.sessions.endEach(func(s *session) bool { return s == c.session })
+		w.WriteHeader(http.StatusOK)
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		refuse(w, http.StatusMethodNotAllowed, "this is an MCP endpoint; outside a session it takes only POST")
+	}
+}
+
+func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Request, revision string) {
+	body, err := rpc.ReadBody(r.Body, r.ContentLength)
+	if errors.Is(err, rpc.ErrTooLarge) {
+		refuse(w, http.StatusRequestEntityTooLarge, err.Error())
+		return
+	}
+	messages, batch, malformed := rpc.Parse(body)
+	if malformed != nil {
+		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, malformed))
+		return
+	}
+	requests := slices.DeleteFunc(messages, func(m rpc.Message) bool {
+		if !m.IsRequest() && c.session != nil {
+			c.session.take(m)
+		}
+		return !m.IsRequest()
+	})
+	if len(requests) == 0 {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	out := newOutbox(w, r.Header.Get("Accept"))
+	if !batch {
+		response := c.respond(ctx, requests[0], revision, out)
+		out.finish(c.statusOf(response), response)
+		return
+	}
+	responses := make([]json.RawMessage, len(requests))
+	var answering sync.WaitGroup
+	for i, request := range requests {
+		answering.Go(func() {
+			own := *c
+			responses[i] = own.respond(ctx, request, revision, out).Line()
+		})
+	}
+	answering.Wait()
+	out.finishBatch(responses)
+}
+
+// statusOf follows the modern era in telling some errors by their status. The first era has them all as 200.
+func (c *client) statusOf(response rpc.Message) int {
+	switch {
+	case response.Error == nil:
+		return http.StatusOK
+	case response.Error.Code == rpc.CodeUnsupportedRevision:
+		return http.StatusBadRequest
+	case !c.modern:
+		return http.StatusOK
+	}
+	switch response.Error.Code {
+	case rpc.CodeMethodNotFound:
+		return http.StatusNotFound
+	case rpc.CodeInvalidParams, rpc.CodeHeaderMismatch, rpc.CodeMissingCapability:
+		return http.StatusBadRequest
+	default:
+		return http.StatusOK
+	}
+}
+
+// stream is a session's GET, which carries what belongs to no call.
+func (c *client) stream(ctx context.Context, w http.ResponseWriter) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.session.lifetime, cancel)()
+	// Each notice goes out once, so the latest stream takes the place of an earlier one.
+	if earlier := c.session.endStream.Swap(&cancel); earlier != nil {
+		(*earlier)()
+	}
+	out := newOutbox(w, eventStream)
+	if offer, err := c.offer(ctx); err == nil {
+		defer c.gateway.follow(offer, c.session.interests, out.push)()
+	}
+	out.open()
+	select {
+	case <-ctx.Done():
+	case <-out.broken:
+	}
+	out.close()
+}

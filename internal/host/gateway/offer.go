@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+
+	"perch/internal/host"
+	"perch/internal/rpc"
+)
+
+// offer is what an endpoint offers.
+type offer interface {
+	greeting(ctx context.Context) (greeting, error)
+	list(ctx context.Context, list rpc.List) ([]json.RawMessage, error)
+	tool(ctx context.Context, name string) (host.Tool, error)
+	// locate returns where a prompt, a resource or a template may be, the likeliest place first, or why there is none.
+	locate(ctx context.Context, list rpc.List, key string) ([]place, error)
+	// servers are those whose notices concern the endpoint.
+	servers() []*host.Server
+}
+
+type greeting struct {
+	capabilities, info rpc.Object
+	instructions       string
+}
+
+// place is a server, and its own name or URI for something.
+type place struct {
+	server *host.Server
+	key    string
+}
+
+var everyCapability = rpc.ObjectOf([]byte(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
+	`"resources":{"listChanged":true,"subscribe":true},"logging":{},"completions":{}}`))
+
+// oneServer offers a server under its own names.
+type oneServer struct{ server *host.Server }
+
+func (o oneServer) greeting(ctx context.Context) (greeting, error) {
+	own, err := o.server.Greeting(ctx, host.TurnGrace)
+	if err != nil && o.server.Status().State == host.Starting { // the client hears of its lists once it is up
+		return greeting{capabilities: everyCapability}, nil
+	}
+	// Its tools change when the settings do, whatever it says itself.
+	capabilities := rpc.ObjectOf(withoutTasks(own.Capabilities)).With("tools", everyCapability.Get("tools"))
+	return greeting{capabilities, rpc.ObjectOf(own.Info), own.Instructions}, err
+}
+
+func (o oneServer) list(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
+	if list != rpc.Tools {
+		return o.server.List(ctx, list)
+	}
+	if _, err := o.server.Greeting(ctx, o.server.Entry().StartupTimeout); err != nil {
+		return nil, err
+	}
+	for _, tool := range o.server.Tools() {
+		if !tool.Excluded && !tool.Denied {
+			entries = append(entries, tool.Definition)
+		}
+	}
+	return entries, nil
+}
+
+func (o oneServer) tool(ctx context.Context, name string) (host.Tool, error) {
+	return o.server.Find(ctx, name)
+}
+
+func (o oneServer) locate(_ context.Context, _ rpc.List, key string) ([]place, error) {
+	return []place{{o.server, key}}, nil
+}
+
+func (o oneServer) servers() []*host.Server { return []*host.Server{o.server} }

@@ -1,0 +1,168 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"perch/internal/rpc"
+)
+
+const (
+	eventStream = "text/event-stream"
+	// silence is how long a client hears nothing, since some give up on a quiet connection.
+	silence = 15 * time.Second
+	// stall is how long a client may take over one message before it is dropped.
+	stall = 30 * time.Second
+	// Past maxQueued bytes that a client has not read, notifications for it are dropped.
+	maxQueued = 4 << 20
+)
+
+// outbox is the response to one HTTP request. That is plain JSON, unless something must
+// go out before the answer. Those who push never wait for the client.
+type outbox struct {
+	w       http.ResponseWriter
+	streams bool // the client takes events
+	// broken is closed when the client has stopped reading.
+	broken chan struct{}
+
+	mu        sync.Mutex
+	heartbeat *time.Timer
+	queue     [][]byte
+	queued    int
+	opened    bool
+	closed    bool
+	// writing is set while a goroutine empties the queue, and closed by it.
+	writing chan struct{}
+}
+
+func newOutbox(w http.ResponseWriter, accept string) *outbox {
+	o := &outbox{w: w, streams: strings.Contains(accept, eventStream), broken: make(chan struct{})}
+	if o.streams {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.heartbeat = time.AfterFunc(silence, o.open)
+	}
+	return o
+}
+
+// open makes the response a stream, and sends a comment.
+func (o *outbox) open() { o.enqueue([]byte(":\n\n"), false) }
+
+// push sends a message ahead of the answer, and reports whether it can.
+func (o *outbox) push(m rpc.Message) bool {
+	return o.streams && o.enqueue(event(m.Line()), m.IsRequest())
+}
+
+func event(line []byte) []byte {
+	return bytes.Join([][]byte{[]byte("event: message\ndata: "), line, {'\n'}}, nil)
+}
+
+func (o *outbox) enqueue(data []byte, essential bool) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed || o.queued > maxQueued && !essential {
+		return false
+	}
+	if !o.opened {
+		o.opened = true
+		o.w.Header().Set("Content-Type", eventStream)
+		o.w.Header().Set("Cache-Control", "no-store")
+	}
+	o.heartbeat.Reset(silence)
+	if o.queue, o.queued = append(o.queue, data), o.queued+len(data); o.writing == nil {
+		o.writing = make(chan struct{})
+		go o.write()
+	}
+	return true
+}
+
+func (o *outbox) write() {
+	for failed := false; ; {
+		o.mu.Lock()
+		batch := o.queue
+		if o.queue, o.queued = nil, 0; failed || len(batch) == 0 {
+			if failed {
+				o.closed = true
+				close(o.broken)
+			}
+			close(o.writing)
+			o.writing = nil
+			o.mu.Unlock()
+			return
+		}
+		o.mu.Unlock()
+		failed = writeParts(o.w, batch...) != nil || http.NewResponseController(o.w).Flush() != nil
+	}
+}
+
+// close waits until all is written, and reports whether the response is a stream.
+func (o *outbox) close() (opened bool) {
+	o.mu.Lock()
+	writing, opened := o.writing, o.opened
+	if o.closed = true; o.heartbeat != nil {
+		o.heartbeat.Stop()
+	}
+	o.mu.Unlock()
+	if writing != nil {
+		<-writing
+	}
+	return opened
+}
+
+// finish sends the answer. A response without an id stands for none, as a cancelled request gets.
+func (o *outbox) finish(status int, response rpc.Message) {
+	switch opened := o.close(); {
+	case response.ID == nil && !opened:
+		o.w.Header().Set("Content-Type", eventStream)
+	case response.ID == nil:
+	case opened:
+		_ = writeParts(o.w, event(response.Line()))
+	default:
+		writeMessage(o.w, status, response)
+	}
+}
+
+func (o *outbox) finishBatch(lines []json.RawMessage) {
+	if !o.close() {
+		o.w.Header().Set("Content-Type", "application/json")
+		_ = writeParts(o.w, rpc.Array(lines))
+		return
+	}
+	for _, line := range lines {
+		_ = writeParts(o.w, event(line))
+	}
+}
+
+func writeMessage(w http.ResponseWriter, status int, m rpc.Message) {
+	head, payload, tail := m.Parts()
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(head)+len(payload)+len(tail)))
+	w.WriteHeader(status)
+	_ = writeParts(w, head, payload, tail)
+}
+
+func writeParts(w http.ResponseWriter, parts ...[]byte) error {
+	if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(stall)); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if _, err := w.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setHeader has no effect once the response has become a stream.
+func (o *outbox) setHeader(name, value string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.opened {
+		o.w.Header().Set(name, value)
+	}
+}

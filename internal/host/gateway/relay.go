@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"perch/internal/host"
+	"perch/internal/host/link"
+	"perch/internal/rpc"
+)
+
+// peer is how what a server sends during a call gets to the client.
+type peer struct {
+	notify func(rpc.Message) bool
+	// ask is nil for a client that cannot be asked.
+	ask link.Answerer
+}
+
+// relay passes a request to the server that it is for.
+func (c *client) relay(ctx context.Context, offer offer, method string, params rpc.Object, out *outbox) (json.RawMessage, error) {
+	c.gateway.calls.Add(1)
+	defer c.gateway.calls.Add(-1)
+	send := func(ctx context.Context, p peer) (json.RawMessage, error) {
+		if method == rpc.CallTool {
+			return c.callTool(ctx, offer, params, p)
+		}
+		return c.forward(ctx, offer, method, params, p)
+	}
+	switch {
+	case c.modern && c.access.callerOf == nil && (c.can(rpc.Elicit, nil) || c.can(rpc.Sample, nil)):
+		return c.sendOrResume(ctx, method, params, out, send)
+	case c.session != nil:
+		return send(ctx, peer{out.push, func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+			return c.session.ask(ctx, out, method, params)
+		}})
+	default:
+		return send(ctx, peer{notify: out.push})
+	}
+}
+
+// callTool tells of a refusal, a time-out or a dead server in a result, so that a model gets to read why.
+func (c *client) callTool(ctx context.Context, offer offer, params rpc.Object, p peer) (json.RawMessage, error) {
+	if local, ok := offer.(searchOnly); ok {
+		var result json.RawMessage
+		var err error
+		if params, result, err = local.unwrap(ctx, params); result != nil || err != nil {
+			return result, err
+		}
+	}
+	tool, err := offer.tool(ctx, params.Text("name"))
+	switch _, unknown := errors.AsType[*host.UnknownToolError](err); {
+	case unknown && !c.searches:
+		return nil, rpc.Errorf(rpc.CodeInvalidParams, "%v", err)
+	case err != nil:
+		return textResult(err.Error(), true), nil
+	case len(tool.Mirrors) > 0 && !c.searches:
+		if err := c.checkMirrors(rpc.CallTool, params, tool.Mirrors); err != nil {
+			return nil, err
+		}
+	}
+	caller := c.callerAt(tool.Owner(), p)
+	if c.access.callerOf != nil {
+		caller = c.access.callerOf(tool.Name)
+	}
+	// Tasks do not pass: a server would show each client those of all the others.
+	result, err := tool.Run(ctx, params.Without("task"), caller)
+	if _, ofServer := errors.AsType[*rpc.Error](err); err != nil && !ofServer {
+		return textResult(err.Error(), true), nil
+	}
+	return result, err
+}
+
+func textResult(text string, isError bool) json.RawMessage {
+	content := []rpc.Object{rpc.Object{}.With("type", "text").With("text", text)}
+	return rpc.Object{}.With("content", content).With("isError", isError).JSON()
+}
+
+// forward tries the servers that may have what a request names, until one does.
+func (c *client) forward(ctx context.Context, offer offer, method string, params rpc.Object, p peer) (result json.RawMessage, err error) {
+	list, key := rpc.Resources, params.Text("uri")
+	rename := func(own string) rpc.Object { return params.With(rpc.Subject(method), own) }
+	switch ref := params.Inner("ref"); {
+	case method == rpc.GetPrompt:
+		list, key = rpc.Prompts, params.Text("name")
+	case method == rpc.Complete:
+		if list, key = rpc.Templates, ref.Text("uri"); ref.Text("type") == "ref/prompt" {
+			list, key = rpc.Prompts, ref.Text("name")
+		}
+		rename = func(own string) rpc.Object {
+			return params.With("ref", ref.With(map[bool]string{true: "name", false: "uri"}[list == rpc.Prompts], own))
+		}
+	}
+	places, firstErr := offer.locate(ctx, list, key)
+	for _, place := range places {
+		result, err = place.server.Relay(ctx, method, rename(place.key), c.callerAt(place.server, p))
+		if err == nil || ctx.Err() != nil {
+			return result, err
+		}
+		if firstErr == nil {
+			firstErr = err
+		}
+	}
+	return nil, firstErr
+}
+
+// callerAt is the client as a caller of one server. What it cannot answer goes to the dashboard.
+func (c *client) callerAt(server *host.Server, p peer) host.Caller {
+	direct := &link.Client{Party: c.party, LogLevel: c.logLevel}
+	if c.modern {
+		direct.Capabilities = withoutTasks(c.capabilities)
+	}
+	direct.Notify = func(method string, params json.RawMessage) {
+		if method != rpc.Log || c.wantsLog(params) {
+			p.notify(rpc.Message{Method: method, Params: params})
+		}
+	}
+	direct.Answer = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+		if p.ask != nil && c.can(method, params) {
+			if answer, err := p.ask(ctx, method, params); !errors.Is(err, errCannotAsk) {
+				return answer, err
+			}
+		}
+		return server.Answer(ctx, method, params)
+	}
+	return host.Caller{Name: c.auditName(), Ask: c.gateway.host.Desk.Ask, AsksItself: true, Client: direct}
+}
+
+// wantsLog follows each era's default: the first takes all messages, and the modern one none.
+func (c *client) wantsLog(params json.RawMessage) bool {
+	return (!c.modern || c.logLevel != "") && isAtLeast(params, c.logLevel)
+}
+
+func isAtLeast(logParams json.RawMessage, level string) bool {
+	return rpc.Severity(rpc.View(logParams).Get("level").Str) >= rpc.Severity(level)
+}
+
+// can reports whether the client has declared that it answers such a question.
+func (c *client) can(method string, params json.RawMessage) bool {
+	declared := rpc.ObjectOf(c.capabilities).Inner(rpc.CapabilityFor(method))
+	return declared != nil && (rpc.ObjectOf(params).Text("mode") != "url" || declared.Get("url") != nil)
+}
+
+func withoutTasks(capabilities json.RawMessage) json.RawMessage {
+	const extension = "io.modelcontextprotocol/tasks"
+	fields := rpc.ObjectOf(capabilities)
+	if extensions := fields.Inner("extensions"); extensions.Get(extension) != nil {
+		fields = fields.With("extensions", extensions.Without(extension))
+	}
+	return fields.Without("tasks").JSON()
+}

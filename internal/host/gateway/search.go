@@ -1,0 +1,120 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/host"
+	"perch/internal/plain"
+	"perch/internal/rpc"
+)
+
+// searchOnly offers two tools, which find and call all others.
+type searchOnly struct{ host *host.Host }
+
+const (
+	searchTools = "search_tools"
+	callTool    = "call_tool"
+
+	usualMatches = 5
+	mostMatches  = 50
+	// indexPatience is how long a search waits for the ranking by meaning, before it makes do with words.
+	indexPatience = 10 * time.Second
+)
+
+var searchDefinitions = []json.RawMessage{
+	rpc.Compact([]byte(`{
+		"name": "search_tools",
+		"description": "Find tools of the user's MCP servers by what they do. Returns each match's name, description and input schema. Run one with call_tool.",
+		"inputSchema": {"type": "object", "required": ["query"], "properties": {
+			"query": {"type": "string", "description": "What the tool is to do, in a few words, or its name"},
+			"limit": {"type": "integer", "minimum": 1, "maximum": 50, "description": "How many to return; 5 by default"}}},
+		"annotations": {"readOnlyHint": true}}`)),
+	rpc.Compact([]byte(`{
+		"name": "call_tool",
+		"description": "Run a tool that search_tools has found.",
+		"inputSchema": {"type": "object", "required": ["name"], "properties": {
+			"name": {"type": "string", "description": "The tool's name, as search_tools gave it"},
+			"arguments": {"type": "object", "description": "Its arguments, by its input schema"}}}}`)),
+}
+
+func (s searchOnly) greeting(context.Context) (greeting, error) {
+	var servers []string
+	for _, status := range s.host.Servers() {
+		if status.Tools > 0 {
+			servers = append(servers, fmt.Sprintf("%s (%d)", status.Name, status.Tools))
+		}
+	}
+	instructions := "Find a tool with search_tools, and run it with call_tool."
+	if len(servers) > 0 {
+		instructions += " The servers, and how many tools each has: " + plain.Excerpt(strings.Join(servers, ", "), 2000)
+	}
+	return greeting{capabilities: rpc.Object{}.With("tools", rpc.Empty), instructions: instructions}, nil
+}
+
+func (searchOnly) list(_ context.Context, list rpc.List) ([]json.RawMessage, error) {
+	if list == rpc.Tools {
+		return searchDefinitions, nil
+	}
+	return nil, nil
+}
+
+func (s searchOnly) tool(ctx context.Context, name string) (host.Tool, error) {
+	return s.host.Find(ctx, name)
+}
+
+func (searchOnly) locate(context.Context, rpc.List, string) ([]place, error) {
+	return nil, rpc.Errorf(rpc.CodeMethodNotFound, "this endpoint offers only the tools %s and %s", searchTools, callTool)
+}
+
+func (searchOnly) servers() []*host.Server { return nil }
+
+// unwrap returns either the params of the call that call_tool stands for, or a result.
+func (s searchOnly) unwrap(ctx context.Context, params rpc.Object) (inner rpc.Object, result json.RawMessage, err error) {
+	given := params.Inner("arguments")
+	switch name := params.Text("name"); name {
+	case searchTools:
+		return nil, s.search(ctx, given), nil
+	case callTool:
+		arguments := rpc.View(given.Default("arguments", rpc.Empty).Get("arguments"))
+		// Models often send an object as a string of JSON.
+		if arguments.Type == gjson.String && !rpc.TooDeep([]byte(arguments.Str)) && gjson.Valid(arguments.Str) {
+			arguments = rpc.View(rpc.Compact([]byte(arguments.Str)))
+		}
+		if given.Text("name") == "" || !arguments.IsObject() {
+			return nil, textResult(`Give the tool's "name", and its "arguments" as an object.`, true), nil
+		}
+		return params.With("name", given.Get("name")).With("arguments", rpc.Raw(arguments)), nil, nil
+	default:
+		return nil, nil, rpc.Errorf(rpc.CodeInvalidParams, "there is no tool %q here; find one with %s, and run it with %s", plain.Excerpt(name, 128), searchTools, callTool)
+	}
+}
+
+func (s searchOnly) search(ctx context.Context, arguments rpc.Object) json.RawMessage {
+	query := strings.TrimSpace(arguments.Text("query"))
+	if query == "" {
+		return textResult(`Give a "query": a few words on what the tool is to do.`, true)
+	}
+	_ = s.host.Await(ctx, host.ListGrace) // once ctx has ended, nobody reads the result
+	soon, cancel := context.WithTimeout(ctx, indexPatience)
+	defer cancel()
+	_ = s.host.SearchIndex().Await(soon)
+
+	limit := min(mostMatches, cmp.Or(max(0, int(rpc.View(arguments.Get("limit")).Int())), usualMatches))
+	tools, note := s.host.Search(ctx, query, limit)
+	var matches []json.RawMessage
+	for _, tool := range tools {
+		matches = append(matches, rpc.Object{}.With("name", tool.GatewayName).With("description", tool.Description).With("inputSchema", tool.InputSchema).JSON())
+	}
+	found := rpc.Object{}.With("tools", rpc.Array(matches))
+	if note != "" {
+		found = found.With("note", note)
+	}
+	return textResult(string(found.JSON()), false)
+}
