@@ -39,7 +39,7 @@ func (a *app) setupCommand() *cobra.Command {
 		if err != nil {
 			return usageError{err}
 		}
-		if err := a.Install(ctx, options, !noStart, &installUI{console: a.console, yes: yes}); err != nil {
+		if err := a.install(ctx, options, !noStart, yes); err != nil {
 			return err
 		}
 		return a.reportModel(ctx)

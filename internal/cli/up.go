@@ -38,6 +38,9 @@ func (a *app) up(ctx context.Context, options upOptions) error {
 		return err
 	}
 	before, err := a.Status(ctx)
+	if err == nil && options.yes {
+		err = setup.AgreeToEmbedding(a.Home)
+	}
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,7 @@ func (a *app) bringUp(ctx context.Context, route config.Route, options upOptions
 	case err != nil && !errors.Is(err, setup.ErrNotInstalled):
 		return err
 	case err != nil || !record.Satisfies(options.install):
-		return a.Install(ctx, options.install, true, &installUI{console: a.console, yes: options.yes})
+		return a.install(ctx, options.install, true, options.yes)
 	default:
 		return a.startModel(ctx, nil)
 	}

@@ -21,6 +21,7 @@ type Config struct {
 	LLM       LLM       `yaml:"llm"`
 	MCP       MCP       `yaml:"mcp"`
 	Loops     []Loop    `yaml:"loops"`
+	Search    Search    `yaml:"search"`
 	Local     Local     `yaml:"local"`
 	Dashboard Dashboard `yaml:"dashboard"`
 

@@ -30,6 +30,8 @@ type Embedder struct {
 	// Embed returns a vector for each text. If it is nil there is no model, and Absent says why.
 	Embed  func(ctx context.Context, texts []string) ([][]float32, error)
 	Absent string
+	// MinTools is the fewest tools that are worth the model. With fewer, it counts as absent.
+	MinTools int
 	// CacheFile, if set, keeps the tools' vectors.
 	CacheFile string
 	// Busy, if set, reports that indexing would slow down something more urgent.
@@ -102,7 +104,7 @@ func (x *Index) Close() {
 func (x *Index) Prepare() {
 	x.state.Change(func() {
 		go x.lexicon()
-		if x.embedder.Embed != nil && len(x.docs) > 0 {
+		if x.embedder.Embed != nil && len(x.docs) >= max(1, x.embedder.MinTools) {
 			x.currentBuild()
 		}
 	})
@@ -194,7 +196,10 @@ func (v view) excuse(err error, late bool) string {
 func (x *Index) await(ctx context.Context, worthIt func(*build) bool) (v view, err error) {
 	waitErr := x.state.Await(ctx, func() bool {
 		v = view{lexicon: x.lexicon, embedder: x.embedder, total: len(x.docs)}
-		if x.embedder.Embed == nil || len(x.docs) == 0 {
+		if len(x.docs) < x.embedder.MinTools {
+			v.embedder.Embed = nil
+		}
+		if v.embedder.Embed == nil || len(x.docs) == 0 {
 			return true
 		}
 		if x.build != nil && x.build.err != nil && time.Since(x.build.ended) > retryAfter {

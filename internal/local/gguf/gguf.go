@@ -1,12 +1,11 @@
 // Package gguf reads the header of a GGUF file from any stream, local or
 // remote. Tensor sizes come from their offsets, so a new quantization type
-// needs no change here.
+// needs no change here. It also writes small files.
 package gguf
 
 import (
 	"bufio"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -138,10 +137,5 @@ func (m metadata) kvBytesPerToken(arch string) int64 {
 // Stub returns a file that names an architecture and holds nothing else. An
 // engine's complaint about it shows whether it knows the architecture.
 func Stub(architecture string) []byte {
-	order := binary.LittleEndian
-	text := func(out []byte, s string) []byte { return append(order.AppendUint64(out, uint64(len(s))), s...) }
-	out := order.AppendUint64(order.AppendUint64(order.AppendUint32([]byte("GGUF"), 3), 0), 1)
-	out = text(order.AppendUint32(text(out, "general.architecture"), typeString), architecture)
-	const alignment = 32
-	return append(out, make([]byte, -len(out)&(alignment-1))...)
+	return Encode(map[string]any{"general.architecture": architecture})
 }

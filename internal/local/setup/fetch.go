@@ -86,7 +86,7 @@ func (in *installer) download(ctx context.Context, c candidate) error {
 
 // fetch puts the right file in its place, from the hub only if it is nowhere on this machine.
 func (in *installer) fetch(ctx context.Context, place *folder, file hub.File, progress func(int64)) error {
-	want, client := place.target(file), in.advisor.hub
+	want := place.target(file)
 	if download.Holds(ctx, want.Path, want) {
 		return nil
 	}
@@ -96,19 +96,28 @@ func (in *installer) fetch(ctx context.Context, place *folder, file hub.File, pr
 	if err := in.makeRoom(place, file.Path); err != nil {
 		return err
 	}
-	if from, adopted := place.adopt(ctx, file); adopted {
+	from, err := in.advisor.get(ctx, place, file, in.options.BytesPerSecond, progress)
+	if from != "" {
 		in.note("reused " + from)
-		return nil
 	}
-	if client.Offline() {
-		return hub.ErrOffline
+	return err
+}
+
+// get takes a copy of a file that is on this machine, and returns where that was, or else downloads it.
+func (a *Advisor) get(ctx context.Context, place *folder, file hub.File, bytesPerSecond int64, progress func(int64)) (from string, err error) {
+	if from, adopted := place.adopt(ctx, file); adopted {
+		return from, nil
 	}
-	want.URL = client.URL(place.Repo, file.Path)
+	if a.hub.Offline() {
+		return "", hub.ErrOffline
+	}
+	want := place.target(file)
+	want.URL = a.hub.URL(place.Repo, file.Path)
 	downloader := download.Downloader{
-		Client: client.HTTP, BytesPerSecond: in.options.BytesPerSecond, FirstByte: client.FirstByte,
-		Retry: download.Retry{Notify: client.Retry.Notify},
+		Client: a.hub.HTTP, BytesPerSecond: bytesPerSecond, FirstByte: a.hub.FirstByte,
+		Retry: download.Retry{Notify: a.hub.Retry.Notify},
 	}
-	return client.Explain(place.Repo, downloader.Fetch(ctx, want, progress))
+	return "", a.hub.Explain(place.Repo, downloader.Fetch(ctx, want, progress))
 }
 
 func (in *installer) makeRoom(place *folder, name string) error {

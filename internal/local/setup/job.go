@@ -146,20 +146,24 @@ const reportEvery = 200 * time.Millisecond
 
 // watch publishes done() of total bytes until stop is called.
 func (j *Job) watch(total int64, done func() int64) (stop func()) {
-	publish := func(now time.Time) {
+	return every(reportEvery, func(now time.Time) {
 		j.update(func(s *jobState) {
 			s.Done, s.Total = done(), total
 			s.Rate = j.meter.update(now, s.Done)
 			j.ui.Show(s.Progress)
 		})
-	}
+	})
+}
+
+// every calls publish now, after each interval, and a last time when stop is called.
+func every(interval time.Duration, publish func(now time.Time)) (stop func()) {
 	publish(time.Now())
 	stopping := make(chan struct{})
 	var publisher sync.WaitGroup
 	publisher.Go(func() {
 		for {
 			select {
-			case now := <-time.After(reportEvery):
+			case now := <-time.After(interval):
 				publish(now)
 			case <-stopping:
 				publish(time.Now())

@@ -1,0 +1,101 @@
+package embedding
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/download"
+	"perch/internal/plain"
+	"perch/internal/transport"
+)
+
+// Endpoint is an OpenAI-compatible embeddings API.
+type Endpoint struct {
+	// Name is the backend's, for errors.
+	Name string
+	// URL is a base URL, or the full URL of /embeddings or /chat/completions.
+	URL        string
+	Key, Model string
+}
+
+// Embed returns a vector for each text, and sits out a rate limit. Its errors hold neither the URL nor the key.
+func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errTimeout)
+	defer cancel()
+	var body []byte
+	err := download.Retry{Attempts: 3}.Do(ctx, func() (_ bool, err error) {
+		body, err = e.post(ctx, map[string]any{"model": e.Model, "input": texts})
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = fmt.Errorf("the backend %s cannot be reached (%w); check its http in config.yaml", e.Name, failed.Err)
+		}
+		if _, answered := errors.AsType[*download.StatusError](err); err != nil && !answered {
+			err = download.Permanent(err)
+		}
+		return false, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Data []struct {
+			Index     *int
+			Embedding []float32
+		}
+	}
+	if json.Unmarshal(body, &answer) != nil || len(answer.Data) != len(texts) {
+		return nil, fmt.Errorf("the backend %s answered with no vector for each text; check that %s is an embedding model", e.Name, e.Model)
+	}
+	vectors := make([][]float32, len(texts))
+	for i, item := range answer.Data {
+		if item.Index != nil && 0 <= *item.Index && *item.Index < len(texts) {
+			i = *item.Index
+		}
+		vectors[i] = item.Embedding
+	}
+	return vectors, nil
+}
+
+func (e Endpoint) post(ctx context.Context, payload any) ([]byte, error) {
+	address, err := url.Parse(strings.TrimSpace(e.URL))
+	if err != nil {
+		return nil, fmt.Errorf("the http of the backend %s is not a URL; mend it in config.yaml", e.Name)
+	}
+	base := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/chat/completions"), "/embeddings")
+	address.Path = cmp.Or(base, "/v1") + "/embeddings"
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if e.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+e.Key)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(response.Body, transport.MaxMessageSize))
+	if err != nil || response.StatusCode == http.StatusOK {
+		return body, err
+	}
+	message := cmp.Or(gjson.GetBytes(body, "error.message").Str, gjson.GetBytes(body, "error").Str, string(body))
+	if e.Key != "" {
+		message = strings.ReplaceAll(message, e.Key, "…")
+	}
+	return nil, &download.StatusError{Code: response.StatusCode, Host: "the backend " + e.Name, Header: response.Header, Detail: plain.Excerpt(message, 200)}
+}

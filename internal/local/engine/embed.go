@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"perch/internal/proc"
+	"perch/internal/transport"
+)
+
+// Embedder is an engine with an embedding model. It computes on the CPU: the
+// model is small, and the GPU's memory is the chat model's.
+type Embedder struct {
+	*process
+	launch Launch
+}
+
+// StartEmbedder runs the engine, and returns once the model is loaded. ctx bounds only that wait.
+func (p Program) StartEmbedder(ctx context.Context, launch Launch) (*Embedder, error) {
+	start := startLlamaEmbedder
+	if p.Kind == Ollama {
+		start = startOllamaEmbedder
+	}
+	child, err := start(ctx, p, launch)
+	if err != nil {
+		return nil, err
+	}
+	e := &Embedder{child, launch}
+	if _, err := e.Embed(ctx, []string{"load"}); err != nil {
+		e.Stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func startLlamaEmbedder(ctx context.Context, program Program, launch Launch) (*process, error) {
+	help, err := program.output(ctx, "--help")
+	if err != nil {
+		return nil, fmt.Errorf("%s does not run: %w", program.Path, err)
+	}
+	launch.Backend = CPU
+	args, err := llamaArguments(launch, help)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newProcess(LlamaCpp, launch.Scratch)
+	if err != nil {
+		return nil, err
+	}
+	p.key = rand.Text()
+	args = append(args, "--embedding", "--ubatch-size", strconv.Itoa(launch.Context), "--host", transport.Loopback, "--port", strconv.Itoa(p.port))
+	if strings.Contains(help, "--cache-ram") {
+		args = append(args, "--cache-ram", "0")
+	}
+	env := program.Env.With(proc.Env{"LLAMA_API_KEY": p.key})
+	for name := range env {
+		if strings.HasPrefix(name, "LLAMA_ARG_") { // the user's settings for the chat model
+			delete(env, name)
+		}
+	}
+	return p, p.start(ctx, program.Path, args, env, launch.Log, "/health")
+}
+
+func startOllamaEmbedder(ctx context.Context, program Program, launch Launch) (*process, error) {
+	p, err := serveOllama(ctx, program, launch.Scratch, nil, launch.Log)
+	if err != nil {
+		return nil, err
+	}
+	files, err := p.link(launch.Weights)
+	if err == nil {
+		digest := files[filepath.Base(launch.Weights)]
+		_, err = p.fetch(ctx, "/api/create", map[string]any{"model": ollamaModel, "stream": false, "files": map[string]string{"model.gguf": digest}})
+	}
+	if err != nil {
+		p.Stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Embed returns a vector for each text. What is past the context is left out.
+func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	vectors := make([][]float32, len(texts))
+	for i, text := range texts {
+		// A token takes at least a byte, and the engine adds two.
+		text = strings.ToValidUTF8(text[:min(len(text), e.launch.Context-2)], "")
+		path, request, place := "/v1/embeddings", map[string]any{"input": text}, "data.0.embedding"
+		if e.kind == Ollama {
+			// The newer /api/embed reads the model's header once more for each request.
+			path, place = "/api/embeddings", "embedding"
+			request = map[string]any{"model": ollamaModel, "prompt": text, "options": map[string]int{
+				"num_gpu": 0, "num_thread": e.launch.Threads, "num_ctx": e.launch.Context, "num_batch": e.launch.Context,
+			}}
+		}
+		answer, err := e.fetch(ctx, path, request)
+		if err != nil {
+			return nil, err
+		}
+		if json.Unmarshal([]byte(answer.Get(place).Raw), &vectors[i]) != nil {
+			return nil, fmt.Errorf("%s answered with no vector", e.kind)
+		}
+	}
+	return vectors, nil
+}
