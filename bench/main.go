@@ -2,12 +2,13 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [start] [download] [resume] [generation]
+//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search]
 //
-// generation needs the engines and the model that scripts/test leaves in its cache.
+// generation and search need what scripts/test leaves in its cache, and search needs a corpus.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +23,7 @@ import (
 )
 
 func main() {
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "perch-bench-")
 	check(err)
 	b := &bench{dir: dir, perch: filepath.Join(dir, "perch")}
@@ -30,8 +32,11 @@ func main() {
 	for _, part := range []struct {
 		name    string
 		measure func()
-	}{{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation}} {
-		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
+	}{
+		{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation},
+		{"search", b.search},
+	} {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			part.measure()
 		}
 	}
