@@ -77,7 +77,7 @@ func ollamaRenderer(model Traits) string {
 
 // OllamaLacks says why no Ollama can run a model, or returns "" if one can.
 func OllamaLacks(model Traits) string {
-	classic := []string{"llama", "qwen2", "qwen3", "qwen3moe", "gemma", "gemma2", "gemma3", "phi3"}
+	classic := []string{"llama", "qwen2", "qwen3", "qwen3moe", "gemma", "gemma2", "gemma3", "phi3", "bert"}
 	switch {
 	case model.Split:
 		return "Ollama cannot load a model that is split over several files"
