@@ -14,10 +14,10 @@ import (
 )
 
 func (a *app) logsCommand() *cobra.Command {
-	cmd := a.logCommand("logs [server|install|build|daemon]", "Show the end of a log; by default the engine's",
+	cmd := a.logCommand("logs [server|install|build|daemon|embedding]", "Show the end of a log; by default the engine's",
 		cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		func(args []string) (string, error) { return a.Home.Log(cmp.Or(append(args, "server")...)), nil })
-	cmd.ValidArgs = []string{"server", "install", "build", "daemon"}
+	cmd.ValidArgs = []string{"server", "install", "build", "daemon", "embedding"}
 	return cmd
 }
 

@@ -81,7 +81,7 @@ func (a *app) toolsCommand() *cobra.Command {
 			a.print(map[bool]string{true: "%s is no longer allowed always.", false: "%s was not allowed always."}[wasAllowed], args[0])
 		})
 	})
-	return parent("tools", "See and call the servers' tools", a.reporting(list), a.reporting(call), a.reporting(forget))
+	return parent("tools", "See and call the servers' tools", a.reporting(list), a.toolsSearchCommand(), a.reporting(call), a.reporting(forget), a.toolsIndexCommand())
 }
 
 func (a *app) callTool(ctx context.Context, args []string) error {

@@ -17,6 +17,10 @@ version: 1
 #   backends:
 #     work: {http: "http://gpu-box:8000/v1", api_key_env: WORK_KEY}
 
+## Tool search ranks by words, and by meaning with an embedding model.
+# search:
+#   embeddings: local   # a small model on this machine; or off, or backend:model
+
 ## The local model. Edits take effect with the next message, or with `perch start`.
 # local:
 #   idle_timeout: 30m   # an unused model frees its memory, and wakes on demand; 0 keeps it loaded

@@ -50,6 +50,7 @@ type daemon struct {
 	model     *local.Runner
 	host      *host.Host
 	gateway   *gateway.Gateway
+	searcher  *searcher
 	agent     *agent.Agent
 	brains    *routing.Router
 	loops     *loops.Runner
@@ -101,6 +102,8 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	defer d.stop()
 	d.build, _ = proc.Self() // without one, any other build replaces this daemon
 	chats := history.New(db)
+	d.buildSearcher()
+	d.searcher.apply(cfg)
 	d.buildAgent(chats)
 	d.host.Desk.Sampler = d.sample
 	d.dashboard = dashboard.New(dashboard.Options{
@@ -146,6 +149,7 @@ func (d *daemon) closeWings() {
 	var closing sync.WaitGroup
 	closing.Go(d.model.Close)
 	closing.Go(d.host.Close)
+	closing.Go(d.searcher.close)
 	closing.Wait()
 }
 

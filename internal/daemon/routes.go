@@ -38,6 +38,7 @@ func (d *daemon) routes() http.Handler {
 
 	api.ListServers.Serve(mux, settled(d, host.TurnGrace, func(context.Context, api.None) ([]host.ServerStatus, error) { return d.host.Servers(), nil }))
 	api.ListTools.Serve(mux, settled(d, host.ListGrace, func(context.Context, api.None) ([]host.Tool, error) { return d.host.Tools(), nil }))
+	api.SearchTools.Serve(mux, d.searchTools)
 	api.ForgetTool.Serve(mux, settled(d, 0, d.host.Forget))
 	api.CallTool.Serve(mux, settled(d, 0, func(ctx context.Context, call api.ToolCall) (host.Result, error) {
 		return d.host.Call(ctx, call.Name, call.Arguments, host.Caller{Name: "perch tools call", Ask: host.Consent, AtDesk: true})

@@ -12,8 +12,8 @@ import (
 	"perch/internal/watch"
 )
 
-// patience is how long a search waits for the embedding model.
-const patience = time.Second
+// patience is how long a search waits for the embedding model: enough for its engine to start.
+const patience = 2 * time.Second
 
 // Ranking is the result of a search.
 type Ranking struct {
@@ -100,16 +100,6 @@ func (x *Index) Close() {
 	}
 }
 
-// Prepare begins to index the tools in the background, for a search that is likely to come.
-func (x *Index) Prepare() {
-	x.state.Change(func() {
-		go x.lexicon()
-		if x.embedder.Embed != nil && len(x.docs) >= max(1, x.embedder.MinTools) {
-			x.currentBuild()
-		}
-	})
-}
-
 // Progress tells how many of the tools are known to lack their vector still.
 func (x *Index) Progress() (missing, total int) {
 	x.state.Look(func() {
@@ -146,7 +136,7 @@ func (x *Index) Await(ctx context.Context, queries ...string) error {
 }
 
 // Search returns at most limit tools for query. A tool that query names comes first.
-// It waits a second at most for the embedding model, and else ranks by words alone.
+// It waits two seconds at most for the embedding model, and else ranks by words alone.
 func (x *Index) Search(ctx context.Context, query string, limit int) Ranking {
 	soon, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

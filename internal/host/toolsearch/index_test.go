@@ -2,7 +2,11 @@ package toolsearch
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 var sample = []Doc{
@@ -35,4 +39,48 @@ func TestWordsFindATool(t *testing.T) {
 			t.Errorf("%q found %v", query, got)
 		}
 	}
+}
+
+func TestAPathOrAURLBringsAToolForItAndNotItsOwnWords(t *testing.T) {
+	docs := []Doc{
+		{Server: "disk", Name: "read_file"}, {Server: "disk", Name: "write_file"},
+		{Server: "net", Name: "fetch", Description: "Fetches a URL."}, {Server: "kitchen", Name: "recipes"},
+	}
+	for i := range 9 {
+		docs = append(docs, Doc{Server: fmt.Sprint("bank", i), Name: fmt.Sprint("quarterly_stock_prices", i), Description: "Quarterly stock prices."})
+	}
+	docs = append(docs, make([]Doc, 300)...)
+	index := New()
+	index.Update(docs)
+	for query, want := range map[string]string{
+		"write the quarterly stock prices to ~/recipes/a.md":        "write_file",
+		`quarterly stock prices, as in "C:\recipes\a.csv".`:         "read_file",
+		"quarterly stock prices at https://example.com/recipes?a=b": "fetch",
+	} {
+		var names []string
+		for _, doc := range index.Search(t.Context(), query, 4).Docs {
+			names = append(names, doc.Name)
+		}
+		if !slices.Contains(names, want) || slices.Contains(names, "recipes") {
+			t.Errorf("%q found %v, want %s", query, names, want)
+		}
+	}
+}
+
+func FuzzSearch(f *testing.F) {
+	f.Add("read ~/a/b.pdf, http://[::1/ and getUser", `{"properties":{"a":{"enum":[1]}}}`)
+	f.Add("\xff天气ー\u0301 C:\\", strings.Repeat("é", maxField))
+	f.Fuzz(func(t *testing.T, query, text string) {
+		doc := Doc{Server: text, About: text, Name: text, Description: text, Schema: json.RawMessage(text)}
+		index := New()
+		index.Update(append([]Doc{doc}, sample...))
+		if got := index.Search(t.Context(), query, 3).Docs; len(got) > 3 {
+			t.Errorf("found %d tools", len(got))
+		}
+		for _, p := range append(doc.passages(), passage{text: readRequest(query).passage()}) {
+			if len(p.text) > maxPassage || !utf8.ValidString(p.text) {
+				t.Errorf("%q cannot be embedded", p.text)
+			}
+		}
+	})
 }

@@ -33,7 +33,7 @@ func (l *lexicon) rank(query string, r request, meaning []float32) []int {
 	}
 	bestFirst := func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), a-b) }
 	slices.SortFunc(matches, bestFirst)
-	ahead := map[string]float64{}
+	undiscounted, ahead := slices.Clone(scores), map[string]float64{}
 	for _, i := range matches {
 		scores[i] *= float32(math.Pow(sameServer, ahead[l.docs[i].Server]))
 		ahead[l.docs[i].Server]++
@@ -44,7 +44,7 @@ func (l *lexicon) rank(query string, r request, meaning []float32) []int {
 	placed := make([]bool, len(l.docs))
 	place := func(docs ...int) {
 		for _, i := range docs {
-			if i >= 0 && !placed[i] {
+			if !placed[i] {
 				order, placed[i] = append(order, i), true
 			}
 		}
@@ -55,8 +55,16 @@ func (l *lexicon) rank(query string, r request, meaning []float32) []int {
 		place(called...)
 	}
 	place(matches[:min(topicalPlaces, len(matches))]...)
-	for _, chore := range r.chores {
-		place(l.bestWithAll(chore))
+	for _, wordings := range r.chores() {
+		var able []int
+		for _, wording := range wordings {
+			if i := l.bestWithAll(wording); i >= 0 {
+				able = append(able, i)
+			}
+		}
+		if len(able) > 0 {
+			place(slices.MinFunc(able, func(a, b int) int { return cmp.Compare(undiscounted[b], undiscounted[a]) }))
+		}
 	}
 	place(matches...)
 	return order

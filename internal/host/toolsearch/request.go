@@ -15,64 +15,42 @@ const maxRequest = 8192
 
 // request is a query, reduced to what bears on the choice of a tool.
 type request struct {
-	// topic is its words without those of grammar and courtesy.
+	// topic is its words without those of grammar.
 	topic string
 	// names are those of its words that look like the name of a tool.
 	names []string
-	// chores are what its paths and URLs call for, whatever its topic.
-	chores []string
+	// hasFile and hasURL call for a tool that reads or writes one, whatever the topic.
+	hasFile, hasURL bool
 }
 
-// The chores.
-const (
-	readFile  = "read file"
-	writeFile = "write file"
-	fetchURL  = "fetch URL"
-)
-
-// courtesy is how people ask. These words are rare among tools, so BM25 would take them for telling.
-var courtesy = strings.Fields("please help tell give want need like would could may might must shall let know also well really " +
-	"thanks thank hi hello something anything m d ll re ve")
-
-// producing verbs make a file that follows in their sentence an output.
-var producing = strings.Fields("save store write put export create generate draft make")
+// chores lists what the request's paths and URLs call for, each with the wordings that would do.
+func (r request) chores() (chores [][]string) {
+	if r.hasURL {
+		chores = append(chores, []string{"fetch URL"})
+	}
+	if r.hasFile {
+		chores = append(chores, []string{"read file", "write file"})
+	}
+	return chores
+}
 
 // readRequest takes a path or a URL for its kind: it is a tool's argument, and its own words would mislead.
 func readRequest(query string) (r request) {
 	var topic []string
-	fileChore := readFile
 	for field := range strings.FieldsSeq(headAndTail(query, maxRequest)) {
 		word := strings.TrimRight(strings.TrimLeft(field, "\"'`‘“([<"), "\"'`’”)]>.,;:!?")
 		if site, isURL := siteOf(word); isURL {
-			topic, r.chores = append(topic, "web page URL", site), append(r.chores, fetchURL)
+			topic, r.hasURL = append(topic, "web page URL", site), true
 		} else if kind, isPath := kindOfPath(word); isPath {
-			if topic = append(topic, kind); strings.HasSuffix(kind, " file") {
-				r.chores = append(r.chores, fileChore)
-			}
+			topic, r.hasFile = append(topic, kind), r.hasFile || strings.HasSuffix(kind, " file")
 		} else {
 			if isIdentifier(word) {
 				r.names = append(r.names, word)
 			}
-			for _, run := range runs(word) {
-				lower := strings.ToLower(run)
-				if slices.Contains(producing, english.Stem(lower, false)) || slices.Contains(producing, lower) {
-					fileChore = writeFile
-				}
-				if !english.IsStopWord(lower) && !slices.Contains(courtesy, lower) {
-					topic = append(topic, run)
-				}
-			}
+			topic = append(topic, slices.DeleteFunc(runs(word), func(run string) bool { return english.IsStopWord(strings.ToLower(run)) })...)
 		}
-		if strings.ContainsAny(field[len(field)-1:], ".!?") {
-			fileChore = readFile
-		}
-	}
-	if len(topic) == 0 { // as in a search for "help"
-		topic = runs(clip(query, maxRequest))
 	}
 	r.topic = strings.Join(topic, " ")
-	slices.Sort(r.chores)
-	r.chores = slices.Compact(r.chores)
 	return r
 }
 

@@ -22,7 +22,8 @@ const Architecture = "bert"
 // Files are those of a checkpoint that [Convert] reads.
 var Files = []string{"config.json", "vocab.txt", "model.safetensors"}
 
-// Convert returns the model at 8 bits a weight, set up for mean pooling.
+// Convert returns the model, set up for mean pooling. Its weights stay 32-bit
+// floats, on which both engines are faster than on 8 bits for so small a model.
 func Convert(checkpoint fs.FS) ([]byte, error) {
 	var content [3][]byte
 	for i, name := range Files {
@@ -72,6 +73,8 @@ func metadata(configJSON []byte, vocabulary string) (map[string]any, error) {
 		"bert.attention.head_count": config.Heads, "bert.attention.layer_norm_epsilon": config.Epsilon,
 		"bert.attention.causal": false, "bert.pooling_type": meanPooling, "bert.normalize_embeddings": true,
 		"tokenizer.ggml.model": "bert", "tokenizer.ggml.token_type_count": config.TokenTypes, "tokenizer.ggml.tokens": tokens,
+		// Ollama looks for these two at every request, and without them reads the whole vocabulary each time.
+		"bert.audio.block_count": 0, "bert.vision.block_count": 0,
 	}
 	for role, token := range map[string]string{
 		"unknown": "[UNK]", "padding": "[PAD]", "bos": "[CLS]", "cls": "[CLS]", "eos": "[SEP]",
@@ -120,8 +123,7 @@ func readTensors(file []byte) (tensors []gguf.Tensor, err error) {
 			return nil, fmt.Errorf("%q is not the 32-bit floats of its shape", source)
 		}
 		slices.Reverse(entry.Shape)
-		multiplied := len(entry.Shape) == 2 && name != "token_types.weight" && name != "position_embd.weight"
-		tensors = append(tensors, gguf.Tensor{Name: name, Shape: entry.Shape, Floats: data[from:to], Quantize: multiplied})
+		tensors = append(tensors, gguf.Tensor{Name: name, Shape: entry.Shape, Floats: data[from:to]})
 	}
 	if len(tensors) == 0 {
 		return nil, errors.New("it has none of BERT's tensors")

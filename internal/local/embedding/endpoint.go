@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/config"
 	"perch/internal/local/download"
 	"perch/internal/plain"
 	"perch/internal/transport"
@@ -26,6 +27,27 @@ type Endpoint struct {
 	// URL is a base URL, or the full URL of /embeddings or /chat/completions.
 	URL        string
 	Key, Model string
+	// Secrets are the values that references put into URL.
+	Secrets []string
+}
+
+// EndpointOf resolves search.embeddings, which is to be a "backend:model".
+func EndpointOf(cfg *config.Config) (Endpoint, error) {
+	route, err := cfg.LLM.ChatRoute(cfg.Search.Embeddings)
+	if err == nil && route.Backend.Kind() != config.OpenAIKind || route.IsLocal() {
+		err = fmt.Errorf("the backend %s has no embeddings API; name one with an OpenAI-compatible URL, or write local", route.Name)
+	}
+	e := Endpoint{Name: route.Name, Model: route.Model}
+	if err == nil {
+		e.URL, e.Secrets, err = cfg.Secrets.Expand(route.Backend.HTTP)
+	}
+	if err == nil && route.Backend.APIKeyEnv != "" {
+		e.Key, err = cfg.Secrets.Lookup(route.Backend.APIKeyEnv)
+	}
+	if err != nil {
+		return Endpoint{}, fmt.Errorf("search.embeddings in config.yaml: %w", err)
+	}
+	return e, nil
 }
 
 // Embed returns a vector for each text, and sits out a rate limit. Its errors hold neither the URL nor the key.
@@ -94,8 +116,10 @@ func (e Endpoint) post(ctx context.Context, payload any) ([]byte, error) {
 		return body, err
 	}
 	message := cmp.Or(gjson.GetBytes(body, "error.message").Str, gjson.GetBytes(body, "error").Str, string(body))
-	if e.Key != "" {
-		message = strings.ReplaceAll(message, e.Key, "…")
+	for _, secret := range append([]string{e.Key}, e.Secrets...) {
+		if secret != "" {
+			message = strings.ReplaceAll(message, secret, "…")
+		}
 	}
 	return nil, &download.StatusError{Code: response.StatusCode, Host: "the backend " + e.Name, Header: response.Header, Detail: plain.Excerpt(message, 200)}
 }

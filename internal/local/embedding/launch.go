@@ -41,7 +41,7 @@ func launch(ctx context.Context, h home.Home) (server, error) {
 	})
 	if err != nil {
 		_ = log.Close()
-		return nil, fmt.Errorf("%w; see %s", err, h.Log("embedding"))
+		return nil, fmt.Errorf("%w; see `perch logs embedding`", err)
 	}
 	return logged{embedder, log}, nil
 }

@@ -20,8 +20,6 @@ type Tensor struct {
 	Shape []int
 	// Floats are the values: little-endian, 32 bits each.
 	Floats []byte
-	// Quantize stores them at 8 bits (Q8_0), if the shape allows that.
-	Quantize bool
 }
 
 // Encode makes a file. A value of meta is a string, a bool, an int, a float32 or a []string.
@@ -54,43 +52,11 @@ func Encode(meta map[string]any, tensors ...Tensor) []byte {
 		for _, n := range t.Shape {
 			out = le.AppendUint64(out, uint64(n))
 		}
-		const f32, q8 = 0, 8
-		kind, values := uint32(f32), t.Floats
-		if t.Quantize && t.Shape[0]%blockSize == 0 {
-			kind, values = q8, quantize(t.Floats)
-		}
-		out = le.AppendUint64(le.AppendUint32(out, kind), uint64(len(data)))
-		data = align(append(data, values...))
+		const floats32 = 0
+		out = le.AppendUint64(le.AppendUint32(out, floats32), uint64(len(data)))
+		data = align(append(data, t.Floats...))
 	}
 	return append(align(out), data...)
 }
 
 func align(out []byte) []byte { return append(out, make([]byte, -len(out)&(alignment-1))...) }
-
-// blockSize is the number of values that share a scale.
-const blockSize = 32
-
-func quantize(floats []byte) (out []byte) {
-	for raw := range slices.Chunk(floats, 4*blockSize) {
-		var block [blockSize]float64
-		var peak float64
-		for i := range block {
-			block[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(raw[4*i:])))
-			peak = max(peak, math.Abs(block[i]))
-		}
-		scale := max(peak/math.MaxInt8, math.SmallestNonzeroFloat32)
-		out = binary.LittleEndian.AppendUint16(out, half(scale))
-		for _, x := range block {
-			out = append(out, byte(int8(math.Round(x/scale))))
-		}
-	}
-	return out
-}
-
-// half gives the bits of the 16-bit float nearest to a positive x.
-func half(x float64) uint16 {
-	_, exponent := math.Frexp(x)
-	exponent = max(exponent, -13) // below that, the steps get no finer
-	// The leading 1 of the mantissa adds one to the exponent, and so does a carry.
-	return uint16((exponent+13)<<10 + int(math.Round(math.Ldexp(x, 11-exponent))))
-}

@@ -43,7 +43,7 @@ func exists(path string) bool {
 }
 
 func loadEmbeddingIfAny(h home.Home) (Embedding, error) {
-	e := Embedding{Weights: h.Runtime("embedding", path.Base(EmbeddingRepo)+"-Q8_0.gguf")}
+	e := Embedding{Weights: h.Runtime("embedding", path.Base(EmbeddingRepo)+".gguf")}
 	if err := stored.Load(embeddingFile(h), embeddingVersion, &e); !errors.Is(err, fs.ErrNotExist) {
 		return e, err
 	}

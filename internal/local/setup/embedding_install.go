@@ -22,14 +22,18 @@ import (
 	"perch/internal/stored"
 )
 
+func embeddingLock(h home.Home) string { return h.State("embedding.lock") }
+
+// FetchingEmbedding reports whether some process is in [InstallEmbedding].
+func FetchingEmbedding(h home.Home) bool { return proc.Alive(embeddingLock(h)) }
+
 // InstallEmbedding gets what is missing of the embedding model and of an engine
 // for it. It leaves the chat model's install, and its progress, as they are.
 func InstallEmbedding(ctx context.Context, h home.Home, ui UI) error {
-	lock := h.State("embedding.lock")
-	if proc.Alive(lock) {
+	if FetchingEmbedding(h) {
 		ui.Say("Waiting for another process, which is getting the embedding model…")
 	}
-	release, err := proc.Lock(ctx, lock, 24*time.Hour)
+	release, err := proc.Lock(ctx, embeddingLock(h), 24*time.Hour)
 	if err != nil {
 		return err
 	}

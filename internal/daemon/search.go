@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"perch/internal/api"
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/host"
+	"perch/internal/host/toolsearch"
+	"perch/internal/local/embedding"
+	"perch/internal/local/setup"
+)
+
+const (
+	// manyTools is the fewest that are worth downloading the embedding model for.
+	manyTools = 32
+	// indexReport paces the news of an index that someone waits for.
+	indexReport = 500 * time.Millisecond
+)
+
+// searcher joins the host's index with the embedding model that the settings name.
+type searcher struct {
+	home   home.Home
+	index  *toolsearch.Index
+	engine *embedding.Runner
+	// chatting holds indexing back: both models would share the cores.
+	chatting func() bool
+}
+
+func (d *daemon) buildSearcher() {
+	d.searcher = &searcher{home: d.home, index: d.host.SearchIndex(), engine: embedding.NewRunner(d.home), chatting: d.model.Busy}
+}
+
+// apply starts nothing: the first search does.
+func (s *searcher) apply(cfg *config.Config) {
+	var embedder toolsearch.Embedder
+	var err error
+	switch {
+	case cfg.Search.IsOff():
+		err = errors.New("search.embeddings is off in config.yaml")
+	case cfg.Search.IsLocal():
+		embedder, err = s.localEmbedder()
+	default:
+		var endpoint embedding.Endpoint
+		if endpoint, err = embedding.EndpointOf(cfg); err == nil {
+			embedder = toolsearch.Embedder{Model: endpoint.URL + " " + endpoint.Model, Embed: endpoint.Embed}
+		}
+	}
+	if embedder.CacheFile = s.home.State("tool-vectors.json"); err != nil {
+		embedder.Absent = err.Error()
+	}
+	s.index.SetEmbedder(embedder)
+}
+
+func (s *searcher) localEmbedder() (toolsearch.Embedder, error) {
+	embedder := toolsearch.Embedder{Model: setup.EmbeddingRepo, Embed: s.engine.Embed, Busy: s.chatting}
+	switch model, err := setup.LoadEmbedding(s.home); {
+	case err == nil:
+		return embedder, nil
+	case errors.Is(err, setup.ErrNoEmbedding) && model.Agreed:
+		embedder.MinTools = manyTools
+		return embedder, err
+	default:
+		return toolsearch.Embedder{}, err
+	}
+}
+
+func (s *searcher) close() {
+	s.index.Close()
+	s.engine.Close()
+}
+
+func (d *daemon) searchTools(ctx context.Context, query api.Query, send func(api.Searching)) error {
+	if _, err := d.reload(); err != nil {
+		return err
+	}
+	if err := d.host.Settle(ctx, host.ListGrace); err != nil {
+		return err
+	}
+	index, ready := d.host.SearchIndex(), make(chan error, 1)
+	go func() { ready <- index.Await(ctx, query.Text) }()
+	for {
+		select {
+		case err := <-ready:
+			result := api.Searching{Over: true}
+			_, result.Total = index.Progress()
+			if result.Tools, result.Note = d.host.Search(ctx, query.Text, query.Limit); result.Note == "" {
+				result.Indexed = result.Total
+			} else if err != nil { // the search itself may only have run out of time
+				result.Note = fmt.Sprintf("Search is lexical only: the embedding model failed: %v.", err)
+			}
+			send(result)
+			return nil
+		case <-time.After(indexReport):
+			if missing, total := index.Progress(); missing > 0 {
+				send(api.Searching{Indexed: total - missing, Total: total, Fetching: setup.FetchingEmbedding(d.home)})
+			}
+		}
+	}
+}
