@@ -106,8 +106,12 @@ func (in *embeddingInstaller) list(ctx context.Context) (files []hub.File, err e
 const embeddingMend = "; set HF_ENDPOINT to a hub that serves it, or name an endpoint as search.embeddings in config.yaml"
 
 func (in *embeddingInstaller) chooseEngine(ctx context.Context) error {
+	override := in.supplier.Override
+	if override == "" && exists(in.record.EnginePath) {
+		return nil
+	}
 	in.record.Engine, in.record.EnginePath = "", ""
-	if override := in.supplier.Override; exists(in.installed.EnginePath) && (override == "" || override == in.installed.EngineOverride) {
+	if exists(in.installed.EnginePath) && (override == "" || override == in.installed.EngineOverride) {
 		return nil
 	}
 	release, err := lockInstalls(ctx, in.home) // an install fetches into the same folder
