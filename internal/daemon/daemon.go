@@ -103,7 +103,6 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	d.build, _ = proc.Self() // without one, any other build replaces this daemon
 	chats := history.New(db)
 	d.buildSearcher()
-	d.searcher.apply(cfg)
 	d.buildAgent(chats)
 	d.host.Desk.Sampler = d.sample
 	d.dashboard = dashboard.New(dashboard.Options{

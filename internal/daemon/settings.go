@@ -35,6 +35,7 @@ func (d *daemon) reload() (*config.Config, error) {
 		return nil, err
 	}
 	d.loops.Apply(cfg.Loops)
+	d.searcher.apply(cfg)
 	return cfg, nil
 }
 

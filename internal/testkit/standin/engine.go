@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"perch/internal/local/gguf"
+	"perch/internal/testkit"
 )
 
 // engine acts as llama-server does. It answers a chat with the name of its
@@ -68,6 +69,7 @@ func engine(args []string) int {
 		_, _ = fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q},"finish_reason":"stop"}],`+
 			`"usage":{"prompt_tokens":3,"completion_tokens":2},"timings":{"predicted_per_second":42.5}}`+"\n\ndata: [DONE]\n\n", filepath.Base(model))
 	})
+	http.HandleFunc("/v1/embeddings", testkit.ServeEmbeddings)
 	server := http.Server{Addr: flag("--host") + ":" + flag("--port"), ReadHeaderTimeout: time.Minute}
 	fmt.Println(server.ListenAndServe())
 	return 1
