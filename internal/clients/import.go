@@ -147,13 +147,7 @@ func (p plan) decide(entry Entry) Outcome {
 
 // same compares how two servers are reached, wherever their secrets are kept. Switches and policies are the person's own.
 func (p plan) same(a, b config.Server) bool {
-	resolve := func(text string) string {
-		if expanded, _, err := p.cfg.Secrets.Expand(text); err == nil {
-			return expanded
-		}
-		return text
-	}
-	a, b = a.MapTexts(resolve), b.MapTexts(resolve)
+	a, b = a.MapTexts(p.cfg.Secrets.Resolve), b.MapTexts(p.cfg.Secrets.Resolve)
 	return a.Problem == "" && a.Command == b.Command && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) && a.Cwd == b.Cwd &&
 		a.URL == b.URL && maps.Equal(a.Headers, b.Headers) && a.ClientID == b.ClientID && a.ClientSecret == b.ClientSecret
 }

@@ -36,12 +36,7 @@ func imported(t testing.TB, h home.Home, options clients.Options, sources ...cli
 		t.Errorf("warnings: %q", cfg.Warnings)
 	}
 	for _, server := range cfg.MCP.Servers {
-		servers = append(servers, server.MapTexts(func(text string) string {
-			if expanded, _, err := cfg.Secrets.Expand(text); err == nil {
-				return expanded
-			}
-			return text
-		}))
+		servers = append(servers, server.MapTexts(cfg.Secrets.Resolve))
 	}
 	return strings.ReplaceAll(kit.JSON(outcomes), `\"`, `'`), servers
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -105,6 +106,15 @@ func (e *Editor) Config() *Config {
 	cfg.Secrets.path = e.home.Secrets()
 	cfg.Secrets.values, _ = parseDotenv(e.home.Secrets(), e.dotenv)
 	return &cfg
+}
+
+// Unused returns those of the variables that .env holds, and that config.yaml does not mention.
+func (e *Editor) Unused(variables []string) []string {
+	held, words := e.Config().Secrets.values, strings.FieldsFunc(e.text, func(r rune) bool { return !isVariableName("_" + string(r)) })
+	return slices.DeleteFunc(append([]string{}, variables...), func(name string) bool {
+		_, holds := held[name]
+		return !holds || slices.Contains(words, name)
+	})
 }
 
 // SetSecret sets a variable in .env.

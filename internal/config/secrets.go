@@ -42,6 +42,14 @@ func (s Secrets) Lookup(name string) (string, error) {
 	return "", fmt.Errorf("the variable %s is not set; add a line %s=… to %s", name, name, s.path)
 }
 
+// Resolve is [Secrets.Expand] for one who can do without: text with a variable that is not set stays as it is.
+func (s Secrets) Resolve(text string) string {
+	if expanded, _, err := s.Expand(text); err == nil {
+		return expanded
+	}
+	return text
+}
+
 // Missing lists the variables that a server refers to, and that are not set.
 func (s Secrets) Missing(server Server) []string {
 	return slices.DeleteFunc(server.Variables(), func(name string) bool {

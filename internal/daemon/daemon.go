@@ -122,7 +122,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 		return err
 	}
 
-	servers := []*http.Server{transport.Serve(web, d.withGateway(d.dashboard)), transport.Serve(socket, d.routes())}
+	servers := []*http.Server{transport.Serve(web, d.host.Callbacks(d.withGateway(d.dashboard))), transport.Serve(socket, d.routes())}
 	slog.Info("the daemon started", "version", version.String(), "pid", os.Getpid(), "dashboard", d.dashboard.URL())
 	if options.Ready != nil {
 		options.Ready(d.describe())

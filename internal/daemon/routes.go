@@ -37,6 +37,7 @@ func (d *daemon) routes() http.Handler {
 	})
 
 	api.ListServers.Serve(mux, settled(d, host.TurnGrace, func(context.Context, api.None) ([]host.ServerStatus, error) { return d.host.Servers(), nil }))
+	d.serveServers(mux)
 	api.ListTools.Serve(mux, settled(d, host.ListGrace, func(context.Context, api.None) ([]host.Tool, error) { return d.host.Tools(), nil }))
 	api.SearchTools.Serve(mux, d.searchTools)
 	api.ForgetTool.Serve(mux, settled(d, 0, d.host.Forget))

@@ -49,6 +49,7 @@ type launch struct {
 func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) launch {
 	l := launch{disabled: !entry.Enabled, problem: entry.Problem, startupTimeout: entry.StartupTimeout, baseEnv: baseEnv}
 	if l.disabled || l.problem != "" {
+		l.login = oauth.SettingsOf(entry, secrets.Resolve) // for a logout
 		return l
 	}
 	if l.protocol = entry.Protocol; entry.Socket != "" {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"perch/internal/host/oauth"
 )
 
 // State is how a server is doing.
@@ -29,6 +31,7 @@ type ServerStatus struct {
 	// Transport, which is "stdio", "http" or "sse", and Revision are those of its connection.
 	Transport string `json:"transport,omitempty"`
 	Revision  string `json:"revision,omitempty"`
+	oauth.Standing
 }
 
 // Servers describes every configured server.
@@ -43,9 +46,10 @@ func (h *Host) Servers() []ServerStatus {
 // Status describes the server.
 func (s *Server) Status() ServerStatus {
 	tools := slices.DeleteFunc(s.Tools(), func(tool Tool) bool { return tool.Excluded })
+	standing := s.host.logins.Standing(s.currentLaunch().login)
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
-	status := ServerStatus{Name: s.name, State: s.state, Tools: len(tools), Error: s.problem}
+	status := ServerStatus{Name: s.name, State: s.state, Tools: len(tools), Error: s.problem, Standing: standing}
 	if s.conn != nil {
 		status.Transport, status.Revision = s.conn.Transport, s.conn.Revision
 	}

@@ -54,7 +54,7 @@ func (d *discovery) chooseClient(ctx context.Context, kept record, redirect stri
 	switch earlier := kept.grantFor(s); {
 	case s.ClientID != "" && earlier != nil && earlier.Issuer != p.Issuer:
 		return client{}, fmt.Errorf("its authorization server is now %q, but its client_id belongs to %q; if you trust that, run `%s` first",
-			p.Issuer, earlier.Issuer, command("logout", s.Server))
+			p.Issuer, earlier.Issuer, Command("logout", s.Server))
 	case s.ClientID != "":
 		return client{ID: s.ClientID, AuthMethod: p.secretMethod(), Configured: true}, nil
 	case s.ClientMetadataURL != "" && p.ReadsClientMetadata:

@@ -12,6 +12,7 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/plain"
 )
 
 // NoResource as [Settings.Resource] leaves the resource indicator out.
@@ -57,11 +58,11 @@ type NeedsLoginError struct {
 }
 
 func (e *NeedsLoginError) Error() string {
-	return fmt.Sprintf("%s; run `%s`", e.Reason, command("login", e.Server))
+	return fmt.Sprintf("%s; run `%s`", e.Reason, Command("login", e.Server))
 }
 
-// command is a subcommand of `perch servers` that can be pasted into a shell.
-func command(verb, server string) string {
+// Command is a subcommand of `perch servers` that can be pasted into a shell.
+func Command(verb, server string) string {
 	if strings.Map(plainRune, server) != server {
 		server = "'" + strings.ReplaceAll(server, "'", `'\''`) + "'"
 	}
@@ -108,10 +109,25 @@ func (m *Manager) Close() {
 	m.closed = true
 }
 
-// SignedIn reports whether there are tokens for the server. It asks nobody whether they still work.
-func (m *Manager) SignedIn(s Settings) bool {
-	kept, err := m.load(s)
-	return err == nil && kept.grantFor(s) != nil
+// Standing is what is stored of a server's login.
+type Standing struct {
+	// SignedIn says that there are tokens. Nobody was asked whether they still work.
+	SignedIn bool `json:"signed_in,omitempty"`
+	// MissingScope is what the server has wanted for some call, and the next login will ask for too.
+	MissingScope string `json:"missing_scope,omitempty"`
+}
+
+// Standing looks a server's login up.
+func (m *Manager) Standing(s Settings) Standing {
+	if s.URL == "" {
+		return Standing{}
+	}
+	kept, _ := m.load(s)
+	g := kept.grantFor(s)
+	if g == nil {
+		return Standing{}
+	}
+	return Standing{SignedIn: true, MissingScope: plain.Excerpt(kept.Wanted.without(g.Scope).String(), longestQuote)}
 }
 
 // Redact cuts the server's tokens from text, for a server that repeats them in its errors.

@@ -177,7 +177,7 @@ func TestLogout(t *testing.T) {
 		got, err := s.Logout(t.Context(), s.settings)
 		kit.Must(t, err)
 		expect(t, "the logout", got, want)
-		expect(t, "signed in", s.SignedIn(s.settings), false)
+		expect(t, "signed in", s.Standing(s.settings).SignedIn, false)
 	}
 	kit.Write(t, s.file(), copied)
 	s.expectNeedsLogin("whoami", "invalid_grant")
