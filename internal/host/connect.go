@@ -85,6 +85,7 @@ func (c *connection) spawn(ctx context.Context, stderr *redactor, options link.O
 	cmd := exec.Command(l.program, l.args...)
 	cmd.Env, cmd.Dir = l.baseEnv.With(l.env).List(), l.dir
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, stderr
+	proc.Mark(cmd)
 	c.child, err = proc.Start(cmd)
 	if _, _ = childIn.Close(), childOut.Close(); err != nil {
 		return nil, err

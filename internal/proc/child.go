@@ -4,7 +4,9 @@ package proc
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"os/exec"
+	"runtime"
 	"time"
 )
 
@@ -33,6 +35,16 @@ func Start(cmd *exec.Cmd) (*Child, error) {
 		close(child.done)
 	}()
 	return child, nil
+}
+
+const markVariable = "PERCH_TREE"
+
+// Mark has the tree of cmd, whose environment must be complete, take in the descendants
+// that leave its process group. Only Linux can find them, by a variable that they inherit.
+func Mark(cmd *exec.Cmd) {
+	if runtime.GOOS == "linux" {
+		cmd.Env = append(cmd.Env, markVariable+"="+rand.Text())
+	}
 }
 
 // Done is closed when the root has exited and the rest of the tree is killed.

@@ -5,14 +5,22 @@ package proc
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // keeperScript leads a tree's process group. Its stdin is a pipe from this
-// process, so however this process ends, the read returns and the group is killed.
-const keeperScript = `trap '' HUP INT TERM; echo; read _; kill -s KILL 0`
+// process, so however this process ends, the read returns and the group is
+// killed, and before it each process whose environment has the mark $1.
+const keeperScript = `trap '' HUP INT TERM; echo; read _
+[ -z "$1" ] || for found in $(grep -lsxzF "$1" /proc/[0-9]*/environ); do
+	found=${found#/proc/}; kill -s KILL "${found%/environ}"
+done
+kill -s KILL 0`
 
 // tree is a process group. While the keeper is not reaped, no other process
 // can get the group's id, so signalling it is safe.
@@ -20,10 +28,12 @@ type tree struct {
 	mu       sync.Mutex
 	keeper   *exec.Cmd // nil once reaped
 	lifeline io.Closer
+	// output ends when the keeper does.
+	output *os.File
 }
 
 func startTree(cmd *exec.Cmd) (*tree, error) {
-	t, err := startKeeper()
+	t, err := startKeeper(markOf(cmd))
 	if err != nil {
 		return nil, fmt.Errorf("cannot start /bin/sh to watch over %s: %w", cmd.Path, err)
 	}
@@ -35,8 +45,15 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 	return t, nil
 }
 
-func startKeeper() (*tree, error) {
-	keeper := exec.Command("/bin/sh", "-c", keeperScript, "perch-keeper")
+func markOf(cmd *exec.Cmd) string {
+	if last := len(cmd.Env) - 1; last >= 0 && strings.HasPrefix(cmd.Env[last], markVariable+"=") {
+		return cmd.Env[last]
+	}
+	return ""
+}
+
+func startKeeper(mark string) (*tree, error) {
+	keeper := exec.Command("/bin/sh", "-c", keeperScript, "perch-keeper", mark)
 	keeper.Env, keeper.Dir = []string{}, "/"
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := keeper.StdinPipe()
@@ -50,7 +67,7 @@ func startKeeper() (*tree, error) {
 	if err := keeper.Start(); err != nil {
 		return nil, err
 	}
-	t := &tree{keeper: keeper, lifeline: lifeline}
+	t := &tree{keeper: keeper, lifeline: lifeline, output: armed.(*os.File)}
 	if _, err := armed.Read(make([]byte, 1)); err != nil {
 		t.kill()
 		return nil, err
@@ -70,8 +87,10 @@ func (t *tree) kill() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.keeper != nil {
-		_ = syscall.Kill(-t.keeper.Process.Pid, syscall.SIGKILL)
 		_ = t.lifeline.Close()
+		_ = t.output.SetReadDeadline(time.Now().Add(2 * time.Second)) // it may have been stopped
+		_, _ = io.Copy(io.Discard, t.output)
+		_ = syscall.Kill(-t.keeper.Process.Pid, syscall.SIGKILL)
 		_ = t.keeper.Wait()
 		t.keeper = nil
 	}

@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -27,6 +29,11 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	if err == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW}
+		if cmd.SysProcAttr.CmdLine, err = BatchLine(cmd.Path, cmd.Args[1:]); cmd.SysProcAttr.CmdLine != "" {
+			cmd.Path = filepath.Join(os.Getenv("SystemRoot"), "System32", "cmd.exe")
+		}
+	}
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
