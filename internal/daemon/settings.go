@@ -27,7 +27,7 @@ func (d *daemon) reload() (*config.Config, error) {
 		return nil, err
 	}
 	for i, server := range cfg.MCP.Servers {
-		if address, _, _ := cfg.Secrets.Expand(server.URL); gateway.IsOwn(address, d.port) {
+		if gateway.IsOwn(server, cfg.Secrets, d.home, d.port) {
 			cfg.MCP.Servers[i].Problem = host.ErrHostsItself.Error()
 		}
 	}

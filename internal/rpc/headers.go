@@ -16,7 +16,7 @@ import (
 const (
 	HeaderRevision = "Mcp-Protocol-Version"
 	HeaderSession  = "Mcp-Session-Id"
-	headerMethod   = "Mcp-Method"
+	HeaderMethod   = "Mcp-Method"
 	headerName     = "Mcp-Name"
 	headerParam    = "Mcp-Param-"
 )
@@ -72,7 +72,7 @@ func isToken(name string) bool {
 
 // mirrored maps each header that a request could have to its value, or to nil if it must be absent.
 func mirrored(method string, params Object, mirrors []Mirror) map[string]*string {
-	values := map[string]*string{headerMethod: &method}
+	values := map[string]*string{HeaderMethod: &method}
 	if subject := Subject(method); subject != "" {
 		values[headerName] = new(params.Text(subject))
 	}

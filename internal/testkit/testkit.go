@@ -172,3 +172,15 @@ func StarterWeights(t testing.TB) string {
 	t.Helper()
 	return Cached(t, "models", "starter", "SmolLM2-360M-Instruct-Q8_0.gguf")
 }
+
+// EverythingServer returns the config.yaml field of the Go SDK's stdio server that has every feature, in both eras.
+func EverythingServer(t testing.TB) string {
+	t.Helper()
+	return fmt.Sprintf("command: %q", Program(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"))
+}
+
+// NodeServer returns the config.yaml fields of a real server from npm.
+func NodeServer(t testing.TB, name string, args ...string) string {
+	t.Helper()
+	return fmt.Sprintf("command: %q, args: %s", Cached(t, "node", "bin", "node"), JSON(append([]string{Cached(t, "npm", "node_modules", ".bin", name)}, args...)))
+}

@@ -9,11 +9,13 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/rpc"
@@ -166,8 +168,17 @@ func Endpoint(server string, search bool) string {
 	}
 }
 
-// IsOwn reports whether a server's URL is that of the gateway on this machine's port.
-func IsOwn(address string, port int) bool {
-	parsed, err := url.Parse(address)
-	return err == nil && transport.IsLoopback(parsed.Hostname()) && parsed.Port() == strconv.Itoa(port)
+// IsOwn reports whether a server's entry leads to the gateway of this home, which has this port. Where
+// it does so by a detour, the host knows it by its greeting.
+func IsOwn(entry config.Server, secrets config.Secrets, h home.Home, port int) bool {
+	expanded := func(text string) string {
+		text, _, _ = secrets.Expand(text) // a missing variable is the host's to report
+		return text
+	}
+	if address, err := url.Parse(expanded(entry.URL)); err == nil && transport.IsLoopback(address.Hostname()) {
+		return address.Port() == strconv.Itoa(port)
+	}
+	program := strings.TrimSuffix(strings.ToLower(filepath.Base(expanded(entry.Command))), ".exe")
+	named := home.Expand(expanded(entry.Env["PERCH_HOME"]))
+	return program == "perch" && len(entry.Args) > 0 && entry.Args[0] == "gateway" && (named == "" || filepath.Clean(named) == string(h))
 }

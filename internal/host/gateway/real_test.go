@@ -1,0 +1,61 @@
+//go:build real
+
+package gateway_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"perch/internal/rpc"
+	kit "perch/internal/testkit"
+)
+
+func npmProgram(t *testing.T, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), kit.Cached(t, "npm", "node_modules", ".bin", name), args...)
+	cmd.Dir = t.TempDir()
+	cmd.Env = []string{"HOME=" + cmd.Dir, "PATH=" + kit.Cached(t, "node", "bin")}
+	return cmd
+}
+
+func TestTheConformanceSuitePassesOnOneEndpoint(t *testing.T) {
+	t.Parallel()
+	f := start(t, "name: everything, "+kit.EverythingServer(t))
+	// The suite cannot be given a token.
+	signedIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Authorization", "Bearer "+f.token)
+		f.mux.ServeHTTP(w, r)
+	}))
+	t.Cleanup(signedIn.Close)
+	for revision, want := range map[string]int{rpc.LastLegacy: 30, rpc.Modern: 37} {
+		out, err := npmProgram(t, "conformance", "server", "--url", signedIn.URL+"/mcp/everything", "--requirements", revision).CombinedOutput()
+		_, summary, _ := strings.Cut(string(out), "=== SUMMARY ===")
+		all, unscored, _ := strings.Cut(summary, "Not scored")
+		if passed := strings.Count(all, "✓") - strings.Count(unscored, "✓"); err != nil || passed != want {
+			t.Errorf("%s: %d of %d scenarios passed (%v):\n%s", revision, passed, want, err, out)
+		}
+	}
+}
+
+func TestTheInspectorUsesRealServers(t *testing.T) {
+	t.Parallel()
+	notes := t.TempDir()
+	kit.Write(t, notes+"/a.txt", "buy milk")
+	f := start(t, "name: files, "+kit.NodeServer(t, "mcp-server-filesystem", notes), "name: demo, "+kit.NodeServer(t, "mcp-server-everything"))
+	for args, want := range map[string]string{
+		"--method tools/list": `"files__read_text_file"`,
+		fmt.Sprintf("--method tools/call --tool-name files__read_text_file --tool-arg path=%s/a.txt", notes): "buy milk",
+		"--method prompts/get --prompt-name demo__simple-prompt":                                             "simple prompt",
+		"--method resources/read --uri demo://resource/dynamic/text/7":                                       "Resource 7",
+	} {
+		out, err := npmProgram(t, "mcp-inspector", append([]string{"--cli", f.url + "/mcp", "--transport", "http", "--header", "Authorization: Bearer " + f.token}, strings.Fields(args)...)...).CombinedOutput()
+		if kit.Contains(t, string(out), want); err != nil {
+			t.Errorf("%s: %v", args, err)
+		}
+	}
+	kit.Contains(t, f.audit(), "files__read_text_file ok")
+}
