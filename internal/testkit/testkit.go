@@ -22,7 +22,7 @@ func Home(t testing.TB) home.Home {
 	t.Helper()
 	Program(t, standIn) // before HOME changes, which the Go tool needs
 	t.Setenv("HOME", t.TempDir())
-	for _, name := range []string{"HF_HOME", "HF_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "XDG_CACHE_HOME", "PERCH_ENGINE", "PERCH_CATALOG"} {
+	for _, name := range []string{"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "XDG_CACHE_HOME", "PERCH_ENGINE", "PERCH_CATALOG"} {
 		t.Setenv(name, "")
 	}
 	h := home.Home(filepath.Join(t.TempDir(), "home"))

@@ -54,9 +54,10 @@ func (e *StatusError) Error() string {
 }
 
 // temporary reports whether asking again may help. A refusal after a redirect
-// is a signed URL that has expired.
+// is a signed URL that has expired, unless it has the hub's own code, as for a renamed repository.
 func (e *StatusError) temporary() bool {
-	return e.Code >= 500 || e.Code == http.StatusTooManyRequests || e.Code == http.StatusRequestTimeout || e.Redirected
+	expired := e.Redirected && e.Header.Get("X-Error-Code") == ""
+	return e.Code >= 500 || e.Code == http.StatusTooManyRequests || e.Code == http.StatusRequestTimeout || expired
 }
 
 // wait is the pause that the server asked for, or zero.

@@ -4,11 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/chat"
 	"perch/internal/proc"
 	"perch/internal/transport"
 )
@@ -89,21 +94,30 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, erro
 	for i, text := range texts {
 		// A token takes at least a byte, and the engine adds two.
 		text = strings.ToValidUTF8(text[:min(len(text), e.launch.Context-2)], "")
-		path, request, place := "/v1/embeddings", map[string]any{"input": text}, "data.0.embedding"
-		if e.kind == Ollama {
-			// The newer /api/embed reads the model's header once more for each request.
-			path, place = "/api/embeddings", "embedding"
-			request = map[string]any{"model": ollamaModel, "prompt": text, "options": map[string]int{
-				"num_gpu": 0, "num_thread": e.launch.Threads, "num_ctx": e.launch.Context, "num_batch": e.launch.Context,
-			}}
-		}
-		answer, err := e.fetch(ctx, path, request)
+		vector, err := e.ask(ctx, text)
 		if err != nil {
 			return nil, err
 		}
-		if json.Unmarshal([]byte(answer.Get(place).Raw), &vectors[i]) != nil {
+		if json.Unmarshal([]byte(vector.Raw), &vectors[i]) != nil {
 			return nil, fmt.Errorf("%s answered with no vector", e.kind)
 		}
 	}
 	return vectors, nil
+}
+
+func (e *Embedder) ask(ctx context.Context, text string) (vector gjson.Result, err error) {
+	if e.kind == LlamaCpp {
+		answer, err := e.fetch(ctx, "/v1/embeddings", map[string]string{"input": text})
+		return answer.Get("data.0.embedding"), err
+	}
+	request := map[string]any{"model": ollamaModel, "prompt": text, "input": text, "options": map[string]int{
+		"num_gpu": 0, "num_thread": e.launch.Threads, "num_ctx": e.launch.Context, "num_batch": e.launch.Context,
+	}}
+	// The older route comes first: its successor reads the model's whole header for each request.
+	answer, err := e.fetch(ctx, "/api/embeddings", request)
+	if refusal, refused := errors.AsType[*chat.Error](err); refused && refusal.Status == http.StatusNotFound {
+		answer, err = e.fetch(ctx, "/api/embed", request)
+		return answer.Get("embeddings.0"), err
+	}
+	return answer.Get("embedding"), err
 }

@@ -106,7 +106,11 @@ func llamaArguments(launch Launch, help string) ([]string, error) {
 		}
 	}
 	optional("--jinja")
-	optional("--no-webui")
+	if strings.Contains(help, "--no-ui") {
+		args = append(args, "--no-ui")
+	} else {
+		optional("--no-webui")
+	}
 	optional("--no-context-shift")
 	optional("--parallel", "1")                                       // one slot has the whole context
 	optional("--cache-ram", strconv.Itoa(catalog.PromptCacheGB*1000)) // the default is 8 GiB

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -32,8 +33,10 @@ func (s *llamaServer) Chat(ctx context.Context, request chat.Request, emit func(
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, maxEventSize)
 	for lines.Scan() {
-		data, isData := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
-		if !isData {
+		field, data, _ := bytes.Cut(lines.Bytes(), []byte(": "))
+		if string(field) == "error" { // as older builds send one, before a [DONE] like any other
+			data = slices.Concat([]byte(`{"error":`), data, []byte("}"))
+		} else if string(field) != "data" {
 			continue
 		}
 		if string(data) == "[DONE]" {
@@ -44,7 +47,8 @@ func (s *llamaServer) Chat(ctx context.Context, request chat.Request, emit func(
 		}
 		chunk := gjson.ParseBytes(data)
 		if chunk.Get("error").Exists() {
-			return outcome, overflowed(s.refusal(http.StatusInternalServerError, data), s.info.Context)
+			status := cmp.Or(int(chunk.Get("error.code").Int()), http.StatusInternalServerError)
+			return outcome, overflowed(s.refusal(status, data), s.info.Context)
 		}
 		choice := chunk.Get("choices.0")
 		emitText(emit, choice.Get("delta.reasoning_content").Str, choice.Get("delta.content").Str)

@@ -170,8 +170,10 @@ func (p *process) broke(ctx context.Context) error {
 
 // overflowed turns either engine's complaint about a long prompt into one error.
 func overflowed(err error, context int) error {
-	if err != nil && (strings.Contains(err.Error(), "exceeds the available context") || strings.Contains(err.Error(), "exceeds the context length")) {
-		return chat.TooLong(context)
+	for _, complaint := range []string{"exceeds the available context", "Context size has been exceeded", "exceeds the context length"} {
+		if err != nil && strings.Contains(err.Error(), complaint) {
+			return chat.TooLong(context)
+		}
 	}
 	return err
 }

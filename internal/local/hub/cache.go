@@ -16,7 +16,7 @@ func hubHome() string {
 }
 
 func cacheDir(repo string) string {
-	cache := home.Expand(cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(hubHome(), "hub")))
+	cache := home.Expand(cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(hubHome(), "hub")))
 	return filepath.Join(cache, "models--"+strings.ReplaceAll(repo, "/", "--"))
 }
 

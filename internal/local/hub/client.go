@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,6 +28,8 @@ type Client struct {
 	FirstByte time.Duration
 
 	endpoint *url.URL
+	// patience is how long the hub may take to begin an answer, and then to finish a short one.
+	patience time.Duration
 	hasToken bool
 	offline  bool
 }
@@ -40,21 +41,29 @@ func FromEnvironment(lookup func(name string) string) (*Client, error) {
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return nil, errors.New("HF_ENDPOINT is not a URL; write it as https://host, or unset it")
 	}
+	isOn := func(name string) bool {
+		return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(lookup(name)))
+	}
+	seconds := func(name string) time.Duration {
+		duration, _ := time.ParseDuration(lookup(name) + "s")
+		return duration
+	}
 	token := cmp.Or(lookup("HF_TOKEN"), lookup("HUGGING_FACE_HUB_TOKEN"))
-	if token == "" {
+	if token == "" && !isOn("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
 		saved, _ := os.ReadFile(home.Expand(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(hubHome(), "token"))))
 		token = string(saved)
 	}
 	token = strings.TrimSpace(token)
-	seconds, _ := strconv.Atoi(lookup("HF_HUB_DOWNLOAD_TIMEOUT"))
-	firstByte := time.Duration(seconds) * time.Second
+	firstByte := seconds("HF_HUB_DOWNLOAD_TIMEOUT")
+	patience := max(firstByte, seconds("HF_HUB_ETAG_TIMEOUT"), 30*time.Second)
 	return &Client{
 		FirstByte: firstByte,
-		HTTP:      &http.Client{Transport: &authorizer{next: download.NewTransport(max(firstByte, 30*time.Second)), hub: endpoint, token: token}},
+		HTTP:      &http.Client{Transport: &authorizer{next: download.NewTransport(patience), hub: endpoint, token: token}},
 		Retry:     download.Retry{Attempts: 3},
 		endpoint:  endpoint,
+		patience:  patience,
 		hasToken:  token != "",
-		offline:   slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(lookup("HF_HUB_OFFLINE"))),
+		offline:   isOn("HF_HUB_OFFLINE"),
 	}, nil
 }
 
@@ -86,16 +95,23 @@ func (c *Client) URL(repo, path string) string {
 	return address.String()
 }
 
-func (c *Client) send(ctx context.Context, client *http.Client, method, address string, header http.Header) (*http.Response, error) {
+// send makes a request, and has read read the response. Both are tried again after a passing fault.
+func (c *Client) send(ctx context.Context, client http.Client, method, address string, header http.Header, read func(*http.Response) error) error {
 	if c.offline {
-		return nil, ErrOffline
+		return ErrOffline
 	}
-	var response *http.Response
-	err := c.Retry.Do(ctx, func() (_ bool, err error) {
-		response, err = download.Send(ctx, client, method, address, header) //nolint:bodyclose // the caller closes it
-		return false, err
+	client.Timeout = 2 * c.patience
+	return c.Retry.Do(ctx, func() (bool, error) {
+		response, err := download.Send(ctx, &client, method, address, header)
+		if err != nil {
+			return false, err
+		}
+		defer response.Body.Close()
+		if err := read(response); err != nil {
+			return false, &download.UnreachableError{Host: response.Request.URL.Host, Cause: err}
+		}
+		return false, nil
 	})
-	return response, err
 }
 
 // RefusedError is the hub's final no to a repository: 401, 403 or 404. It is
@@ -125,6 +141,8 @@ func (c *Client) Explain(repo string, err error) error {
 	case status.Redirected && status.Host != c.endpoint.Host,
 		status.Code != http.StatusUnauthorized && status.Code != http.StatusForbidden && status.Code != http.StatusNotFound:
 		return fmt.Errorf("%w; run the command again later, which keeps what is downloaded", err)
+	case status.Detail == "Access to this resource is disabled.":
+		refusal.Mend = "choose another model (see `perch models`)"
 	case gated && !c.hasToken:
 		refusal.Mend = "it is gated: accept its licence at " + page + ", and set HF_TOKEN to a token of that account"
 	case status.Code == http.StatusUnauthorized && c.hasToken:
@@ -132,7 +150,7 @@ func (c *Client) Explain(repo string, err error) error {
 	case status.Code == http.StatusUnauthorized:
 		refusal.Mend = "check the name at " + page + "; if it is private or gated, set HF_TOKEN"
 	case status.Code == http.StatusForbidden && c.hasToken:
-		refusal.Mend = "your token has no access to it: accept its licence at " + page
+		refusal.Mend = "your token has no access to it: accept its licence at " + page + ", and let a fine-grained token read gated repositories"
 	case status.Code == http.StatusForbidden:
 		refusal.Mend = "choose another model (see `perch models`), or set HF_ENDPOINT to a hub that serves it"
 	default:

@@ -55,10 +55,15 @@ func rateLimited(err error) bool {
 	return ok && status.Code == http.StatusTooManyRequests
 }
 
+// maxPages ends a listing whose cursor never does. A model has a page or two.
+const maxPages = 200
+
 func (c *Client) listTree(ctx context.Context, repo string) (files []File, err error) {
 	seen := map[string]bool{}
 	for page := c.endpoint.JoinPath("api/models", repo, "tree/main").String() + "?recursive=true"; page != "" && !seen[page]; {
-		seen[page] = true
+		if seen[page] = true; len(seen) > maxPages {
+			return nil, fmt.Errorf("the listing of %s has more than %d pages; use another repository or mirror", repo, maxPages)
+		}
 		var entries []struct {
 			Type, Path, OID string
 			Size            int64
@@ -103,13 +108,18 @@ var errNotJSON = errors.New("the hub's answer is not a listing; check HF_ENDPOIN
 
 // getJSON decodes one page into v, and returns the address of the next, if any.
 func (c *Client) getJSON(ctx context.Context, address string, v any) (next string, err error) {
-	response, err := c.send(ctx, c.HTTP, http.MethodGet, address, nil)
+	var response *http.Response
+	var body []byte
+	err = c.send(ctx, *c.HTTP, http.MethodGet, address, nil, func(answer *http.Response) (err error) {
+		response = answer
+		body, err = io.ReadAll(io.LimitReader(answer.Body, 64<<20))
+		return err
+	})
 	if err != nil {
 		return "", err
 	}
-	defer response.Body.Close()
-	if err := json.NewDecoder(io.LimitReader(response.Body, 64<<20)).Decode(v); err != nil {
-		return "", cmp.Or(context.Cause(ctx), errNotJSON)
+	if json.Unmarshal(body, v) != nil {
+		return "", errNotJSON
 	}
 	for link := range strings.SplitSeq(response.Header.Get("Link"), ",") {
 		target, params, _ := strings.Cut(link, ";")
@@ -129,21 +139,25 @@ func (c *Client) Describe(ctx context.Context, repo string, file File) (File, er
 	if file.Hash != "" {
 		return file, nil
 	}
-	// The hash is in the hub's own answer, not in that of the store it redirects to.
+	// A large file's hash is in the hub's own answer, not in that of the store it
+	// redirects to. A small file's redirect stays on the hub, and lacks the size.
 	client := *c.HTTP
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		if next.Response.Header.Get("X-Linked-Etag") != "" || len(via) > 5 {
+		if said := next.Response.Header; said.Get("X-Linked-Etag") != "" && said.Get("X-Linked-Size") != "" || len(via) > 5 {
 			return http.ErrUseLastResponse
 		}
+		file.Hash = cmp.Or(file.Hash, download.ParseHash(next.Response.Header.Get("X-Linked-Etag")))
 		return nil
 	}
-	response, err := c.send(ctx, &client, http.MethodHead, c.URL(repo, file.Path), nil)
+	var header http.Header
+	err := c.send(ctx, client, http.MethodHead, c.URL(repo, file.Path), nil, func(response *http.Response) error {
+		header = response.Header
+		return nil
+	})
 	if err != nil {
 		return File{}, c.Explain(repo, err)
 	}
-	_ = response.Body.Close()
-	header := response.Header
-	file.Hash = download.ParseHash(cmp.Or(header.Get("X-Linked-Etag"), header.Get("ETag")))
+	file.Hash = cmp.Or(file.Hash, download.ParseHash(cmp.Or(header.Get("X-Linked-Etag"), header.Get("ETag"))))
 	file.Size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
 	if err != nil || file.Hash == "" {
 		return File{}, fmt.Errorf("the hub gives no size and hash for %s of %s, so it cannot be checked; set HF_ENDPOINT to another mirror", file.Path, repo)

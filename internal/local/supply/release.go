@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -66,6 +67,10 @@ func (s *Supplier) latestReleaseSource(backend string) source {
 		if unreachable, ok := errors.AsType[*download.UnreachableError](err); ok {
 			return "", fmt.Errorf("llama.cpp's releases at %s cannot be reached", unreachable.Host)
 		}
+		if refusal, ok := errors.AsType[*download.StatusError](err); ok && refusal.Header.Get("X-RateLimit-Remaining") == "0" {
+			reset, _ := strconv.ParseInt(refusal.Header.Get("X-RateLimit-Reset"), 10, 64)
+			return "", fmt.Errorf("%s takes no more requests from this address until %s", refusal.Host, time.Unix(reset, 0).Format("15:04"))
+		}
 		if err != nil {
 			return "", fmt.Errorf("llama.cpp's releases cannot be listed: %w", err)
 		}
@@ -93,13 +98,20 @@ func (s *Supplier) latestReleaseSource(backend string) source {
 func latestRelease(ctx context.Context, client *http.Client, api string) (release, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	get := func(address string) ([]byte, error) {
-		response, err := download.Send(ctx, client, http.MethodGet, address, nil)
-		if err != nil {
-			return nil, err
-		}
-		defer response.Body.Close()
-		return io.ReadAll(io.LimitReader(response.Body, 8<<20))
+	get := func(address string) (body []byte, err error) {
+		err = download.Retry{Attempts: 3}.Do(ctx, func() (bool, error) {
+			response, err := download.Send(ctx, client, http.MethodGet, address, http.Header{"Accept": {"application/vnd.github+json, */*"}})
+			if status, ok := errors.AsType[*download.StatusError](err); err != nil && (!ok || status.Code < 500) {
+				err = download.Permanent(err) // another source is quicker than a wait
+			}
+			if err != nil {
+				return false, err
+			}
+			defer response.Body.Close()
+			body, err = io.ReadAll(io.LimitReader(response.Body, 8<<20))
+			return false, err
+		})
+		return body, err
 	}
 	describe := func(path string) (found release, err error) {
 		data, err := get(strings.TrimRight(api, "/") + path)
@@ -151,6 +163,7 @@ func (s *Supplier) unpackRelease(ctx context.Context, client *http.Client, asset
 	if err := os.RemoveAll(staging); err != nil {
 		return err
 	}
+	defer os.RemoveAll(staging)
 	downloads := filepath.Join(s.Dir, "downloads")
 	downloader := download.Downloader{Client: client, Retry: download.Retry{Attempts: 4}}
 	for _, a := range assets {

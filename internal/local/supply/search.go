@@ -128,6 +128,8 @@ func (s *search) failure() error {
 	switch {
 	case s.unsupported != "":
 		return Unsupported(s.unsupported)
+	case strings.Contains(reasons, " is full") || strings.Contains(reasons, "no space left"):
+		return fmt.Errorf("no engine could be fetched (%s); free some space in %s, and run the command again", reasons, s.Dir)
 	case s.need.Backend != Auto && s.need.Backend != engine.CPU:
 		mend := "use --backend auto"
 		if s.Machine.Accelerator() == nil && len(s.Machine.GraphicsVendors) == 0 {

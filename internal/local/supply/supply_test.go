@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"perch/internal/local/engine"
 	"perch/internal/local/hardware"
@@ -200,4 +201,23 @@ func TestGPUAdviceNamesTheSystemsOwnCommand(t *testing.T) {
 	if got := gpuAdvice(hardware.Machine{OS: "linux"}, "", ""); got != "" {
 		t.Errorf("a machine without a GPU is told: %s", got)
 	}
+}
+
+func TestARateLimitAndAFullDiskAreNamed(t *testing.T) {
+	f := newFixture(t)
+	var requests atomic.Int64
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if requests.Add(1) == 1 {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		w.Header().Set("X-RateLimit-Remaining", "0")
+		w.Header().Set("X-RateLimit-Reset", fmt.Sprint(time.Date(2030, 1, 1, 13, 45, 0, 0, time.Local).Unix()))
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer api.Close()
+	f.ReleaseAPI = api.URL
+	kit.Script(t, f.bin, "micromamba", "echo 'No space left on device'; exit 1")
+	_, err := f.choose("llama", Auto)
+	kit.Fails(t, err, "no more requests from this address until 13:45", "free some space in "+f.Dir)
 }

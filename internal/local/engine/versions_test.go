@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+
+	"perch/internal/local/chat"
+	"perch/internal/transport"
+)
+
+// answering is an engine that has only the given route.
+func answering(t *testing.T, kind Kind, route, answer string) *process {
+	mux := http.NewServeMux()
+	mux.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) })
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return &process{kind: kind, port: transport.Port(server.Listener), client: server.Client()}
+}
+
+func TestAnErrorInLlamasStreamIsNeverAnEmptyAnswer(t *testing.T) {
+	for event, want := range map[string]chat.Error{
+		`error: {"code":400,"message":"bad grammar"}`:                              {Status: 400},
+		`data: {"error":{"message":"bad grammar"}}`:                                {Status: 500},
+		`data: {"error":{"code":500,"message":"Context size has been exceeded."}}`: {Status: 400, Code: chat.ContextExceeded},
+	} {
+		server := llamaServer{process: answering(t, LlamaCpp, "/v1/chat/completions", ": ping\n\n"+event+"\n\ndata: [DONE]\n\n")}
+		_, err := server.Chat(t.Context(), chat.Request{}, func(chat.Delta) {})
+		if got, ok := errors.AsType[*chat.Error](err); !ok || got.Status != want.Status || got.Code != want.Code {
+			t.Errorf("%s gave %#v", event, err)
+		}
+	}
+}
+
+func TestAnOllamaWithoutItsOlderRouteStillEmbeds(t *testing.T) {
+	embedder := Embedder{answering(t, Ollama, "/api/embed", `{"embeddings":[[1,2]]}`), Launch{Context: 512}}
+	if vectors, err := embedder.Embed(t.Context(), []string{"a"}); err != nil || !slices.Equal(vectors[0], []float32{1, 2}) {
+		t.Errorf("got %v, %v", vectors, err)
+	}
+}
