@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,7 @@ func (b *bench) search() {
 		fmt.Println("search needs -corpus DIR")
 		return
 	}
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	docs, requests := corpusTools(), corpusRequests()
 	h := home.Home(filepath.Join(b.dir, "search"))
 	check(h.Create())
