@@ -85,7 +85,7 @@ func (a *app) root() *cobra.Command {
 		{"The local model:", []*cobra.Command{
 			a.hardwareCommand(), a.modelsCommand(), a.setupCommand(), a.startCommand(), a.stopCommand(), a.logsCommand(), a.mcpCommand(),
 		}},
-		{"MCP servers:", []*cobra.Command{a.serversCommand(), a.toolsCommand(), a.gatewayCommand()}},
+		{"MCP servers:", []*cobra.Command{a.serversCommand(), a.toolsCommand(), a.gatewayCommand(), a.connectCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -147,16 +147,16 @@ func (c *conversion) settle() {
 	if s.Name == "" {
 		s.Name = nameFor(*s)
 	}
-	if program := strings.TrimSuffix(strings.ToLower(baseName(s.Command)), ".exe"); program == "perch" || s.Command == executable() {
+	if runsPerch(*s) {
 		c.Skipped = cmp.Or(c.Skipped, isPerch)
 	}
 }
 
 const isPerch = "it is perch itself"
 
-func executable() string {
-	path, _ := os.Executable()
-	return cmp.Or(path, "perch")
+func runsPerch(s config.Server) bool {
+	self, err := os.Executable()
+	return strings.TrimSuffix(strings.ToLower(baseName(s.Command)), ".exe") == "perch" || err == nil && s.Command == self
 }
 
 // splitCommand takes a whole command line in "command", as Cursor does.

@@ -45,6 +45,14 @@ func locate(goos, userHome string, getenv func(string) string) string {
 	}
 }
 
+// IsDefault reports whether a process with a bare environment would find this home.
+func (h Home) IsDefault() bool {
+	userHome, _ := os.UserHomeDir()
+	return string(h) == locate(runtime.GOOS, userHome, func(name string) string {
+		return map[string]string{"LOCALAPPDATA": os.Getenv(name)}[name]
+	})
+}
+
 // Create makes the home and its folders, for the owner alone.
 func (h Home) Create() error {
 	for _, dir := range []string{string(h), h.State(), h.Runtime(), h.path("logs")} {
