@@ -131,10 +131,14 @@ func replayable(stored []history.Message) []history.Message {
 		}
 		for _, call := range message.Calls {
 			unanswered = append(unanswered, len(messages))
-			messages = append(messages, history.Message{Message: brain.Message{
-				Role: brain.ToolRole, CallID: call.ID, IsError: true, Text: "The turn was interrupted, and this call may or may not have run.",
-			}})
+			messages = append(messages, interrupted(call.ID))
 		}
 	}
 	return messages
+}
+
+func interrupted(callID string) history.Message {
+	return history.Message{Message: brain.Message{
+		Role: brain.ToolRole, CallID: callID, IsError: true, Text: "The turn was interrupted, and this call may or may not have run.",
+	}}
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ type reply struct {
 }
 
 // respond gets the next reply. It makes room for it, and mends what the provider refuses.
-func (r *run) respond(ctx context.Context, mustAnswer bool) (reply, error) {
+func (r *run) respond(ctx context.Context) (reply, error) {
 	for r.crowded() {
 		if shrunk, err := r.makeRoom(ctx); err != nil {
 			return reply{}, err
@@ -35,10 +36,13 @@ func (r *run) respond(ctx context.Context, mustAnswer bool) (reply, error) {
 		if err != nil {
 			return reply{}, err
 		}
-		request.NoCalls = mustAnswer
+		request.NoCalls = r.guard.mustAnswer
 		said, err := r.consult(ctx, request)
 		if err == nil {
 			return said, nil
+		}
+		if errors.Is(err, errMustAnswer) {
+			continue
 		}
 		if said.Text != "" || ctx.Err() != nil {
 			return said, brainError{err}
@@ -51,34 +55,39 @@ func (r *run) respond(ctx context.Context, mustAnswer bool) (reply, error) {
 
 // consult makes one request, and shows its answer as it comes.
 func (r *run) consult(ctx context.Context, request brain.Request) (reply, error) {
-	if r.mind.Reach == Gated || r.mind.Reach == Ungated {
-		var revoke func()
-		var err error
-		if request.Servers, revoke, err = r.tools.Lend(ctx, r.mind.Reach == Ungated, r.lentCaller); err != nil {
+	lent := &loan{run: r}
+	if (r.mind.Reach == Gated || r.mind.Reach == Ungated) && !request.NoCalls && len(r.offer.Tools) > 0 {
+		servers, revoke, err := r.tools.Lend(ctx, r.mind.Reach == Ungated, lent.callerOf)
+		if err != nil {
 			return reply{}, err
 		}
-		defer r.abandonLent()
+		defer lent.end(ctx)
 		defer revoke()
+		request.Servers = servers
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	var firstToken time.Time
 	began := time.Now()
 	said, err := r.mind.Respond(ctx, request, func(delta brain.Delta) {
+		if errors.Is(context.Cause(ctx), errMustAnswer) {
+			return
+		}
 		for _, event := range []Event{{Type: Noticed, Text: delta.Notice}, {Type: Reasoned, Text: delta.Reasoning}, {Type: Said, Text: delta.Text}} {
 			if event.Text != "" {
 				r.turn.publish(event)
 			}
 		}
-		if delta.Step != nil {
-			firstToken = time.Time{}
-			if err := r.follow(ctx, *delta.Step); err != nil {
+		if delta.Step != nil && ctx.Err() == nil {
+			firstToken, began = time.Time{}, time.Now()
+			if err := lent.follow(ctx, *delta.Step); err != nil {
 				abort(err)
 			}
 		} else if firstToken.IsZero() && delta.Notice == "" {
 			firstToken = time.Now()
 		}
 	})
+	err = cmp.Or(context.Cause(ctx), err)
 	estimate := r.weigh(request)
 	if !r.mind.NeverCuts && wasCut(estimate, said.Usage.PromptTokens) {
 		r.warn(fmt.Sprintf("%s read only %d tokens of a longer prompt. Raise its context there, and set the backend's context in config.yaml.", r.mind.Name, said.Usage.PromptTokens))

@@ -1,12 +1,10 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"perch/internal/agent/brain"
@@ -24,6 +22,7 @@ type run struct {
 
 	plan  Plan
 	offer Offer
+	guard runaway
 	// What follows belongs to the brain that answers now.
 	mind  Mind
 	kit   *toolkit
@@ -37,8 +36,6 @@ type run struct {
 	messages []history.Message
 	// warned holds the warnings that were given, each once a turn.
 	warned []string
-	// lent are the calls that a brain is making itself.
-	lent []*lentCall
 }
 
 // toEnd runs the turn, and returns its last event.
@@ -80,7 +77,7 @@ func (r *run) answer(ctx context.Context) (err error) {
 	if r.offer, err = r.tools.List(ctx, r.notify); err != nil {
 		return err
 	}
-	guard := runaway{maxSteps: r.plan.MaxSteps}
+	r.guard.maxSteps = r.plan.MaxSteps
 	for i, candidate := range r.plan.Brains {
 		if i > 0 {
 			switched := Event{Type: Switched, Text: fmt.Sprintf("Falling back from %s to %s: %v", r.plan.Brains[i-1].Name, candidate.Name, err)}
@@ -90,7 +87,7 @@ func (r *run) answer(ctx context.Context) (err error) {
 		if r.mind, err = candidate.Open(ctx, r.notify); err != nil {
 			err = brainError{err}
 		} else if err = r.prepare(ctx, i > 0 || r.request.Retry); err == nil {
-			err = r.converse(ctx, &guard, i == len(r.plan.Brains)-1)
+			err = r.converse(ctx, i == len(r.plan.Brains)-1)
 		}
 		if _, ofBrain := errors.AsType[brainError](err); !ofBrain || ctx.Err() != nil {
 			break
@@ -118,13 +115,13 @@ func (r *run) prepare(ctx context.Context, takesOver bool) (err error) {
 }
 
 // converse has the brain reply, and runs its calls, until it answers in words.
-func (r *run) converse(ctx context.Context, guard *runaway, isLast bool) error {
+func (r *run) converse(ctx context.Context, isLast bool) error {
 	for {
-		reply, err := r.respond(ctx, guard.mustAnswer)
+		reply, err := r.respond(ctx)
 		if err != nil && !isLast && ctx.Err() == nil {
 			return err // the next brain writes this reply anew
 		}
-		if guard.mustAnswer {
+		if r.guard.mustAnswer {
 			reply.Calls = nil
 		}
 		calls := r.target(&reply)
@@ -149,50 +146,8 @@ func (r *run) converse(ctx context.Context, guard *runaway, isLast bool) error {
 		if err != nil {
 			return err
 		}
-		if why := guard.check(calls, results); why != "" {
-			r.notify(why + ", so it must now answer without tools.")
-		}
+		r.endRound(calls, results)
 	}
-}
-
-// runaway ends a turn that gets nowhere.
-type runaway struct {
-	maxSteps   int
-	rounds     []string
-	garbled    int
-	mustAnswer bool
-}
-
-const (
-	defaultMaxSteps = 25
-	mostGarbled     = 3
-)
-
-// check counts a round of calls, and says why it must be the last if it must.
-func (g *runaway) check(calls []*call, results []history.Message) (why string) {
-	var round strings.Builder
-	for i, call := range calls {
-		round.WriteString(digest(call.Call.Call) + results[i].Text + "\x00")
-	}
-	if slices.ContainsFunc(calls, func(c *call) bool { return c.garbled }) {
-		g.garbled++
-	}
-	// A result that was cut names its call, whose id is new each time.
-	now := round.String()
-	for _, call := range calls {
-		now = strings.ReplaceAll(now, call.ID, "")
-	}
-	first, last := slices.Index(g.rounds, now), len(g.rounds)-1
-	switch g.rounds = append(g.rounds, now); {
-	case first >= 0 && (first == last || slices.Contains(g.rounds[first+1:last+1], now)):
-		why = "The model repeats the same call"
-	case g.garbled == mostGarbled:
-		why = "The model keeps writing calls that cannot be read"
-	case len(g.rounds) >= cmp.Or(g.maxSteps, defaultMaxSteps):
-		why = fmt.Sprintf("The model has used tools %d times", len(g.rounds))
-	}
-	g.mustAnswer = why != ""
-	return why
 }
 
 func (r *run) notify(text string) { r.turn.publish(Event{Type: Noticed, Text: text}) }

@@ -17,7 +17,7 @@ type Anthropic struct{ Endpoint }
 // Respond implements [Brain].
 func (b Anthropic) Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error) {
 	answer := anthropicAnswer{emit: emit}
-	_, err := b.stream(ctx, "/messages", b.header(), b.body(request), emit, answer.receive)
+	_, err := b.stream(ctx, exchange{"/messages", b.header(), b.body(request), anthropicConcessions, emit, answer.receive})
 	reply := answer.reply(b.origin())
 	switch {
 	case err != nil:

@@ -43,6 +43,7 @@ func (b Anthropic) body(request Request) object {
 	case err == nil:
 		body["thinking"], body["max_tokens"] = object{"type": "enabled", "budget_tokens": budget}, limit+budget
 	default:
+		body["max_tokens"] = cmp.Or(b.MaxTokens, 4*anthropicMaxTokens) // which the thinking shares
 		body["thinking"], body["output_config"] = object{"type": "adaptive", "display": "summarized"}, object{"effort": b.Reasoning}
 	}
 	return body

@@ -29,14 +29,16 @@ func (c Call) wireArguments() string {
 
 // wireID returns an id that every provider takes, whichever made it.
 func wireID(id string) string {
-	illegal := func(r rune) bool {
-		return r != '_' && r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	}
-	if id != "" && len(id) <= 40 && !strings.ContainsFunc(id, illegal) {
+	if id != "" && len(id) <= 40 && !strings.ContainsFunc(id, isIllegal) {
 		return id
 	}
 	sum := sha256.Sum256([]byte(id))
 	return fmt.Sprintf("call_%x", sum[:12])
+}
+
+// isIllegal reports whether some provider refuses a character in a name or an id.
+func isIllegal(r rune) bool {
+	return r != '_' && r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
 }
 
 // callAssembler joins the streamed pieces of tool calls. Servers differ: some

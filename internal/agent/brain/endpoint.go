@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -43,13 +41,6 @@ type Endpoint struct {
 
 type object = map[string]any
 
-const (
-	retries      = 3
-	firstBackOff = 250 * time.Millisecond
-	// longestWait is the longest Retry-After that a turn sits out.
-	longestWait = time.Minute
-)
-
 var directTransport = &http.Transport{IdleConnTimeout: time.Minute}
 
 func (e Endpoint) origin() string { return e.Name + ":" + e.Model }
@@ -69,63 +60,14 @@ func (e Endpoint) address(route string) (*url.URL, error) {
 	return address, nil
 }
 
-// stream posts body, and passes each event of the answer to receive. A failure
-// that may pass is tried again, as long as receive has taken nothing from it.
-func (e Endpoint) stream(ctx context.Context, route string, header http.Header, body object, emit func(Delta), receive func(gjson.Result) (took bool)) (ended bool, err error) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return false, err
-	}
-	for try := 0; ; try++ {
-		var took bool
-		var wait time.Duration
-		err := e.exchange(ctx, http.MethodPost, route, header, encoded, func(response *http.Response) (err error) {
-			if wait = retryAfter(response.Header, time.Now()); response.StatusCode >= http.StatusMultipleChoices {
-				return e.refusalIn(response)
-			}
-			ended, err = readEvents(response.Body, func(event gjson.Result) error {
-				if problem := event.Get("error"); problem.Type != gjson.Null || event.Get("object").Str == "error" {
-					return e.refusal(0, event.Raw)
-				}
-				took = receive(event) || took
-				return nil
-			})
-			return err
-		})
-		if err == nil || took || try == retries || ctx.Err() != nil || !passes(err) {
-			return ended, err
-		}
-		if wait > longestWait {
-			return false, fmt.Errorf("%w; it asks to be tried again in %v", err, wait.Round(time.Second))
-		}
-		if wait = max(wait, firstBackOff<<try); wait > time.Second {
-			emit(Delta{Notice: fmt.Sprintf("The brain %s is busy; trying again in %v…", e.Name, wait.Round(time.Second))})
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		}
-	}
-}
-
-// lostError is a connection that was made, and then failed.
-type lostError struct{ error }
-
-func passes(err error) bool {
-	refusal, refused := errors.AsType[*Refusal](err)
-	_, lost := errors.AsType[lostError](err)
-	return lost || refused && refusal.passes()
-}
-
-// exchange makes one request, and has read read its response.
-func (e Endpoint) exchange(ctx context.Context, method, route string, header http.Header, body []byte, read func(*http.Response) error) error {
+// send makes one request, and has read read its response.
+func (e Endpoint) send(ctx context.Context, method, route string, header http.Header, body []byte, read func(*http.Response) error) error {
 	address, err := e.address(route)
 	if err != nil {
 		return err
 	}
-	ctx, heard, stop := watchSilence(ctx, e.Name, e.Patience)
-	defer stop()
+	ctx, silence := watchSilence(ctx, e.Name, e.Patience)
+	defer silence.end(nil)
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -145,8 +87,8 @@ func (e Endpoint) exchange(ctx context.Context, method, route string, header htt
 	response, err := client.Do(request)
 	if err == nil {
 		defer response.Body.Close()
-		heard()
-		response.Body = io.NopCloser(heardReader{response.Body, heard})
+		silence.heard()
+		response.Body = io.NopCloser(heardReader{response.Body, silence})
 		err = read(response)
 	}
 	if _, refused := errors.AsType[*Refusal](err); err == nil || refused {
@@ -199,24 +141,9 @@ func redact(text string, secrets []string) string {
 	return text
 }
 
-// retryAfter is how long a response asks its client to wait, or zero.
-func retryAfter(header http.Header, now time.Time) time.Duration {
-	const year = 365 * 24 * 3600 // keeps the product below from overflowing
-	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
-		return time.Duration(min(ms, year) * float64(time.Millisecond))
-	}
-	if seconds, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, year) * float64(time.Second))
-	}
-	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return date.Sub(now)
-	}
-	return 0
-}
-
 // models lists the ids at the API's /models.
 func (e Endpoint) models(ctx context.Context, header http.Header) (ids []string, err error) {
-	err = e.exchange(ctx, http.MethodGet, "/models", header, nil, func(response *http.Response) error {
+	err = e.send(ctx, http.MethodGet, "/models", header, nil, func(response *http.Response) error {
 		if response.StatusCode != http.StatusOK {
 			return e.refusalIn(response)
 		}

@@ -3,10 +3,7 @@ package brain
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"fmt"
 	"io"
-	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -47,26 +44,4 @@ func readEvents(body io.Reader, receive func(gjson.Result) error) (ended bool, e
 		return true, receive(gjson.ParseBytes(whole))
 	}
 	return false, lines.Err()
-}
-
-// watchSilence returns a context that ends when heard is not called for patience, unless that is zero.
-func watchSilence(parent context.Context, backend string, patience time.Duration) (ctx context.Context, heard, stop func()) {
-	ctx, cancel := context.WithCancelCause(parent)
-	if patience == 0 {
-		return ctx, func() {}, func() { cancel(nil) }
-	}
-	timer := time.AfterFunc(patience, func() {
-		cancel(fmt.Errorf("the brain %s was silent for %v; raise its timeout in config.yaml if it needs longer", backend, patience))
-	})
-	return ctx, func() { timer.Reset(patience) }, func() { timer.Stop(); cancel(nil) }
-}
-
-type heardReader struct {
-	io.Reader
-	heard func()
-}
-
-func (r heardReader) Read(p []byte) (int, error) {
-	defer r.heard()
-	return r.Reader.Read(p)
 }

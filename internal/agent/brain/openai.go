@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -22,11 +21,7 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 		answer.reasoning.WriteString(delta.Reasoning)
 		emit(delta)
 	}}
-	body := b.body(request)
-	ended, err := b.stream(ctx, "/chat/completions", b.header(), body, emit, answer.receive)
-	for mendDialect(body, err) {
-		ended, err = b.stream(ctx, "/chat/completions", b.header(), body, emit, answer.receive)
-	}
+	ended, err := b.stream(ctx, exchange{"/chat/completions", b.header(), b.body(request), openAIConcessions, emit, answer.receive})
 	calls, signatures := answer.calls.whole()
 	text, written := answer.text.end(err == nil && len(calls) == 0)
 	calls = append(calls, written...)
@@ -41,7 +36,7 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 	case answer.finish == "content_filter":
 		emit(Delta{Notice: "The provider's content filter ended the reply."})
 	}
-	if reply.Calls = calls; len(calls) > 0 {
+	if reply.Calls = calls; answer.reasoningField != "" || len(answer.details)+len(signatures) > 0 {
 		reply.Replay = &Replay{To: b.origin(), ReasoningField: answer.reasoningField, Blocks: answer.blocks(), Calls: signatures}
 	}
 	return reply, nil
@@ -55,23 +50,6 @@ func (b OpenAI) header() http.Header {
 		return http.Header{}
 	}
 	return http.Header{"Authorization": {"Bearer " + b.Key}}
-}
-
-// mendDialect takes out of body a field that the server has refused by name, and reports whether it did.
-func mendDialect(body object, err error) bool {
-	refusal, refused := errors.AsType[*Refusal](err)
-	switch {
-	case !refused || refusal.Status == 0 || !refusal.OfContent():
-		return false
-	case body["stream_options"] != nil && refusal.says("stream_options"):
-		delete(body, "stream_options")
-	case body["max_tokens"] != nil && refusal.says("unsupported") && refusal.says("max_completion_tokens"):
-		body["max_completion_tokens"] = body["max_tokens"]
-		delete(body, "max_tokens")
-	default:
-		return false
-	}
-	return true
 }
 
 // openAIAnswer gathers the chunks of a stream.

@@ -94,7 +94,7 @@ func (r *Refusal) passes() bool {
 	case errors.Is(r, ErrTooLong) || r.OfImages() || r.OfSchemas() || r.says("insufficient_quota"):
 		return false
 	case r.Status == 0:
-		return r.says("overloaded", "rate_limit")
+		return r.says("overloaded", "rate_limit", "api_error", "server_error")
 	}
-	return r.Status == http.StatusRequestTimeout || r.Status == http.StatusTooManyRequests || r.Status >= http.StatusInternalServerError
+	return slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, r.Status) || r.Status >= http.StatusInternalServerError
 }

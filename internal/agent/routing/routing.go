@@ -85,7 +85,14 @@ func (r *Router) open(cfg *config.Config, route config.Route) (mind agent.Mind, 
 		return mind, err
 	}
 	program, err := r.program(cfg, route)
-	mind.Brain, mind.Reach = brain.Command{Program: program}, agent.TextOnly
+	switch claude := (brain.Claude{Program: program, Effort: route.Backend.Reasoning}); {
+	case route.Backend.Kind() != config.ClaudeKind:
+		mind.Brain, mind.Reach = brain.Command{Program: program}, agent.TextOnly
+	case route.Backend.Handoff == config.HandoffDirect:
+		mind.Brain, mind.Reach, mind.NeverCuts = claude, agent.Ungated, true
+	default:
+		mind.Brain, mind.Reach, mind.NeverCuts = claude, agent.Gated, true
+	}
 	return mind, err
 }
 
