@@ -18,6 +18,8 @@ type Agent struct {
 	router  Router
 	// plainSchemas has the names of the brains that were found to need simple schemas.
 	plainSchemas sync.Map
+	// beginnings has a hash of the beginning that each brain last read, by its name.
+	beginnings sync.Map
 
 	mu      sync.Mutex
 	running map[string]*Turn // by chat

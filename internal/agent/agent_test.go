@@ -3,213 +3,211 @@ package agent_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
 	"strings"
+	"sync"
 	"testing"
-	"unicode/utf8"
-
-	"go.uber.org/goleak"
 
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
+	"perch/internal/agent/form"
 	"perch/internal/agent/history"
-	"perch/internal/store"
 	kit "perch/internal/testkit"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// script is a brain, and the one tool that it has.
-type script struct {
-	agent.Tools
-	reply    func(brain.Request) (brain.Reply, error)
-	result   func() string
-	context  int
-	requests []brain.Request
-	calls    int
-}
-
-func (s *script) Respond(_ context.Context, request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
-	s.requests = append(s.requests, request)
-	reply, err := s.reply(request)
-	emit(brain.Delta{Text: reply.Text})
-	return reply, err
-}
-
-func (s *script) List(context.Context, func(string)) (agent.Offer, error) {
-	return agent.Offer{Tools: []agent.Tool{{Tool: brain.Tool{Name: "f"}, Server: "s", Own: "f"}}}, nil
-}
-
-func (s *script) Plan(string, string) (agent.Plan, error) {
-	return agent.Plan{Brains: []agent.Candidate{{Name: "script", Open: func(context.Context, func(string)) (agent.Mind, error) {
-		return agent.Mind{Brain: s, Name: "script", Context: s.context}, nil
-	}}}}, nil
-}
-
-func (s *script) Call(ctx context.Context, _ string, _ json.RawMessage, caller agent.Caller) agent.Result {
-	if caller.Ask != nil {
-		if decision, err := caller.Ask(ctx, agent.Approval{}); err != nil || !decision.Allow {
-			return agent.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}
-		}
-	}
-	s.calls++
-	return agent.Result{Text: s.result()}
-}
-
-func (s *script) lastRequest() brain.Request { return s.requests[len(s.requests)-1] }
-
-func say(text string, arguments ...string) (brain.Reply, error) {
-	reply := brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: text}}
-	for i, given := range arguments {
-		reply.Calls = append(reply.Calls, brain.Call{ID: fmt.Sprint("c", i), Name: "f", Arguments: given})
-	}
-	return reply, nil
-}
-
-// callThenAnswer calls the tool once for each of arguments when the user has spoken, and then answers.
-func callThenAnswer(arguments ...string) *script {
-	return &script{result: func() string { return "ok" }, reply: func(r brain.Request) (brain.Reply, error) {
-		if last := r.Messages[len(r.Messages)-1]; last.Role == brain.ToolRole {
-			return say("got " + last.Text[:2])
-		}
-		return say("", arguments...)
-	}}
-}
-
-func newAgent(t *testing.T, s *script) *agent.Agent {
-	t.Helper()
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "perch.db"))
-	kit.Must(t, err)
-	a := agent.New(history.New(db), s, s)
-	t.Cleanup(func() { a.Close(); _ = db.Close() })
-	return a
-}
-
-// play runs a turn, calls onAsk at each question, and returns the events as text.
-func play(t *testing.T, a *agent.Agent, request agent.Request, onAsk func(*agent.Turn, string)) (told, chatID string) {
-	t.Helper()
-	turn, err := a.Start(t.Context(), "test", request)
-	kit.Must(t, err)
-	kit.Must(t, turn.Follow(t.Context(), func(events []agent.Event) {
-		for _, event := range events {
-			if told += tell(event); event.Type == agent.Asked {
-				onAsk(turn, event.Call.ID)
-			}
-		}
-	}))
-	return told, turn.ChatID
-}
-
-func tell(events ...agent.Event) (told string) {
-	for _, event := range events {
-		if event.Type != agent.Measured {
-			told += fmt.Sprintf("%s(%s) ", event.Type, event.Text)
-		}
-	}
-	return told
-}
-
 func TestATurnAsksCallsAnswersAndIsKept(t *testing.T) {
-	a := newAgent(t, callThenAnswer("{}"))
-	told, chatID := play(t, a, agent.Request{Prompt: "hi", Consent: agent.AskPerson}, func(turn *agent.Turn, callID string) {
-		_, err := a.Start(t.Context(), "test", agent.Request{Continue: true, Prompt: "meanwhile"})
+	w := newWorld(t)
+	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+		_, err := w.Start(t.Context(), "test", agent.Request{Continue: true, Prompt: "meanwhile"})
 		kit.Fails(t, err, "still answering")
 		kit.Fails(t, turn.Decide("another call", agent.Decision{Allow: true}), "no longer waits")
-		kit.Must(t, turn.Decide(callID, agent.Decision{Allow: true}))
-		kit.Fails(t, turn.Decide(callID, agent.Decision{}), "no longer waits")
-	})
-	kit.Contains(t, told, "prompt(hi) call() approval() decided() result(ok) text(got ok) done()")
-
-	page, err := a.Open(t.Context(), chatID, history.Span{})
-	if got := tell(page.Past...); err != nil || page.Running != nil || got != "prompt(hi) call() result(ok) text(got ok) " {
-		t.Errorf("the chat opens as %s, %v, %v", got, page.Running, err)
+		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: true}))
+		kit.Fails(t, turn.Decide(event.Question, agent.Decision{}), "no longer waits")
 	}
+	kit.Contains(t, w.play(agent.Request{Prompt: "call write", Consent: agent.AskPerson}), "prompt(call write) call() approval() decided() result(ok) text(fine) done()")
+	kit.Contains(t, w.past(), "prompt(call write) call() result(ok) text(fine) ")
+	markdown, err := w.Export(t.Context(), w.chatID)
+	kit.Must(t, err)
+	kit.Contains(t, markdown, "# call write\n\n## You", "**Call** `mcp__s__write`", "```\nok\n```\n\nfine\n")
+}
+
+func TestReadingsRunTogetherAndChangesInOrder(t *testing.T) {
+	w := newWorld(t)
+	var readings sync.WaitGroup
+	readings.Add(2)
+	w.result = func(context.Context, agent.Caller) agent.Result {
+		if w.mu.Lock(); len(w.ran) <= 2 {
+			defer readings.Wait()
+			readings.Done()
+		}
+		w.mu.Unlock()
+		return agent.Result{}
+	}
+	kit.Contains(t, w.send(`call read;read;write {"n":1};write {"n":2};read`), "call() call() result() result() call() result() call() result() call() result()")
+	w.expectRan(`read{} read{} write{"n":1} write{"n":2} read{}`)
 }
 
 func TestAStoppedTurnLeavesAHistoryThatReplays(t *testing.T) {
-	s := callThenAnswer("{}", "{}")
-	a := newAgent(t, s)
-	told, _ := play(t, a, agent.Request{Prompt: "one", Consent: agent.AskPerson}, func(turn *agent.Turn, _ string) { turn.Stop() })
-	if !strings.HasSuffix(told, "stopped() ") || s.calls > 0 {
-		t.Errorf("after %d calls: %s", s.calls, told)
+	w := newWorld(t)
+	w.onQuestion = func(turn *agent.Turn, _ agent.Event) { turn.Stop() }
+	kit.Contains(t, w.play(agent.Request{Prompt: "call write;write", Consent: agent.AskPerson}), "stopped()")
+	w.expectRan("")
+	w.send("call read") // whose id the brain has used before
+	kit.Contains(t, kit.JSON(w.last().Messages), "may or may not have run", `"text":"ok"`)
+}
+
+func TestACrashInACallLeavesAHistoryThatReplays(t *testing.T) {
+	w := newWorld(t)
+	crashed := w.path + ".crashed"
+	w.result = func(context.Context, agent.Caller) agent.Result {
+		for _, part := range []string{"", "-wal"} { // as the disk has it at this moment
+			kit.Must(t, os.WriteFile(crashed+part, []byte(kit.Read(w.path+part)), 0o600))
+		}
+		return agent.Result{Text: fmt.Sprint("result ", len(w.ran))}
 	}
-	play(t, a, agent.Request{Prompt: "two", Continue: true}, nil)
-	var shape []string
-	for _, message := range s.requests[1].Messages {
-		shape = append(shape, string(message.Role)+message.CallID)
-	}
-	if strings.Join(shape, " ") != "user assistant toolc0 toolc1 user" {
-		t.Errorf("the next turn sent: %s", shape)
-	}
+	w.send(`call write {"n":1};write {"n":2}`)
+	w.path = crashed
+	w.start()
+	kit.Contains(t, w.send("and now?"), "text(fine) done()")
+	kit.Contains(t, w.past(), "result(result 1) call() result(The turn was interrupted")
 }
 
 func TestArgumentsThatAreCutOffAreNotRun(t *testing.T) {
-	s := callThenAnswer(`{"title":"hal`)
-	told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
-	if kit.Contains(t, told, "cut off"); s.calls > 0 {
-		t.Error("the call ran")
+	for _, arguments := range []string{`{"title":"hal`, "", "[1]", "null"} {
+		w := newWorld(t)
+		w.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
+			reply, _ := say("", "write "+arguments+strings.Repeat(" ", len(w.requests)))
+			reply.CutOff = true
+			return reply, nil
+		}
+		kit.Contains(t, w.send("hi"), "result(The call was not run: its arguments are cut off", "must now answer", "done()")
+		if w.expectRan(""); len(w.requests) > 4 {
+			t.Errorf("%s was tried %d times", arguments, len(w.requests))
+		}
 	}
 }
 
 func TestARunawayTurnEnds(t *testing.T) {
-	for wantCalls, varies := range map[int]bool{2: false, 25: true} {
-		s := &script{reply: func(brain.Request) (brain.Reply, error) { return say("again", "{}") }}
-		s.result = func() string { return fmt.Sprint(map[bool]int{true: s.calls}[varies]) }
-		told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
-		if kit.Contains(t, told, "must now answer without", "done()"); s.calls != wantCalls || !s.lastRequest().NoCalls {
-			t.Errorf("got %d calls, want %d, and then no tools", s.calls, wantCalls)
+	for wantCalls, period := range map[int]int{2: 1, 5: 2, 25: 100} {
+		w := newWorld(t)
+		w.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
+			return say("again", fmt.Sprintf(`read {"n":%d}`, len(w.ran)%period))
+		}
+		if kit.Contains(t, w.send("hi"), "must now answer without", "done()"); len(w.ran) != wantCalls || !w.last().NoCalls {
+			t.Errorf("got %d calls, want %d, and then no more", len(w.ran), wantCalls)
 		}
 	}
 }
 
-func TestAHugeResultKeepsItsEnds(t *testing.T) {
-	for context, limit := range map[int]int{0: 64 << 10, 4096: 4096} {
-		s := callThenAnswer("{}")
-		s.context, s.result = context, func() string { return "start" + strings.Repeat("é", 500_000) + "end" }
-		play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
-		got := s.lastRequest().Messages[2].Text
-		if kit.Contains(t, got, "starté", "éend", "of 1000008 bytes are left out"); len(got) > limit || !utf8.ValidString(got) {
-			t.Errorf("the model got %d bytes for a context of %d", len(got), context)
+func failAfterCalls(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+	if lastOf(request).Role == brain.ToolRole {
+		return brain.Reply{Message: brain.Message{Text: "half"}}, errors.New("it is down")
+	}
+	return obey(request, emit)
+}
+
+func TestAFallbackIsAnnouncedAndRepeatsNoCall(t *testing.T) {
+	w := newWorld(t)
+	w.reply = failAfterCalls
+	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: "absent", Open: func(context.Context, func(string)) (agent.Mind, error) {
+		return agent.Mind{}, errors.New("it is not installed")
+	}})
+	last := w.addBrain("last")
+	last.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
+		if len(last.requests) == 1 {
+			return say("", `write { "b":2, "a":1 }`, `read {"after":1}`, `read {"before":1}`)
 		}
+		return say("saved")
+	}
+	kit.Contains(t, w.send(`call read {"before":1};write {"a":1,"b":2};read {"after":1}`),
+		"fallback(Falling back from first to absent: it is down) fallback(Falling back from absent to last: it is not installed)", "text(saved) done()")
+	w.expectRan(`read{"before":1} write{"a":1,"b":2} read{"after":1} read{"before":1}`) // the write may have changed what was read before it
+	kit.Lacks(t, w.past()+kit.JSON(last.last()), "half")
+}
+
+func TestRetryAndEdit(t *testing.T) {
+	w := newWorld(t)
+	w.reply = failAfterCalls
+	kit.Contains(t, w.play(agent.Request{Prompt: "call write", Attachments: []agent.Attachment{{Server: "s", URI: "memo://7"}}}), "error(it is down)")
+	w.reply = obey
+	w.play(agent.Request{Retry: true})
+	if w.expectRan("write{}"); w.past() != "prompt(call write) call() result(ok) text(fine) " {
+		t.Error(w.past())
+	}
+	page, err := w.Open(t.Context(), w.chatID, history.Span{})
+	kit.Must(t, err)
+	if w.play(agent.Request{Prompt: "edited", Replaces: page.Past[0].MessageID}); w.past() != "prompt(edited) text(fine) " {
+		t.Error(w.past())
+	}
+	kit.Contains(t, lastOf(w.last()).Text, "edited", "what s has at memo://7")
+}
+
+func TestBadRequestsAreRefusedAndLeaveNothing(t *testing.T) {
+	w := newWorld(t)
+	for want, request := range map[string]agent.Request{
+		"is empty": {Prompt: " "}, "no chat to continue": {Prompt: "a", Continue: true}, "no such chat": {Prompt: "a", ChatID: "x"}, "no earlier message": {Retry: true},
+		"cannot attach a.bin: it is neither": {Attachments: []agent.Attachment{{Name: "a.bin", Data: []byte{0, 1}}}},
+		"damaged":                            {Attachments: []agent.Attachment{{Data: []byte("\x89PNG\r\n\x1a\ncut")}}},
+	} {
+		_, err := w.Start(t.Context(), "test", request)
+		kit.Fails(t, err, want)
+	}
+	if chats, err := w.store.Recent(t.Context(), 1); err != nil || len(chats) > 0 {
+		t.Error(chats, err)
 	}
 }
 
-func TestOldTurnsMakeRoomAloudAndTheLastNever(t *testing.T) {
-	s := &script{reply: func(r brain.Request) (brain.Reply, error) {
-		if len(r.Messages) > 5 || strings.HasSuffix(r.Messages[len(r.Messages)-1].Text, "huge") {
-			return brain.Reply{}, brain.ErrTooLong
+// asking is a tool that puts a server's question, and returns the answer.
+func asking(params string, pick func(agent.Caller) func(context.Context, json.RawMessage) (json.RawMessage, error)) func(context.Context, agent.Caller) agent.Result {
+	return func(ctx context.Context, caller agent.Caller) agent.Result {
+		if pick(caller) == nil {
+			return agent.Result{Text: "nobody"}
 		}
-		return say("fine")
-	}}
-	a := newAgent(t, s)
-	var told, chatID string
-	for i := range 4 {
-		told, chatID = play(t, a, agent.Request{ChatID: chatID, Prompt: fmt.Sprint(i)}, nil)
-	}
-	if kit.Contains(t, told, "notice(Summarizing the start", "text(fine)"); !strings.Contains(s.lastRequest().Messages[0].Text, "<summary") {
-		t.Errorf("the model got %+v", s.lastRequest().Messages)
-	}
-	told, _ = play(t, a, agent.Request{ChatID: chatID, Prompt: "huge"}, nil)
-	kit.Contains(t, told, "error(this message", "does not fit in the context of script")
-}
-
-func TestResultsThatCrowdTheContextAreShortened(t *testing.T) {
-	s := callThenAnswer("{}", "{}", "{}", "{}")
-	s.context, s.result = 4096, func() string { return strings.Repeat("x", 4000) }
-	told, _ := play(t, newAgent(t, s), agent.Request{Prompt: "hi"}, nil)
-	if kit.Contains(t, told, "are shortened", "done()"); len(kit.JSON(s.lastRequest().Messages)) > 3*4096 {
-		t.Errorf("the model got %d bytes", len(kit.JSON(s.lastRequest().Messages)))
+		answer, err := pick(caller)(ctx, []byte(params))
+		return agent.Result{Text: fmt.Sprint(string(answer), err)}
 	}
 }
 
-func TestABrainThatCutsThePromptSilentlyIsFoundOut(t *testing.T) {
-	for promptTokens, warned := range map[int]bool{4096: true, 12000: false, 0: false} {
-		s := &script{reply: func(brain.Request) (brain.Reply, error) {
-			return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "fine"}, Usage: brain.Usage{PromptTokens: promptTokens}}, nil
-		}}
-		if told, _ := play(t, newAgent(t, s), agent.Request{Prompt: strings.Repeat("word ", 10000)}, nil); strings.Contains(told, "read only") != warned {
-			t.Errorf("with %d tokens read, the warning should be %t", promptTokens, warned)
-		}
+func TestElicitationIsAskedOfThePerson(t *testing.T) {
+	w := newWorld(t)
+	w.result = asking(`{"message":"Age?","requestedSchema":{"properties":{"age":{"type":"integer"}}}}`,
+		func(c agent.Caller) func(context.Context, json.RawMessage) (json.RawMessage, error) { return c.Elicit })
+	attended := agent.Request{Prompt: "call read", Consent: agent.AskPerson}
+	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+		kit.Fails(t, turn.Decide(event.Question, agent.Decision{Allow: true, Values: form.Values{"age": {"old"}}}), "age must be a whole number")
+		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: true, Values: form.Values{"age": {"7"}}}))
 	}
+	kit.Contains(t, w.play(attended), `elicitation() decided() result({"action":"accept","content":{"age":7}}`)
+	w.answerWith(agent.Decision{})
+	kit.Contains(t, w.play(attended), `"decline"`)
+	w.answerWith(agent.Decision{Dismiss: true})
+	kit.Contains(t, w.play(attended), `"cancel"`)
+	kit.Contains(t, w.play(agent.Request{Prompt: "call read", Consent: agent.ApproveAll}), "result(nobody)")
+}
+
+func TestSamplingNeedsApprovalAndSeesNothingOfTheChat(t *testing.T) {
+	w := newWorld(t)
+	sampler := w.addBrain("sampler")
+	w.plan.Sampler, w.plan.Brains = &w.plan.Brains[1], w.plan.Brains[:1]
+	w.result = asking(`{"systemPrompt":"Rhyme.","maxTokens":9,"messages":[{"role":"user","content":{"type":"text","text":"orange"}}]}`,
+		func(c agent.Caller) func(context.Context, json.RawMessage) (json.RawMessage, error) { return c.Sample })
+	attended := agent.Request{Prompt: "call read", Consent: agent.AskPerson}
+	kit.Contains(t, w.send("call read"), "result(nobody)")
+	w.answerWith(agent.Decision{})
+	kit.Contains(t, w.play(attended), "sampling(System: Rhyme.\n\nUser: orange)", "declined")
+	w.answerWith(agent.Decision{Allow: true})
+	kit.Contains(t, w.play(attended), `{"content":{"text":"fine","type":"text"},"model":"sampler","role":"assistant","stopReason":"endTurn"}`)
+	if got := sampler.last(); len(sampler.requests) != 1 || len(got.Messages) != 1 || len(got.Tools) > 0 || got.MaxTokens != 9 {
+		t.Errorf("the sampler got %+v", sampler.requests)
+	}
+}
+
+func TestALoopsAllowStandsInForThePerson(t *testing.T) {
+	w := newWorld(t)
+	kit.Contains(t, w.play(agent.Request{Prompt: `call write {"n":1}`, Loop: "l", Allow: []string{"mcp__other__*"}}), "add mcp__s__write to the loop's allow")
+	w.chatID = ""
+	w.play(agent.Request{Prompt: `call write {"n":2}`, Loop: "l", Allow: []string{"mcp__s__*"}})
+	w.expectRan(`write{"n":2}`)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -74,7 +75,9 @@ func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, er
 			call, result := calls[next], &results[next]
 			r.turn.publish(Event{Type: Called, Call: &call.Call})
 			earlier, isInherited := r.inherited[digest(call.Call.Call)]
-			delete(r.inherited, digest(call.Call.Call))
+			if !isInherited && !r.kit.onlyReads(call.Name) {
+				r.inherited = nil // from here on, the same call may well be meant anew
+			}
 			group.Go(func() error {
 				if isInherited {
 					*result = r.resultMessage(call.ID, Result{Text: earlier.Text, IsError: earlier.IsError, Structured: earlier.Structured})
@@ -122,15 +125,21 @@ func digest(call brain.Call) string {
 	return call.Name + " " + cmp.Or(gjson.Get(call.Arguments, `@pretty:{"sortKeys":true}|@ugly`).Raw, call.Arguments)
 }
 
-// resultsByDigest returns the results of the calls in messages.
-func resultsByDigest(messages []history.Message) map[string]history.Message {
-	results := map[string]history.Message{}
+// resultsByDigest returns the results of the calls in messages, less those of readings that a later call may have outdated.
+func (k *toolkit) resultsByDigest(messages []history.Message) map[string]history.Message {
+	changes, readings := map[string]history.Message{}, map[string]history.Message{}
 	var made []history.Call
 	for _, message := range replayable(messages) {
 		made = append(made, message.Targets...)
-		if i := slices.IndexFunc(made, func(call history.Call) bool { return call.ID == message.CallID }); i >= 0 {
-			results[digest(made[i].Call)] = message
+		switch i := slices.IndexFunc(made, func(call history.Call) bool { return call.ID == message.CallID }); {
+		case i < 0:
+		case k.onlyReads(made[i].Name):
+			readings[digest(made[i].Call)] = message
+		default:
+			changes[digest(made[i].Call)] = message
+			clear(readings)
 		}
 	}
-	return results
+	maps.Copy(changes, readings)
+	return changes
 }

@@ -88,26 +88,3 @@ func describe(tools []brain.Tool, room int) string {
 	}
 	return strings.Join(lines, "\n")
 }
-
-// Warmer has a brain read the beginning that every turn's prompt will have, before anyone waits for it.
-type Warmer struct {
-	Agent *Agent
-	read  string // the beginning that was last read
-}
-
-// Warm does nothing if the brain has read the present beginning already.
-func (w *Warmer) Warm(ctx context.Context, mind Mind) error {
-	offer, err := w.Agent.tools.List(ctx, func(string) {})
-	if err != nil || len(offer.Tools) == 0 {
-		return err
-	}
-	kit := w.Agent.newToolkit(mind, offer)
-	request := brain.Request{System: kit.system(), Tools: kit.offered(false), Messages: []brain.Message{{Role: brain.User, Text: "Hello"}}, MaxTokens: 1}
-	beginning := fmt.Sprintf("%s %s %s", mind.Name, request.System, request.Tools)
-	if beginning == w.read {
-		return nil
-	}
-	w.read = beginning // one that fails is not tried again and again
-	_, err = mind.Respond(ctx, request, func(brain.Delta) {})
-	return err
-}

@@ -55,6 +55,7 @@ func (r *run) respond(ctx context.Context) (reply, error) {
 
 // consult makes one request, and shows its answer as it comes.
 func (r *run) consult(ctx context.Context, request brain.Request) (reply, error) {
+	r.noteBeginning(r.mind, request)
 	lent := &loan{run: r}
 	if (r.mind.Reach == Gated || r.mind.Reach == Ungated) && !request.NoCalls && len(r.offer.Tools) > 0 {
 		servers, revoke, err := r.tools.Lend(ctx, r.mind.Reach == Ungated, lent.callerOf)

@@ -104,10 +104,10 @@ func (r *run) prepare(ctx context.Context, takesOver bool) (err error) {
 	if r.messages, err = r.history.Messages(ctx, r.turn.ChatID, history.Span{After: r.summary.Through}); err != nil {
 		return err
 	}
-	if takesOver {
-		r.inherited = resultsByDigest(r.messages[lastPrompt(r.messages):])
-	}
 	r.blind, r.kit = r.mind.Reach == TextOnly, r.newToolkit(r.mind, r.offer)
+	if takesOver {
+		r.inherited = r.kit.resultsByDigest(r.messages[lastPrompt(r.messages):])
+	}
 	for _, note := range r.kit.unusable {
 		r.warn(note)
 	}

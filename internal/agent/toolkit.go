@@ -123,7 +123,8 @@ func (k *toolkit) offered(hasCut bool) []brain.Tool {
 	if k.onDemand || k.refused {
 		tools = append(tools, finders...)
 	}
-	if k.onDemand || hasCut && k.reach.returnsCalls() {
+	// A model that needs its tools described would take the pager for a reader of files.
+	if len(tools) > 0 && (k.reach == Native || hasCut && !k.onDemand) {
 		tools = append(tools, pager)
 	}
 	return tools

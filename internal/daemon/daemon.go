@@ -127,7 +127,10 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	if options.Ready != nil {
 		options.Ready(d.describe())
 	}
+	var warming sync.WaitGroup
+	warming.Go(func() { d.keepWarm(ctx) })
 	d.followSettings(ctx)
+	warming.Wait()
 	slog.Info("the daemon is stopping")
 	d.loops.Close()
 	d.agent.Close() // first, so that clients still get the last event of their turns

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -12,9 +13,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Brain is an OpenAI-compatible server that follows a script. The last message
-// says what it does:
+// Brain is a server of the OpenAI and Anthropic APIs that follows a script. The
+// last message says what it does:
 //
+//	fail STATUS TEXT is refused
 //	call NAME JSON   calls that tool
 //	hang TEXT        says TEXT, and then nothing until the client leaves or Release is called
 //	a tool's result  is answered with "The tool said: " and that result
@@ -53,7 +55,7 @@ func (b *Brain) Requests() []gjson.Result {
 }
 
 func (b *Brain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet {
+	if r.Method != http.MethodPost {
 		_, _ = io.WriteString(w, `{"data":[{"id":"text-embed"},{"id":"tiny:1b"},{"id":"large:70b"}]}`)
 		return
 	}
@@ -64,24 +66,29 @@ func (b *Brain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	callID := fmt.Sprint("call_", len(b.requests))
 	b.mu.Unlock()
 
-	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(delta, finish string) {
-		_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":%s,\"finish_reason\":%s}]}\n\n", delta, finish)
-		_ = http.NewResponseController(w).Flush()
+	var speaker speaker = completionsSpeaker{w}
+	if strings.HasSuffix(r.URL.Path, "/messages") {
+		speaker = &messagesSpeaker{w: w}
 	}
+	text, isResult := speaker.last(request)
+	verb, rest, _ := strings.Cut(text, " ")
 	say := func(text string) {
 		for word := range strings.SplitAfterSeq(text, " ") {
-			send(JSON(map[string]string{"content": word}), "null")
+			speaker.say(word)
 		}
 	}
-	last := request.Get("messages.@reverse.0")
-	text := last.Get("content").Str
-	switch verb, rest, _ := strings.Cut(text, " "); {
-	case last.Get("role").Str == "tool":
+	w.Header().Set("Content-Type", "text/event-stream")
+	switch first, more, _ := strings.Cut(rest, " "); {
+	case isResult:
 		say("The tool said: " + text)
+	case verb == "fail":
+		status, _ := strconv.Atoi(first)
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = fmt.Fprintf(w, `{"type":"error","error":{"type":"invalid_request_error","message":%s}}`, JSON(more))
+		return
 	case verb == "call":
-		name, arguments, _ := strings.Cut(rest, " ")
-		send(fmt.Sprintf(`{"tool_calls":[{"index":0,"id":%q,"function":{"name":%s,"arguments":%s}}]}`, callID, JSON(name), JSON(arguments)), "null")
+		speaker.call(callID, first, more)
 	case verb == "hang":
 		say(rest)
 		select {
@@ -92,6 +99,5 @@ func (b *Brain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		say(text)
 	}
-	send("{}", `"stop"`)
-	_, _ = io.WriteString(w, "data: [DONE]\n\n")
+	speaker.end()
 }

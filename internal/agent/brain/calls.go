@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -71,9 +73,6 @@ func (a *callAssembler) add(piece gjson.Result) {
 		if a.byIndex == nil {
 			a.byIndex = map[int64]*partialCall{}
 		}
-		if call != nil {
-			name = cmp.Or(name, call.name)
-		}
 		call = &partialCall{id: id}
 		a.calls = append(a.calls, call)
 	}
@@ -89,7 +88,7 @@ func (c *partialCall) endsBefore(id, name, arguments string) bool {
 	switch {
 	case name != "" && c.name != "" && name != c.name, name != "" && id != "" && c.id != "" && id != c.id:
 		return true
-	case strings.HasPrefix(strings.TrimSpace(arguments), "{"), name != "" && id == "" && arguments == "" && c.id == "":
+	case name != "" && strings.HasPrefix(strings.TrimLeft(arguments, ` "`), "{"), name != "" && id == "" && arguments == "" && c.id == "":
 		return IsObject(c.arguments.String())
 	}
 	return false
@@ -98,16 +97,39 @@ func (c *partialCall) endsBefore(id, name, arguments string) bool {
 // whole returns the calls, and their signatures if any has one.
 func (a *callAssembler) whole() (calls []Call, signatures []json.RawMessage) {
 	signed := false
+	taken := map[string]bool{"": true}
 	for _, call := range a.calls {
-		arguments := call.arguments.String()
-		if twice := gjson.Parse(arguments); twice.Type == gjson.String && IsObject(twice.Str) {
-			arguments = twice.Str // encoded twice
+		for _, arguments := range unglue(call.arguments.String()) {
+			id := call.id
+			if taken[id] {
+				id = NewCallID()
+			}
+			taken[id], calls = true, append(calls, Call{ID: id, Name: call.name, Arguments: arguments})
+			signatures, signed = append(signatures, call.signature), signed || call.signature != nil
 		}
-		calls = append(calls, Call{ID: cmp.Or(call.id, NewCallID()), Name: call.name, Arguments: arguments})
-		signatures, signed = append(signatures, call.signature), signed || call.signature != nil
 	}
 	if !signed {
 		return calls, nil
 	}
 	return calls, signatures
+}
+
+// unglue returns the arguments of each call that text holds: a server may run several
+// together, open one with an empty object, or encode it twice. What it cannot read stays as it is.
+func unglue(text string) (each []string) {
+	if twice := gjson.Parse(text); twice.Type == gjson.String && IsObject(twice.Str) {
+		return []string{twice.Str}
+	}
+	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
+		var arguments json.RawMessage
+		switch err := decoder.Decode(&arguments); {
+		case errors.Is(err, io.EOF) && len(each) > 0:
+			return each
+		case err != nil || arguments[0] != '{':
+			return []string{text}
+		case len(each) == 1 && each[0] == "{}":
+			each = nil
+		}
+		each = append(each, string(arguments))
+	}
 }

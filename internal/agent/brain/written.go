@@ -19,6 +19,7 @@ type prose struct {
 	held     string
 	begun    bool // past the place where thinking may open
 	thinking bool
+	thought  bool
 	calling  bool // held begins with a call's markup
 }
 
@@ -46,7 +47,10 @@ func (p *prose) write(text string) {
 		if p.held = p.held[at:]; !closed {
 			return
 		}
-		p.held, p.thinking = strings.TrimLeft(p.held[len(thinkClose):], "\n"), false
+		p.held, p.thinking, p.thought = p.held[len(thinkClose):], false, true
+	}
+	if p.thought && p.shown.Len() == 0 {
+		p.held = strings.TrimLeft(p.held, "\n")
 	}
 	if len(p.tools) == 0 {
 		p.show(len(p.held))

@@ -59,7 +59,7 @@ func (s *Store) Latest(ctx context.Context) (Chat, error) {
 
 // Recent returns at most limit chats, the latest first. Of a loop's runs it has only the last.
 func (s *Store) Recent(ctx context.Context, limit int) ([]Chat, error) {
-	return s.chats(ctx, `NOT EXISTS (SELECT 1 FROM loop_runs WHERE loop = run.loop AND started_at > run.started_at)`, limit)
+	return s.chats(ctx, `NOT EXISTS (SELECT 1 FROM loop_runs WHERE loop = run.loop AND (started_at, rowid) > (run.started_at, run.rowid))`, limit)
 }
 
 func titleOf(first Message) string {

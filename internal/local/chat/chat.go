@@ -113,6 +113,8 @@ type Outcome struct {
 	PromptTokens    int
 	AnswerTokens    int
 	TokensPerSecond float64
+	// CachedTokens are those of the prompt that were not read again, if the engine says.
+	CachedTokens int
 }
 
 // ContextExceeded is the code of an [Error] for a prompt that is too long.

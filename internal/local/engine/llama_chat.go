@@ -63,6 +63,7 @@ func (s *llamaServer) Chat(ctx context.Context, request chat.Request, emit func(
 		outcome.CutOff = outcome.CutOff || choice.Get("finish_reason").Str == "length"
 		outcome.PromptTokens = max(outcome.PromptTokens, int(chunk.Get("usage.prompt_tokens").Int()))
 		outcome.AnswerTokens = max(outcome.AnswerTokens, int(chunk.Get("usage.completion_tokens").Int()))
+		outcome.CachedTokens = max(outcome.CachedTokens, int(chunk.Get("timings.cache_n").Int()))
 		outcome.TokensPerSecond = cmp.Or(chunk.Get("timings.predicted_per_second").Num, outcome.TokensPerSecond)
 	}
 	return outcome, s.broke(ctx)

@@ -138,5 +138,8 @@ func finishReason(said answer) string {
 }
 
 func completionUsage(said answer) object {
-	return object{"prompt_tokens": said.PromptTokens, "completion_tokens": said.AnswerTokens, "total_tokens": said.PromptTokens + said.AnswerTokens}
+	return object{
+		"prompt_tokens": said.PromptTokens, "completion_tokens": said.AnswerTokens, "total_tokens": said.PromptTokens + said.AnswerTokens,
+		"prompt_tokens_details": object{"cached_tokens": said.CachedTokens},
+	}
 }

@@ -59,7 +59,7 @@ func serveMCP(quirks []string) {
 		switch offers := (object{"tools": object{}}); {
 		case m.ID == nil || has("silent"):
 		case m.Method == "initialize" && !has("modern"):
-			reply(m, "result", object{"protocolVersion": m.Params.ProtocolVersion, "capabilities": offers, "serverInfo": object{"name": "stand-in"}})
+			reply(m, "result", object{"protocolVersion": m.Params.ProtocolVersion, "capabilities": offers, "serverInfo": object{"name": "stand-in", "version": "1"}})
 		case m.Method == "server/discover" && has("modern"):
 			reply(m, "result", object{"supportedVersions": []string{"2026-07-28"}, "capabilities": offers})
 		case m.Method == "tools/list":

@@ -1,0 +1,76 @@
+package agent_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"perch/internal/agent"
+	"perch/internal/agent/brain"
+	kit "perch/internal/testkit"
+)
+
+func callStep(id, name, arguments string) brain.Delta {
+	return brain.Delta{Step: &brain.Message{Role: brain.Assistant, Calls: []brain.Call{{ID: id, Name: name, Arguments: arguments}}}}
+}
+
+func resultStep(id, text string) brain.Delta {
+	return brain.Delta{Step: &brain.Message{Role: brain.ToolRole, CallID: id, Text: text}}
+}
+
+func TestALentCallIsAskedAboutWithWhatWillReallyRun(t *testing.T) {
+	w := newWorld(t)
+	w.Reach = agent.Gated
+	var asked string
+	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+		asked += event.Call.ID + event.Call.Arguments
+		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: event.Call.ID == "b"}))
+	}
+	atGate := func(arguments string) string {
+		return w.Call(t.Context(), "mcp__s__write", []byte(arguments), w.callerOf("mcp__s__write")).Text
+	}
+	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+		kit.Contains(t, request.System+string(request.Servers["s"]), "mcp__s__write", "false")
+		early := make(chan string)
+		go func() { early <- atGate(`{"n": 2}`) }() // before the brain has said so
+		emit(callStep("a", "mcp__s__write", `{"n":1}`))
+		emit(callStep("b", "mcp__s__write", `{"n":2}`))
+		emit(resultStep("b", <-early))
+		emit(resultStep("a", atGate(`{"n":1}`)))
+		return say("fine")
+	}
+	kit.Contains(t, w.play(agent.Request{Prompt: "hi", Consent: agent.AskPerson}), "text(fine) done()")
+	if w.expectRan(`write{"n": 2}`); asked != `b{"n":2}a{"n":1}` || w.callerOf != nil || len(w.last().Tools) > 0 {
+		t.Errorf("the person was asked about %s; the loan stands: %t", asked, w.callerOf != nil)
+	}
+	kit.Contains(t, w.past(), "prompt(hi) call() result(refused <nil>) call() result(ok) text(fine)")
+}
+
+func TestABrainThatDiesInALentCallLeavesAHistoryThatReplays(t *testing.T) {
+	w := newWorld(t)
+	w.Reach = agent.Ungated
+	w.addTool("a.b", "c d", "", "{}")
+	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+		emit(callStep("a", "mcp__a_b__c_d", "{}"))
+		return brain.Reply{}, errors.New("it died with direct " + string(request.Servers["s"]))
+	}
+	next := w.addBrain("next")
+	kit.Contains(t, w.send("hi"), "call() result(The turn was interrupted", "it died with direct true", "text(fine) done()")
+	kit.Contains(t, kit.JSON(next.last().Messages), `"name":"mcp__a.b__c d"`)
+}
+
+func TestALentRunawayEnds(t *testing.T) {
+	w := newWorld(t)
+	w.Reach = agent.Gated
+	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+		if len(request.Servers) == 0 {
+			return say("without tools")
+		}
+		for i := range 5 {
+			emit(callStep(fmt.Sprint("id", i), "mcp__s__read", "{}"))
+			emit(resultStep(fmt.Sprint("id", i), "ok"))
+		}
+		return brain.Reply{}, nil
+	}
+	kit.Contains(t, w.send("hi"), "prompt(hi) call() result(ok) call() result(ok) notice(The model repeats the same call, so it must now answer without tools.) text(without tools) done()")
+}

@@ -1,0 +1,121 @@
+package loops_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"perch/internal/agent"
+	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
+	"perch/internal/agent/loops"
+	"perch/internal/config"
+	"perch/internal/store"
+	kit "perch/internal/testkit"
+)
+
+// mind takes as long as its prompt says, and fails on one that is no duration.
+type mind struct {
+	agent.Tools
+	began time.Time
+
+	mu     sync.Mutex
+	starts []string
+}
+
+func (m *mind) List(context.Context, func(string)) (agent.Offer, error) { return agent.Offer{}, nil }
+
+func (m *mind) Plan(role, _ string) (agent.Plan, error) {
+	if role != config.LoopRole {
+		return agent.Plan{}, errors.New("the role is " + role)
+	}
+	open := func(context.Context, func(string)) (agent.Mind, error) { return agent.Mind{Brain: m}, nil }
+	return agent.Plan{Brains: []agent.Candidate{{Open: open}}}, nil
+}
+
+func (m *mind) Respond(ctx context.Context, request brain.Request, _ func(brain.Delta)) (brain.Reply, error) {
+	m.mu.Lock()
+	m.starts = append(m.starts, fmt.Sprint(time.Since(m.began).Minutes()))
+	m.mu.Unlock()
+	length, err := time.ParseDuration(request.Messages[0].Text)
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+	return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "done"}}, err
+}
+
+// expectStarts lets time pass, and checks the minutes at which runs have begun.
+func (m *mind) expectStarts(t *testing.T, after time.Duration, want string) {
+	t.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if got := strings.Join(m.starts, " "); got != want {
+		t.Errorf("runs began at the minutes %s, want %s", got, want)
+	}
+}
+
+func withRunner(t *testing.T, test func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner)) {
+	synctest.Test(t, func(t *testing.T) {
+		db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "perch.db"))
+		kit.Must(t, err)
+		m, chats := &mind{began: time.Now()}, history.New(db)
+		turns := agent.New(chats, m, m)
+		t.Cleanup(func() { turns.Close(); _ = db.Close() })
+		test(t, m, func(all ...config.Loop) *loops.Runner {
+			r := loops.New(turns, chats)
+			t.Cleanup(r.Close)
+			r.Apply(all)
+			return r
+		})
+	})
+}
+
+func every10(prompt string) config.Loop {
+	return config.Loop{Name: "l", Every: 10 * time.Minute, Prompt: prompt, Enabled: true}
+}
+
+func TestRunsNeverOverlapOrPileUp(t *testing.T) {
+	withRunner(t, func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner) {
+		r := newRunner(every10("35m"))
+		m.expectStarts(t, time.Minute, "0")
+		kit.Fails(t, r.RunNow("l"), "running already")
+		r.Apply(nil)
+		r.Apply([]config.Loop{every10("1m")})
+		m.expectStarts(t, 55*time.Minute, "0 35 45 55")
+		r.Apply(nil)
+		m.expectStarts(t, time.Hour, "0 35 45 55")
+	})
+}
+
+func TestALoopOutlivesAFailureAndARestart(t *testing.T) {
+	withRunner(t, func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner) {
+		r := newRunner(every10("wrong"))
+		m.expectStarts(t, 15*time.Minute, "0 10")
+		r.Close()
+		r = newRunner(every10("1m"))
+		m.expectStarts(t, 7*time.Minute, "0 10 20")
+		all, err := r.Statuses(t.Context(), 2)
+		kit.Must(t, err)
+		kit.Contains(t, kit.JSON(all[0].Runs), `"duration":60000000000,"outcome":"done","text":"done"},{`, `"outcome":"error","text":"time: invalid duration`)
+	})
+}
+
+func TestALoopThatIsOffRunsOnlyByHand(t *testing.T) {
+	withRunner(t, func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner) {
+		r := newRunner(config.Loop{Name: "l", Every: time.Minute, Prompt: "1s"}, config.Loop{Name: "bad", Enabled: true, Problem: "it has no prompt"})
+		m.expectStarts(t, 5*time.Minute, "")
+		kit.Must(t, r.RunNow("l"))
+		kit.Fails(t, r.RunNow("bad"), "it has no prompt")
+		kit.Fails(t, r.RunNow("other"), "no loop")
+		m.expectStarts(t, 5*time.Minute, "5")
+	})
+}

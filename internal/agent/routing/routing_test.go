@@ -1,0 +1,108 @@
+package routing_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"perch/internal/agent"
+	"perch/internal/agent/brain"
+	"perch/internal/agent/routing"
+	"perch/internal/config"
+	"perch/internal/home"
+	kit "perch/internal/testkit"
+)
+
+func newRouter(t *testing.T, h home.Home, llm string) *routing.Router {
+	kit.Write(t, h.Config(), "llm: "+llm)
+	return routing.New(routing.Options{
+		Home: h, Settings: func() (*config.Config, error) { return config.Load(h) },
+		Local: func(context.Context, *config.Config, func(string)) (agent.Mind, error) {
+			return agent.Mind{Name: "local"}, nil
+		},
+	})
+}
+
+func TestAPlanHoldsOnlyBrainsThatWereNamed(t *testing.T) {
+	h := kit.Home(t)
+	const full = `{routing: {chat: "work:big", Loop: quick, summarizer: local}, fallbacks: [claude:sonnet, local, "work:qwen3:32b"],
+  aliases: {big: "qwen3:32b", quick: "anthropic:haiku"}, backends: {work: {http: "http://127.0.0.1:1"}}}`
+	for _, c := range []struct{ llm, role, target, want string }{
+		{"{}", "chat", "", "local"},
+		{"{backends: {work: {http: 'http://127.0.0.1:1'}}}", "loop", "", "local"},
+		{full, "chat", "", "work:qwen3:32b claude:sonnet local / local"},
+		{full, "sampling", "", "work:qwen3:32b claude:sonnet local / local"},
+		{full, "loop", "", "anthropic:haiku claude:sonnet local work:qwen3:32b / local"},
+		{full, "chat", "Local", "local claude:sonnet work:qwen3:32b / local"},
+		{"{routing: {chat: 'gone:m'}, fallbacks: [local]}", "chat", "", "gone:m local"},
+		{full, "chat", "wrok:m", `there is no backend "wrok"`},
+		{full, "chat", "work", "names no model"},
+	} {
+		plan, err := newRouter(t, h, c.llm).Plan(c.role, c.target)
+		var names []string
+		for _, candidate := range plan.Brains {
+			names = append(names, candidate.Name)
+		}
+		if plan.Summarizer != nil {
+			names = append(names, "/", plan.Summarizer.Name)
+		}
+		if err != nil {
+			kit.Fails(t, err, c.want)
+		} else if got := strings.Join(names, " "); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestTheClaudeCLIGetsAKeyOnlyOnRequest(t *testing.T) {
+	h := kit.Home(t)
+	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OTHER_KEY"} {
+		t.Setenv(name, "inherited")
+	}
+	kit.Write(t, h.Secrets(), "ANTHROPIC_API_KEY=dummy\nWORK=opted-in\n")
+	claude := kit.Script(t, t.TempDir(), "claude", "env")
+	for backend, want := range map[string]string{
+		"[%q]": "", "{command: [%q], api_key_env: WORK}": "ANTHROPIC_API_KEY=opted-in", "{command: [%q], handoff: direct, env: {A: '${WORK}'}}": "A=opted-in",
+	} {
+		plan, err := newRouter(t, h, "{backends: {c: "+fmt.Sprintf(backend, claude)+"}}").Plan("chat", "c")
+		kit.Must(t, err)
+		mind, err := plan.Brains[0].Open(t.Context(), nil)
+		kit.Must(t, err)
+		reply, err := mind.Respond(t.Context(), brain.Request{}, func(brain.Delta) {})
+		kit.Must(t, err)
+		kit.Contains(t, reply.Text, "HOME=", want)
+		kit.Lacks(t, reply.Text, "inherited", "dummy", "WORK=")
+		if (mind.Reach == agent.Ungated) != strings.Contains(backend, "direct") {
+			t.Errorf("%s has the reach %d", backend, mind.Reach)
+		}
+	}
+}
+
+func TestWhatACrashLeftOfATurnIsRemoved(t *testing.T) {
+	h := kit.Home(t)
+	left := kit.Write(t, h.State("turns", "1", "mcp.json"), "{}")
+	newRouter(t, h, "{}")
+	if _, err := os.Stat(left); !os.IsNotExist(err) {
+		t.Error(err)
+	}
+}
+
+func TestBackendsAreDescribedAndTried(t *testing.T) {
+	h, script := kit.Home(t), kit.NewBrain(t)
+	t.Setenv("OPENAI_API_KEY", "")
+	router := newRouter(t, h, fmt.Sprintf(`{routing: {chat: "work:m"}, backends: {work: {http: %q}, api: {http: %q, format: anthropic}, gone: [no-such-program]}}`,
+		strings.Replace(script.URL, "//", "//me:hidden@", 1)+"?key=hidden", script.URL))
+	view, err := router.Overview()
+	kit.Must(t, err)
+	kit.Contains(t, kit.JSON(view), `{"role":"loop","target":"work:m","inherited":true}`, "no-such-program is not on PATH", "OPENAI_API_KEY")
+	kit.Lacks(t, kit.JSON(view), "hidden")
+	for target, want := range map[string]string{"work:m": "Say OK.", "api:m": "Say OK.", "api": "It lists 3 models."} {
+		if trial, err := router.Test(t.Context(), target); err != nil || trial.Answer != want {
+			t.Errorf("%s: got %+v, %v", target, trial, err)
+		}
+	}
+	_, err = router.Test(t.Context(), "gone")
+	kit.Fails(t, err, "the brain gone is absent")
+}

@@ -1,0 +1,218 @@
+package agent_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"perch/internal/agent"
+	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
+	"perch/internal/store"
+	kit "perch/internal/testkit"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// script is a brain. It fails the test on a request that a provider would refuse.
+type script struct {
+	agent.Mind
+	t        *testing.T
+	reply    func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error)
+	requests []brain.Request
+}
+
+func (s *script) Respond(_ context.Context, request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+	s.requests = append(s.requests, request)
+	var due []string
+	for i, message := range request.Messages {
+		if isResult := message.Role == brain.ToolRole; isResult != (len(due) > 0) || isResult && message.CallID != due[0] || i == 0 && message.Role != brain.User {
+			s.t.Errorf("the chat does not replay: %s", kit.JSON(request.Messages))
+		} else if isResult {
+			due = due[1:]
+		}
+		for _, call := range message.Calls {
+			due = append(due, call.ID)
+		}
+	}
+	if len(due) > 0 {
+		s.t.Errorf("the calls %s have no results", due)
+	}
+	reply, err := s.reply(request, emit)
+	emit(brain.Delta{Text: reply.Text})
+	return reply, err
+}
+
+func (s *script) last() brain.Request { return s.requests[len(s.requests)-1] }
+
+func lastOf(request brain.Request) brain.Message { return request.Messages[len(request.Messages)-1] }
+
+// say is a reply with calls, each a name and its arguments.
+func say(text string, calls ...string) (brain.Reply, error) {
+	reply := brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: text}}
+	for i, call := range calls {
+		name, arguments, _ := strings.Cut(call, " ")
+		reply.Calls = append(reply.Calls, brain.Call{ID: fmt.Sprint("c", i), Name: name, Arguments: arguments})
+	}
+	return reply, nil
+}
+
+// obey makes the calls that the user's first line names, with ";" between them, and else says "fine".
+func obey(request brain.Request, _ func(brain.Delta)) (brain.Reply, error) {
+	line, _, _ := strings.Cut(lastOf(request).Text, "\n")
+	if calls, found := strings.CutPrefix(line, "call "); found && lastOf(request).Role == brain.User {
+		return say("", strings.Split(calls, ";")...)
+	}
+	return say("fine")
+}
+
+// world is an agent with a host, a router and a brain. Its tools are "read", and "write", which is asked about.
+type world struct {
+	*agent.Agent
+	*script
+	t      *testing.T
+	path   string
+	store  *history.Store
+	plan   agent.Plan
+	offer  agent.Offer
+	result func(context.Context, agent.Caller) agent.Result
+	// onQuestion is passed each question of a turn.
+	onQuestion func(*agent.Turn, agent.Event)
+	callerOf   func(string) agent.Caller // while the servers are lent
+	chatID     string
+
+	mu  sync.Mutex
+	ran []string
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{t: t, path: filepath.Join(t.TempDir(), "perch.db"), result: text("ok")}
+	w.script = w.addBrain("first")
+	w.addTool("s", "read", "", `{}`)
+	w.addTool("s", "write", "", `{}`)
+	w.start()
+	return w
+}
+
+func (w *world) start() {
+	db, err := store.Open(w.t.Context(), w.path)
+	kit.Must(w.t, err)
+	w.store = history.New(db)
+	a := agent.New(w.store, w, w)
+	w.Agent = a
+	w.t.Cleanup(func() { a.Close(); _ = db.Close() })
+}
+
+func text(result string) func(context.Context, agent.Caller) agent.Result {
+	return func(context.Context, agent.Caller) agent.Result { return agent.Result{Text: result} }
+}
+
+func (w *world) addBrain(name string) *script {
+	s := &script{t: w.t, reply: obey}
+	s.Mind = agent.Mind{Brain: s, Name: name}
+	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: name, Open: func(context.Context, func(string)) (agent.Mind, error) { return s.Mind, nil }})
+	return s
+}
+
+func (w *world) addTool(server, name, description, schema string) {
+	tool := brain.Tool{Name: "mcp__" + server + "__" + name, Description: description, Schema: []byte(schema)}
+	w.offer.Tools = append(w.offer.Tools, agent.Tool{Tool: tool, Server: server, Own: name, ReadOnly: name != "write"})
+}
+
+func (w *world) Plan(string, string) (agent.Plan, error) { return w.plan, nil }
+
+func (w *world) List(context.Context, func(string)) (agent.Offer, error) { return w.offer, nil }
+
+func (w *world) Search(_ context.Context, query string, limit int) (names []string, err error) {
+	for _, tool := range w.offer.Tools {
+		if len(names) < limit && slices.Contains(strings.Fields(query), tool.Own) {
+			names = append(names, tool.Name)
+		}
+	}
+	return names, nil
+}
+
+func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
+	if name == "mcp__s__write" && caller.Ask != nil {
+		if decision, err := caller.Ask(ctx, agent.Approval{Name: name, Arguments: arguments}); err != nil || !decision.Allow {
+			return agent.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}
+		}
+	}
+	w.mu.Lock()
+	w.ran = append(w.ran, strings.TrimPrefix(name, "mcp__s__")+string(arguments))
+	w.mu.Unlock()
+	return w.result(ctx, caller)
+}
+
+func (w *world) Read(_ context.Context, server, uri string) (agent.Result, error) {
+	return agent.Result{Text: "what " + server + " has at " + uri}, nil
+}
+
+func (w *world) Lend(_ context.Context, direct bool, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+	w.callerOf = callerOf
+	return map[string]json.RawMessage{"s": fmt.Append(nil, direct)}, func() { w.callerOf = nil }, nil
+}
+
+// play runs a turn in the world's chat, and returns its events as text.
+func (w *world) play(request agent.Request) (told string) {
+	w.t.Helper()
+	request.ChatID = w.chatID
+	turn, err := w.Start(w.t.Context(), "test", request)
+	kit.Must(w.t, err)
+	w.chatID = turn.ChatID
+	kit.Must(w.t, turn.Follow(w.t.Context(), func(events []agent.Event) {
+		for _, event := range events {
+			if told += tell(event); event.Question != "" && event.Type != agent.Decided {
+				w.onQuestion(turn, event)
+			}
+		}
+	}))
+	return told
+}
+
+func (w *world) send(prompt string) string {
+	w.t.Helper()
+	return w.play(agent.Request{Prompt: prompt})
+}
+
+func (w *world) answerWith(decision agent.Decision) {
+	w.onQuestion = func(turn *agent.Turn, event agent.Event) { kit.Must(w.t, turn.Decide(event.Question, decision)) }
+}
+
+func (w *world) past() string {
+	w.t.Helper()
+	page, err := w.Open(w.t.Context(), w.chatID, history.Span{})
+	kit.Must(w.t, err)
+	return tell(page.Past...)
+}
+
+func (w *world) expectRan(want string) {
+	w.t.Helper()
+	if got := strings.Join(w.ran, " "); got != want {
+		w.t.Errorf("these calls ran: %s\nwant: %s", got, want)
+	}
+}
+
+func tell(events ...agent.Event) (told string) {
+	for _, event := range events {
+		if event.Type != agent.Measured {
+			told += fmt.Sprintf("%s(%s) ", event.Type, event.Text)
+		}
+	}
+	return told
+}
+
+func toolNames(request brain.Request) string {
+	var names []string
+	for _, tool := range request.Tools {
+		names = append(names, tool.Name)
+	}
+	return strings.Join(names, " ")
+}

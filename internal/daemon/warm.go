@@ -1,0 +1,60 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"perch/internal/config"
+	"perch/internal/local"
+)
+
+// warmPause lets servers that start together count as one change.
+const warmPause = 500 * time.Millisecond
+
+// keepWarm has the local model read the prompt's beginning whenever the engine or the
+// tools are new, so that the first message does not wait for that. It wakes no sleeping model.
+func (d *daemon) keepWarm(ctx context.Context) {
+	type engineRun struct {
+		model             string
+		context, restarts int
+		ready             bool
+	}
+	var last engineRun
+	changed, due := d.host.Changed(), true
+	for ticks := time.Tick(warmPause); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		status := d.model.Status()
+		now := engineRun{status.Model, status.Context, status.Restarts, status.State == local.Ready}
+		if now != last && last.ready {
+			d.agent.Cool()
+		}
+		due, last = due || now != last, now
+		select {
+		case <-changed:
+			changed, due = d.host.Changed(), true
+		default:
+			if due && now.ready && !status.Asleep && !d.agent.Busy() && !d.model.Busy() {
+				due = false
+				d.warm(ctx, status)
+			}
+		}
+	}
+}
+
+func (d *daemon) warm(ctx context.Context, status local.Status) {
+	cfg, err := config.Load(d.home)
+	if err != nil {
+		return // the next turn says why
+	}
+	if route, err := cfg.LLM.ChatRoute(""); err != nil || !route.IsLocal() {
+		return
+	}
+	if err := d.agent.Warm(ctx, d.localMind(status)); err != nil && ctx.Err() == nil {
+		slog.Warn("the model cannot read its tools ahead of the first message", "error", err)
+	}
+}
