@@ -74,10 +74,7 @@ func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, er
 		for ; next < end && ctx.Err() == nil; next++ {
 			call, result := calls[next], &results[next]
 			r.turn.publish(Event{Type: Called, Call: &call.Call})
-			earlier, isInherited := r.inherited[digest(call.Call.Call)]
-			if !isInherited && !r.kit.onlyReads(call.Name) {
-				r.inherited = nil // from here on, the same call may well be meant anew
-			}
+			earlier, isInherited := r.inherit(call.Call.Call)
 			group.Go(func() error {
 				if isInherited {
 					*result = r.resultMessage(call.ID, Result{Text: earlier.Text, IsError: earlier.IsError, Structured: earlier.Structured})
@@ -92,6 +89,16 @@ func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, er
 		}
 	}
 	return results, ctx.Err()
+}
+
+// inherit returns the result of a call that an earlier brain of this turn has made already.
+func (r *run) inherit(call brain.Call) (earlier history.Message, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if earlier, found = r.inherited[digest(call)]; !found && !r.kit.onlyReads(call.Name) {
+		r.inherited = nil // from here on, the same call may well be meant anew
+	}
+	return earlier, found
 }
 
 // finish stores a call's result, and shows it.
@@ -113,7 +120,7 @@ func (r *run) execute(ctx context.Context, call *call) Result {
 	case call.Name == callTool:
 		return failed(`The call was not run: give the tool's "name" and its "arguments".`)
 	}
-	result := r.tools.Call(ctx, call.Name, json.RawMessage(call.Arguments), r.callerFor(call.Name, func(string) *history.Call { return &call.Call }))
+	result := r.tools.Call(ctx, call.Name, json.RawMessage(call.Arguments), r.callerFor(call.Name, func() *history.Call { return &call.Call }))
 	if tool, found := r.kit.find(call.Name); found && result.IsError && call.indirect && ctx.Err() == nil {
 		result.Text += "\n\nThe tool's arguments have this schema: " + within(string(portable(tool.Schema)), resultLimit(r.mind.Context)/bytesPerToken/2)
 	}

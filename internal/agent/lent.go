@@ -1,9 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"perch/internal/agent/brain"
@@ -12,9 +17,10 @@ import (
 )
 
 // loan follows a brain that calls the servers itself. It hears of each call
-// twice, in either order: from the brain, and from the gate if that has a question.
+// twice, in either order: from the brain, and from the gate.
 type loan struct {
 	*run
+	servers map[string]json.RawMessage
 	// round and results are the calls that have returned since none was running.
 	round   []*call
 	results []history.Message
@@ -33,8 +39,28 @@ type lentCall struct {
 // errMustAnswer ends the run of a brain that gets nowhere with its tools.
 var errMustAnswer = errors.New("the brain must answer without tools")
 
-// stepPatience is how long the gate's question waits for the brain's own word on its call.
+// stepPatience is how long a call at the gate waits for the brain's own word on it.
 const stepPatience = 2 * time.Second
+
+// begin borrows the servers until end.
+func (l *loan) begin(ctx context.Context) (end func(), err error) {
+	var revoke func()
+	if l.servers, revoke, err = l.tools.Lend(ctx, l.mind.Reach == Ungated, l.callerOf); err != nil {
+		return nil, err
+	}
+	for _, shelf := range l.kit.shelves() {
+		if entry, _, _ := strings.Cut(strings.TrimPrefix(shelf.names[0], "mcp__"), "__"); l.mind.Reach == Ungated && l.servers[entry] == nil && l.servers[shelf.server] == nil {
+			l.warn(fmt.Sprintf("The server %s is left out, since it cannot be handed over without the gate.", shelf.server))
+		}
+	}
+	return func() {
+		revoke()
+		for _, lent := range l.running {
+			result := interrupted(lent.ID)
+			logFailure("save a result", l.finish(ctx, &lent.Call, &result))
+		}
+	}, nil
+}
 
 // follow keeps and shows a step of the brain's.
 func (l *loan) follow(ctx context.Context, step brain.Message) error {
@@ -42,9 +68,7 @@ func (l *loan) follow(ctx context.Context, step brain.Message) error {
 		return l.returned(ctx, step)
 	}
 	lent := &lentCall{given: step.Calls[0].ID}
-	if i := slices.IndexFunc(l.offer.Tools, func(tool Tool) bool { return brain.ClaudeName(tool.Server, tool.Own) == step.Calls[0].Name }); i >= 0 {
-		step.Calls[0].Name = l.offer.Tools[i].Name
-	}
+	step.Calls[0].Name = l.ownName(step.Calls[0].Name)
 	said := reply{Message: history.Message{Message: step}}
 	lent.call = *l.target(&said)[0]
 	if err := l.keep(ctx, &said.Message); err != nil {
@@ -53,6 +77,19 @@ func (l *loan) follow(ctx context.Context, step brain.Message) error {
 	l.turn.publish(Event{Type: Called, Call: &lent.Call})
 	l.calls.Change(func() { l.running = append(l.running, lent) })
 	return nil
+}
+
+// ownName is perch's name for a tool, where the brain spells it otherwise.
+func (l *loan) ownName(given string) string {
+	for entry := range l.servers {
+		prefix := "mcp__" + entry + "__"
+		for _, tool := range l.offer.Tools {
+			if strings.HasPrefix(tool.Name, prefix) && brain.ClaudeName(entry, tool.Own) == given {
+				return tool.Name
+			}
+		}
+	}
+	return given
 }
 
 func (l *loan) returned(ctx context.Context, step brain.Message) error {
@@ -81,39 +118,36 @@ func (l *loan) returned(ctx context.Context, step brain.Message) error {
 
 // callerOf answers for one call that has reached the gate.
 func (l *loan) callerOf(name string) Caller {
-	var known *history.Call
-	return l.callerFor(name, func(arguments string) (call *history.Call) {
-		if l.calls.Look(func() { call = known }); call == nil {
-			call = l.claim(name, arguments)
-			l.calls.Change(func() { known = call })
+	tool, _ := l.kit.find(name)
+	var known atomic.Pointer[history.Call]
+	known.Store(&history.Call{Call: brain.Call{ID: brain.NewCallID(), Name: name, Arguments: "{}"}, Server: tool.Server, Tool: tool.Own})
+	caller := l.callerFor(name, known.Load)
+	caller.Screen = func(screened string, arguments json.RawMessage) error {
+		if screened != name { // one that the call makes in its turn
+			return nil
 		}
-		return call
-	})
+		atGate := *known.Load()
+		atGate.Arguments = cmp.Or(string(arguments), "{}")
+		known.Store(l.claim(&atGate))
+		if earlier, found := l.inherit(atGate.Call); found {
+			return errors.New("it has run already in this turn, and returned: " + earlier.Text)
+		}
+		return nil
+	}
+	return caller
 }
 
-// claim finds the running call that the gate means. With arguments it takes no
-// other, so that the person approves what will really run.
-func (l *loan) claim(name, arguments string) *history.Call {
-	tool, _ := l.kit.find(name)
-	found := &history.Call{Call: brain.Call{ID: brain.NewCallID(), Name: name, Arguments: arguments}, Server: tool.Server, Tool: tool.Own}
+// claim finds a call at the gate among those that the brain has told of. It takes
+// none with other arguments, so that the person approves what will really run.
+func (l *loan) claim(atGate *history.Call) *history.Call {
 	soon, cancel := context.WithTimeout(context.Background(), stepPatience)
 	defer cancel()
 	_ = l.calls.Await(soon, func() bool {
-		for _, lent := range l.running {
-			if !lent.claimed && lent.Name == name && (arguments == "" || digest(lent.Call.Call) == digest(found.Call)) {
-				found, lent.claimed = &lent.Call, arguments != ""
-				return true
-			}
+		i := slices.IndexFunc(l.running, func(lent *lentCall) bool { return !lent.claimed && digest(lent.Call.Call) == digest(atGate.Call) })
+		if i >= 0 {
+			atGate, l.running[i].claimed = &l.running[i].Call, true
 		}
-		return false
+		return i >= 0
 	})
-	return found
-}
-
-// end closes the calls that the brain left without a result.
-func (l *loan) end(ctx context.Context) {
-	for _, lent := range l.running {
-		result := interrupted(lent.ID)
-		logFailure("save a result", l.finish(ctx, &lent.Call, &result))
-	}
+	return atGate
 }

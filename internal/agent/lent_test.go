@@ -49,14 +49,15 @@ func TestALentCallIsAskedAboutWithWhatWillReallyRun(t *testing.T) {
 func TestABrainThatDiesInALentCallLeavesAHistoryThatReplays(t *testing.T) {
 	w := newWorld(t)
 	w.Reach = agent.Ungated
-	w.addTool("a.b", "c d", "", "{}")
+	w.addTool("s", "c.d", "", "{}")
+	w.addTool("guarded", "e", "", "{}")
 	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
-		emit(callStep("a", "mcp__a_b__c_d", "{}"))
+		emit(callStep("a", "mcp__s__c_d", "{}"))
 		return brain.Reply{}, errors.New("it died with direct " + string(request.Servers["s"]))
 	}
 	next := w.addBrain("next")
-	kit.Contains(t, w.send("hi"), "call() result(The turn was interrupted", "it died with direct true", "text(fine) done()")
-	kit.Contains(t, kit.JSON(next.last().Messages), `"name":"mcp__a.b__c d"`)
+	kit.Contains(t, w.send("hi"), "notice(The server guarded is left out", "call() result(The turn was interrupted", "it died with direct true", "text(fine) done()")
+	kit.Contains(t, kit.JSON(next.last().Messages), `"name":"mcp__s__c.d"`)
 }
 
 func TestALentRunawayEnds(t *testing.T) {

@@ -54,6 +54,8 @@ type Caller struct {
 	Party    string
 	Ask      func(context.Context, Approval) (Decision, error)
 	Progress func(Progress)
+	// Screen, if set, sees a lent call before the gate does, and may refuse it.
+	Screen func(tool string, arguments json.RawMessage) error
 	// Elicit and Sample take the params of a server's request, and return its result.
 	Elicit, Sample func(ctx context.Context, params json.RawMessage) (json.RawMessage, error)
 }

@@ -19,11 +19,8 @@ import (
 // progressEvery spares the turn, which keeps its events, a server that reports every byte.
 const progressEvery = 100 * time.Millisecond
 
-// callFinder returns the call that a question is about. It is told the arguments, if the question has them.
-type callFinder func(arguments string) *history.Call
-
-// callerFor answers what the gate and the server ask during a call of a tool.
-func (r *run) callerFor(name string, about callFinder) Caller {
+// callerFor answers what the gate and the server ask during a call of a tool. about finds that call.
+func (r *run) callerFor(name string, about func() *history.Call) Caller {
 	attended, approved := r.request.Consent == AskPerson, r.approves(name)
 	caller := Caller{Name: r.caller, Party: r.turn.ChatID, Progress: r.progress(about)}
 	ask := func(ctx context.Context, approval Approval) (Decision, error) {
@@ -34,9 +31,8 @@ func (r *run) callerFor(name string, about callFinder) Caller {
 			return Decision{}, fmt.Errorf("the call was not run: it needs the user's approval, and there is nobody to ask; the user can add %s to the loop's allow, or pass --yes", approval.Name)
 		case approval.Name != name:
 			approval.Caution = strings.TrimSpace(fmt.Sprintf("It is running, and wants to call %s with %s. %s", approval.Name, approval.Arguments, approval.Caution))
-			approval.Arguments = nil
 		}
-		call := about(string(approval.Arguments))
+		call := about()
 		return r.turn.ask(ctx, Event{Type: Asked, Call: call, Question: call.ID, MayRemember: approval.MayRemember, Caution: approval.Caution})
 	}
 	if approved || attended || r.request.Loop != "" {
@@ -44,12 +40,12 @@ func (r *run) callerFor(name string, about callFinder) Caller {
 	}
 	if approved || attended {
 		caller.Sample = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
-			return r.sample(ctx, about(""), params, approved)
+			return r.sample(ctx, about(), params, approved)
 		}
 	}
 	if attended || r.request.Attended {
 		caller.Elicit = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
-			return r.elicit(ctx, about(""), params)
+			return r.elicit(ctx, about(), params)
 		}
 	}
 	return caller
@@ -63,7 +59,7 @@ func (r *run) approves(name string) bool {
 	})
 }
 
-func (r *run) progress(about callFinder) func(Progress) {
+func (r *run) progress(about func() *history.Call) func(Progress) {
 	var mu sync.Mutex
 	var burst int
 	var since time.Time
@@ -74,7 +70,7 @@ func (r *run) progress(about callFinder) func(Progress) {
 			burst, since = 0, time.Now()
 		}
 		if burst++; burst <= 5 || progress.Done == progress.Total {
-			r.turn.publish(Event{Type: Progressed, Call: about(""), Progress: &progress})
+			r.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})
 		}
 	}
 }

@@ -58,13 +58,12 @@ func (r *run) consult(ctx context.Context, request brain.Request) (reply, error)
 	r.noteBeginning(r.mind, request)
 	lent := &loan{run: r}
 	if (r.mind.Reach == Gated || r.mind.Reach == Ungated) && !request.NoCalls && len(r.offer.Tools) > 0 {
-		servers, revoke, err := r.tools.Lend(ctx, r.mind.Reach == Ungated, lent.callerOf)
+		end, err := lent.begin(ctx)
 		if err != nil {
 			return reply{}, err
 		}
-		defer lent.end(ctx)
-		defer revoke()
-		request.Servers = servers
+		defer end()
+		request.Servers = lent.servers
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)

@@ -27,13 +27,13 @@ type run struct {
 	mind  Mind
 	kit   *toolkit
 	blind bool
-	// inherited has the results of calls that earlier brains of this turn made, by their digest.
-	inherited map[string]history.Message
 
 	mu      sync.Mutex // for what follows, since calls run side by side
 	summary history.Summary
 	// messages are the chat's since its summary, as they were stored, less what had to make room.
 	messages []history.Message
+	// inherited has the results of calls that earlier brains of this turn made, by their digest.
+	inherited map[string]history.Message
 	// warned holds the warnings that were given, each once a turn.
 	warned []string
 }

@@ -140,6 +140,11 @@ func (w *world) Search(_ context.Context, query string, limit int) (names []stri
 }
 
 func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
+	if caller.Screen != nil {
+		if err := caller.Screen(name, arguments); err != nil {
+			return agent.Result{Text: err.Error(), IsError: true}
+		}
+	}
 	if name == "mcp__s__write" && caller.Ask != nil {
 		if decision, err := caller.Ask(ctx, agent.Approval{Name: name, Arguments: arguments}); err != nil || !decision.Allow {
 			return agent.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}

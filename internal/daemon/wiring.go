@@ -73,7 +73,7 @@ func agentResult(result host.Result) agent.Result {
 }
 
 func hostCaller(caller agent.Caller) host.Caller {
-	converted := host.Caller{Name: caller.Name, Party: caller.Party, Elicit: caller.Elicit, Sample: caller.Sample}
+	converted := host.Caller{Name: caller.Name, Party: caller.Party, Screen: caller.Screen, Elicit: caller.Elicit, Sample: caller.Sample}
 	if caller.Progress != nil {
 		converted.Progress = func(progress host.Progress) { caller.Progress(agent.Progress(progress)) }
 	}

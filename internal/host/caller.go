@@ -20,6 +20,8 @@ type Caller struct {
 	Party string
 	// Ask gets the person's consent. It is nil when there is nobody to ask.
 	Ask func(context.Context, Question) (Answer, error)
+	// Screen sees each call before its policy does, and may refuse it.
+	Screen func(tool string, arguments json.RawMessage) error
 	// AsksItself marks a client that has asked its own user, which satisfies the policy "auto".
 	AsksItself bool
 

@@ -62,6 +62,11 @@ func (t Tool) Run(ctx context.Context, params rpc.Object, caller Caller) (result
 }
 
 func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Caller) error {
+	if caller.Screen != nil {
+		if err := caller.Screen(t.Name, arguments); err != nil {
+			return &RefusedError{err.Error()}
+		}
+	}
 	s := t.owner
 	// A remembered tool may be gone, or no longer read-only, once its server is up.
 	current, err := s.Find(ctx, t.Tool)

@@ -27,6 +27,8 @@ type Brain struct {
 	released chan struct{}
 	mu       sync.Mutex
 	requests []gjson.Result
+	last     string // what it last obeyed
+	repeats  bool
 }
 
 // NewBrain starts a brain.
@@ -47,6 +49,13 @@ func (b *Brain) Config() string {
 // Release lets one hanging answer end with " released".
 func (b *Brain) Release() { b.released <- struct{}{} }
 
+// Repeat has the brain do next what it did last, whatever it is sent.
+func (b *Brain) Repeat() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.repeats = true
+}
+
 // Requests returns the bodies that the brain has received.
 func (b *Brain) Requests() []gjson.Result {
 	b.mu.Lock()
@@ -61,16 +70,19 @@ func (b *Brain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body, _ := io.ReadAll(r.Body)
 	request := gjson.ParseBytes(body)
-	b.mu.Lock()
-	b.requests = append(b.requests, request)
-	callID := fmt.Sprint("call_", len(b.requests))
-	b.mu.Unlock()
-
 	var speaker speaker = completionsSpeaker{w}
 	if strings.HasSuffix(r.URL.Path, "/messages") {
 		speaker = &messagesSpeaker{w: w}
 	}
 	text, isResult := speaker.last(request)
+	b.mu.Lock()
+	if b.repeats {
+		text, isResult = b.last, false
+	}
+	b.requests, b.last, b.repeats = append(b.requests, request), text, false
+	callID := fmt.Sprint("call_", len(b.requests))
+	b.mu.Unlock()
+
 	verb, rest, _ := strings.Cut(text, " ")
 	say := func(text string) {
 		for word := range strings.SplitAfterSeq(text, " ") {

@@ -140,5 +140,10 @@ func ClaudeName(server, tool string) string {
 }
 
 func claudeSpelling(name string) string {
-	return strings.Map(func(r rune) rune { return map[bool]rune{false: r, true: '_'}[isIllegal(r)] }, name)
+	return strings.Map(func(r rune) rune {
+		if isIllegal(r) {
+			return '_'
+		}
+		return r
+	}, name)
 }

@@ -91,12 +91,12 @@ func TestWhatACrashLeftOfATurnIsRemoved(t *testing.T) {
 
 func TestBackendsAreDescribedAndTried(t *testing.T) {
 	h, script := kit.Home(t), kit.NewBrain(t)
-	t.Setenv("OPENAI_API_KEY", "")
-	router := newRouter(t, h, fmt.Sprintf(`{routing: {chat: "work:m"}, backends: {work: {http: %q}, api: {http: %q, format: anthropic}, gone: [no-such-program]}}`,
+	router := newRouter(t, h, fmt.Sprintf(`{routing: {chat: "work:m"}, backends: {work: {http: %q}, api: {http: %q, format: anthropic}, gone: [no-such-program],
+  locked: {http: "http://127.0.0.1:1", api_key_env: NO_SUCH_KEY}}}`,
 		strings.Replace(script.URL, "//", "//me:hidden@", 1)+"?key=hidden", script.URL))
 	view, err := router.Overview()
 	kit.Must(t, err)
-	kit.Contains(t, kit.JSON(view), `{"role":"loop","target":"work:m","inherited":true}`, "no-such-program is not on PATH", "OPENAI_API_KEY")
+	kit.Contains(t, kit.JSON(view), `{"role":"loop","target":"work:m","inherited":true}`, "no-such-program is not on PATH", "NO_SUCH_KEY is not set")
 	kit.Lacks(t, kit.JSON(view), "hidden")
 	for target, want := range map[string]string{"work:m": "Say OK.", "api:m": "Say OK.", "api": "It lists 3 models."} {
 		if trial, err := router.Test(t.Context(), target); err != nil || trial.Answer != want {
