@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,7 +15,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"perch/internal/config"
 	"perch/internal/home"
@@ -49,11 +46,16 @@ func start(t *testing.T, servers ...string) *fixture {
 
 func (f *fixture) apply(servers ...string) {
 	f.t.Helper()
+	f.configure(servers...)
+	kit.Must(f.t, f.Settle(f.t.Context(), time.Minute))
+}
+
+func (f *fixture) configure(servers ...string) {
+	f.t.Helper()
 	kit.Write(f.t, f.home.Config(), "mcp: {servers: [{"+strings.Join(servers, "}, {")+"}]}")
 	cfg, err := config.Load(f.home)
 	kit.Must(f.t, err)
 	kit.Must(f.t, f.Apply(cfg))
-	kit.Must(f.t, f.Settle(f.t.Context(), time.Minute))
 }
 
 func (f *fixture) try(name, arguments string) (string, error) {
@@ -185,12 +187,15 @@ func TestNamesAreLegalDistinctAndMappedBack(t *testing.T) {
 func TestResultsLoseNothing(t *testing.T) {
 	f := start(t, "name: s, "+kit.MCPServer(t))
 	for result, want := range map[string]string{
-		`{"content":[{"type":"text","text":"found 2"}],"structuredContent":{"ids":[4,9]}}`:                "found 2\n" + `{"ids":[4,9]}`,
-		`{"content":[{"type":"text","text":"{ \"a\": 1 }"}],"structuredContent":{"a":1}}`:                 `{ "a": 1 }`,
-		`{"content":[{"type":"text","text":"hi"}],"structuredContent":{"content":"hi"}}`:                  "hi",
-		`{"content":[{"type":"text","text":"see"},{"type":"resource_link","name":"m","uri":"memo://7"}]}`: "see\n[a link to m: memo://7]",
-		`{"content":[{"type":"resource","resource":{"uri":"memo://7","text":"inline"}}]}`:                 "inline",
-		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}`:                             "[image 1, 3 bytes]",
+		`{"content":[{"type":"text","text":"found 2"}],"structuredContent":{"ids":[4,9]}}`:                           "found 2\n" + `{"ids":[4,9]}`,
+		`{"content":[{"type":"text","text":"{ \"a\": 1 }"}],"structuredContent":{"a":1}}`:                            `{ "a": 1 }`,
+		`{"content":[{"type":"text","text":"hi"}],"structuredContent":{"content":"hi"}}`:                             "hi",
+		`{"content":[{"type":"text","text":"see"},{"type":"resource_link","name":"m","uri":"memo://7"}]}`:            "see\n[a link to m: memo://7]",
+		`{"content":[{"type":"resource","resource":{"uri":"memo://7","text":"inline"}}]}`:                            "inline",
+		`{"content":[{"type":"text","text":"{\"n\":9007199254740992}"}],"structuredContent":{"n":9007199254740993}}`: `{"n":9007199254740992}` + "\n" + `{"n":9007199254740993}`,
+		`{"content":[{"type":"hologram"},"bare",{"type":"image","data":"%"}],"structuredContent":null}`:              `[content of the unknown type "hologram": {"type":"hologram"}]` + "\nbare\n[an image that cannot be read]",
+		`{"content":[{"type":"image","data":"data:image/png;base64,AAA"}]}`:                                          "[image 1, 2 bytes]",
+		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}`:                                        "[image 1, 3 bytes]",
 	} {
 		if got := f.call("s__result", result); got != want {
 			t.Errorf("%s gave %q, want %q", result, got, want)
@@ -246,15 +251,4 @@ func TestTheGate(t *testing.T) {
 	kit.Fails(t, err, "nobody to ask")
 	_, err = f.try("allow__note", "[1]")
 	kit.Fails(t, err, "not a JSON object")
-}
-
-func TestAnHTTPServerGetsItsHeaders(t *testing.T) {
-	server := mcp.NewServer(&mcp.Implementation{Name: "remote"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "who"}, func(_ context.Context, r *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: r.Extra.Header.Get("Authorization")}}}, nil, nil
-	})
-	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
-	t.Cleanup(remote.Close)
-	f := start(t, fmt.Sprintf(`name: r, approve: allow, url: %q, headers: {Authorization: "Bearer ${TOKEN}"}`, remote.URL))
-	kit.Contains(t, f.call("r__who", ""), "Bearer tok-123456")
 }

@@ -12,9 +12,20 @@ import (
 	"perch/internal/proc"
 )
 
+// firstEnv is the environment before any test gave itself another home or PATH.
+var firstEnv = os.Environ()
+
+var goProgram, _ = exec.LookPath("go")
+
+func goTool(args ...string) *exec.Cmd {
+	cmd := exec.Command(goProgram, args...)
+	cmd.Env = firstEnv
+	return cmd
+}
+
 // buildKey keeps apart the programs of different checkouts, and of different flags.
 func buildKey() string {
-	module, _ := exec.Command("go", "env", "GOMOD", "GOFLAGS").Output()
+	module, _ := goTool("env", "GOMOD", "GOFLAGS").Output()
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(module))
 }
 
@@ -28,7 +39,7 @@ func buildProgram(path, pkg string) error {
 		return err
 	}
 	defer release()
-	if out, err := exec.Command("go", "build", "-o", path, pkg).CombinedOutput(); err != nil {
+	if out, err := goTool("build", "-o", path, pkg).CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build %s: %w\n%s", pkg, err, out)
 	}
 	return nil

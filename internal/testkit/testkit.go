@@ -20,7 +20,7 @@ import (
 // Home returns a new home, and keeps the test away from the user's own folders and hub settings.
 func Home(t testing.TB) home.Home {
 	t.Helper()
-	Program(t, standIn) // before HOME changes, which the Go tool needs
+	CacheDir() // before HOME changes
 	t.Setenv("HOME", t.TempDir())
 	for _, name := range []string{"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "XDG_CACHE_HOME", "PERCH_ENGINE", "PERCH_CATALOG"} {
 		t.Setenv(name, "")
