@@ -29,24 +29,25 @@ linters:
             - &daemon {pkg: perch/internal/daemon, desc: imports point down}
             - &control {pkg: perch/internal/control, desc: imports point down}
             - &setupmcp {pkg: perch/internal/setupmcp, desc: imports point down}
+            - &doctor {pkg: perch/internal/doctor, desc: imports point down}
             - &cli {pkg: perch/internal/cli, desc: imports point down}
         local:
           files: ["**/internal/local/**"]
-          deny: [*host, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *cli]
+          deny: [*host, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         host:
           files: ["**/internal/host/**"]
-          deny: [*local, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *cli]
+          deny: [*local, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         agent:
           files: ["**/internal/agent/**"]
-          deny: [*local, *host, *api, *dashboard, *daemon, *control, *setupmcp, *cli]
+          deny: [*local, *host, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         api-and-dashboard:
           files: ["**/internal/{api,dashboard}/**"]
-          deny: [*daemon, *control, *setupmcp, *cli]
+          deny: [*daemon, *control, *setupmcp, *doctor, *cli]
         daemon:
           files: ["**/internal/daemon/**"]
-          deny: [*control, *setupmcp, *cli]
+          deny: [*control, *setupmcp, *doctor, *cli]
         control:
-          files: ["**/internal/{control,setupmcp}/**"]
+          files: ["**/internal/{control,setupmcp,doctor}/**"]
           deny: [*cli]
         product:
           files: ["**/cmd/**", "**/internal/**", "!**/internal/testkit/**", "!$test"]

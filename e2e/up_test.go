@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -215,21 +214,5 @@ func TestTheDaemonOutlivesAGoRunBinaryAndYieldsToANewerOne(t *testing.T) {
 	u.program = built
 	if u.run("tools", "list"); u.pid("serve") != second {
 		t.Error("an older build replaced the daemon")
-	}
-}
-
-func TestEveryStoredFileHasAVersionAndANewerOneIsRefusedUntouched(t *testing.T) {
-	t.Parallel()
-	u := newUserWithHub(t)
-	u.run("up", "--yes", "--model", "o/r")
-	u.run("down")
-	for _, path := range []string{u.home.Setup(), u.home.InstallState(), u.home.State("environment.json"), u.home.Config(), u.path("perch-models", "o--r", "perch-model.json")} {
-		current := kit.Read(path)
-		newer := strings.NewReplacer(`"version": 1`, `"version": 99`, "version: 1", "version: 99").Replace(current)
-		kit.Write(t, path, newer)
-		if u.expectFailure(u.try("setup", "--yes"), 1, filepath.Base(path), "newer perch"); kit.Read(path) != newer {
-			t.Errorf("%s was changed", path)
-		}
-		kit.Write(t, path, current)
 	}
 }

@@ -93,7 +93,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.serveCommand(), a.versionCommand())
+	root.AddCommand(a.doctorCommand(), a.serveCommand(), a.versionCommand())
 	return root
 }
 

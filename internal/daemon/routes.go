@@ -52,6 +52,7 @@ func (d *daemon) routes() http.Handler {
 	api.Decide.Serve(mux, func(_ context.Context, verdict api.Verdict) (api.None, error) {
 		return api.None{}, d.agent.Running(verdict.ChatID).Decide(verdict.CallID, verdict.Decision)
 	})
+	d.serveDoctor(mux)
 	return mux
 }
 

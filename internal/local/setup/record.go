@@ -86,6 +86,18 @@ func (r *Record) Missing() string {
 	return ""
 }
 
+// CheckWeights fails if one of the model's files is gone, or has changed since its hash was checked.
+func (r *Record) CheckWeights() error {
+	if missing := r.Missing(); missing != "" && missing != r.EnginePath {
+		return fmt.Errorf("%s is gone; run `perch setup` to get it again", missing)
+	}
+	place, err := openFolder(r.ModelDir)
+	if err != nil || r.ModelDir == "" || place.Model != r.Model || place.complete() {
+		return err // a file of the user's own has no receipt
+	}
+	return fmt.Errorf("a file in %s has changed since it was verified; run `perch setup`, which checks it and fetches what is wrong", r.ModelDir)
+}
+
 // Satisfies reports whether the install is whole, and is what options and PERCH_ENGINE ask for.
 func (r *Record) Satisfies(options Options) bool {
 	if options.Model != "" {
