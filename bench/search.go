@@ -73,17 +73,19 @@ func searchMany(index *toolsearch.Index, engine string, docs []toolsearch.Doc, r
 	}
 	index.Update(many)
 	check(index.Await(context.Background()))
-	var joined, plain []float64
+	var joined, ranking, plain []float64
 	search, baseline := firstFive(index, true), plainBM25(many)
 	for round := range 3 {
 		for _, request := range requests {
 			query := fmt.Sprint(round, " ", request.Request)
-			joined, plain = append(joined, milliseconds(func() { search(query) })), append(plain, milliseconds(func() { baseline(query) }))
+			joined = append(joined, milliseconds(func() { search(query) }))
+			ranking = append(ranking, milliseconds(func() { search(query) })) // its vector is known by now
+			plain = append(plain, milliseconds(func() { baseline(query) }))
 		}
 	}
 	slices.Sort(joined)
 	report("one search over 5,000 tools in "+engine, fmt.Sprintf("%.1f ms", median(joined)), "under 30 ms",
-		"95th percentile %.1f ms; plain BM25 %.1f ms", joined[len(joined)*95/100], median(plain))
+		"95th percentile %.1f ms; without the engine's part %.1f ms; plain BM25 %.1f ms", joined[len(joined)*95/100], median(ranking), median(plain))
 }
 
 func firstFive(index *toolsearch.Index, withMeaning bool) searcher {

@@ -16,11 +16,11 @@ import (
 
 // standIns is the config.yaml of so many servers, each with the tools echo and note among a few others.
 func standIns(t *testing.T, count int) string {
-	config := "mcp:\n  servers:\n"
+	lines := []string{"mcp:\n  servers:\n"}
 	for i := range count {
-		config += fmt.Sprintf("  - {name: s%d, %s}\n", i, kit.MCPServer(t))
+		lines = append(lines, fmt.Sprintf("  - {name: s%d, %s}\n", i, kit.MCPServer(t)))
 	}
-	return config
+	return strings.Join(lines, "")
 }
 
 func (u *user) publishEmbeddingModel(rows int) {
@@ -59,7 +59,7 @@ func TestSearchUsesAnEndpointAndSaysWhenItCannot(t *testing.T) {
 		u.configure(standIns(t, 1) + fmt.Sprintf("search: {embeddings: %q}\nllm: {backends: {work: {http: %q}}}", embeddings, service.URL))
 	}
 	for embeddings, why := range map[string]string{
-		"local": "`perch tools index` gets it", "off": "is off", "wrok:m": `no backend "wrok"`, "anthropic:m": "no embeddings API", "openai:m": "OPENAI_API_KEY",
+		"local": "`perch tools index` gets it", "off": "is off", "home:m": `no backend "home"`, "anthropic:m": "no embeddings API", "openai:m": "OPENAI_API_KEY",
 	} {
 		use(embeddings)
 		u.expectLexical(why)

@@ -88,9 +88,8 @@ func (d *daemon) searchTools(ctx context.Context, query api.Query, send func(api
 		case err := <-ready:
 			result := api.Searching{Over: true}
 			_, result.Total = index.Progress()
-			if result.Tools, result.Note = d.host.Search(ctx, query.Text, query.Limit); result.Note == "" {
-				result.Indexed = result.Total
-			} else if err != nil { // the search itself may only have run out of time
+			if result.Tools, result.Note = d.host.Search(ctx, query.Text, query.Limit); result.Note != "" && err != nil {
+				// The search itself may only have run out of time.
 				result.Note = fmt.Sprintf("Search is lexical only: the embedding model failed: %v.", err)
 			}
 			send(result)

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// EmbeddingRepo has the model that tool search ranks with, and EmbeddingSize is its download.
+	// EmbeddingRepo has the model that tool search ranks with.
 	EmbeddingRepo = "sentence-transformers/all-MiniLM-L6-v2"
+	// EmbeddingSize is that of its download.
 	EmbeddingSize = "91 MB"
 
 	embeddingVersion = 1
