@@ -2,12 +2,13 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway]
+//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [soak]
 //
 // generation and search need what scripts/test leaves in its cache, and search needs a corpus.
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -34,7 +35,7 @@ func main() {
 		measure func()
 	}{
 		{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation},
-		{"search", b.search}, {"gateway", b.gateway},
+		{"search", b.search}, {"gateway", b.gateway}, {"soak", b.soak},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			part.measure()
@@ -54,6 +55,8 @@ func (b *bench) Helper()           {}
 func (b *bench) Fatal(args ...any) { panic(fmt.Sprint(args...)) }
 
 func (b *bench) Fatalf(format string, args ...any) { b.Fatal(fmt.Sprintf(format, args...)) }
+func (b *bench) Errorf(format string, args ...any) { b.Fatalf(format, args...) }
+func (b *bench) Context() context.Context          { return context.Background() }
 func (b *bench) Cleanup(f func())                  { b.cleanUps = append(b.cleanUps, f) }
 
 func (b *bench) cleanUp() {

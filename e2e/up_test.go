@@ -169,7 +169,7 @@ func TestManyCommandsMakeOneDaemonAndItsDeathEndsItsChildren(t *testing.T) {
 	launcher := kit.Script(t, u.path("bin"), "launcher", fmt.Sprintf("%q mcp stubborn; exit", kit.Program(t, "perch/internal/testkit/standin")))
 	u.configure(fmt.Sprintf("mcp: {servers: [{name: s, command: %q}]}", launcher))
 	var commands sync.WaitGroup
-	for range 10 {
+	for range 20 {
 		commands.Go(func() {
 			if r := u.try("start"); r.code != 0 {
 				t.Errorf("got %+v", r)

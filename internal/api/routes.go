@@ -43,9 +43,10 @@ var (
 
 // Daemon describes a running daemon.
 type Daemon struct {
-	Build   proc.Build `json:"build"`
-	Version string     `json:"version"`
-	PID     int        `json:"pid"`
+	Build      proc.Build `json:"build"`
+	Version    string     `json:"version"`
+	PID        int        `json:"pid"`
+	Goroutines int        `json:"goroutines"`
 	// Busy says that a turn or a request to the model is running.
 	Busy         bool                `json:"busy"`
 	DashboardURL string              `json:"dashboard_url"`

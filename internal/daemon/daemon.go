@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -159,7 +160,8 @@ func (d *daemon) describe() api.Daemon {
 	model := d.model.Status()
 	model.URLs.Browser = d.dashboard.URL()
 	return api.Daemon{
-		Build: d.build, Version: version.String(), PID: os.Getpid(), Busy: d.agent.Busy() || d.model.Busy() || d.gateway.Busy(),
+		Build: d.build, Version: version.String(), PID: os.Getpid(), Goroutines: runtime.NumGoroutine(),
+		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy(),
 		GatewayURL: d.gatewayURL(""), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
 	}
 }

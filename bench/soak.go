@@ -1,0 +1,27 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"perch/internal/home"
+	"perch/internal/testkit/soak"
+)
+
+func (b *bench) soak() {
+	rig := soak.Rig{T: b, Home: home.Home(filepath.Join(b.dir, "home")), Command: b.command}
+	const rounds, calls, callers = 200, 100_000, 64
+	report(fmt.Sprintf("Lost to %d kills at random moments", rounds), "none", "none", "of %d acknowledged messages, settings and tokens", rig.Kills(rounds))
+
+	r := rig.Calls(calls, callers)
+	report(fmt.Sprintf("%d gateway calls from %d callers", calls, callers), "none wrong", "none wrong", "%d answers and %d clear errors, with %d servers killed", r.Answered, r.Failed, r.Restarts)
+	for what, use := range map[string][2]float64{
+		"memory (MiB)": {r.Early.MiB, r.Late.MiB}, "goroutines": {float64(r.Early.Goroutines), float64(r.Late.Goroutines)},
+		"descriptors": {float64(r.Early.Descriptors), float64(r.Late.Descriptors)},
+	} {
+		report("  its "+what, fmt.Sprintf("%.2f×", use[1]/use[0]), "flat", "%.0f at the end, against %.0f after a fifth", use[1], use[0])
+	}
+	run(b.command("down"))
+}
