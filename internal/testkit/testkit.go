@@ -184,3 +184,12 @@ func NodeServer(t testing.TB, name string, args ...string) string {
 	t.Helper()
 	return fmt.Sprintf("command: %q, args: %s", Cached(t, "node", "bin", "node"), JSON(append([]string{Cached(t, "npm", "node_modules", ".bin", name)}, args...)))
 }
+
+// NpmProgram is a command of one of the npm packages, in an empty folder that is also its home.
+func NpmProgram(t testing.TB, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), Cached(t, "npm", "node_modules", ".bin", name), args...)
+	cmd.Dir = t.TempDir()
+	cmd.Env = []string{"HOME=" + cmd.Dir, "PATH=" + Cached(t, "node", "bin")}
+	return cmd
+}

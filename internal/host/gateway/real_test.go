@@ -6,21 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"perch/internal/rpc"
 	kit "perch/internal/testkit"
 )
-
-func npmProgram(t *testing.T, name string, args ...string) *exec.Cmd {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), kit.Cached(t, "npm", "node_modules", ".bin", name), args...)
-	cmd.Dir = t.TempDir()
-	cmd.Env = []string{"HOME=" + cmd.Dir, "PATH=" + kit.Cached(t, "node", "bin")}
-	return cmd
-}
 
 func TestTheConformanceSuitePassesOnOneEndpoint(t *testing.T) {
 	t.Parallel()
@@ -32,7 +23,7 @@ func TestTheConformanceSuitePassesOnOneEndpoint(t *testing.T) {
 	}))
 	t.Cleanup(signedIn.Close)
 	for revision, want := range map[string]int{rpc.LastLegacy: 30, rpc.Modern: 37} {
-		out, err := npmProgram(t, "conformance", "server", "--url", signedIn.URL+"/mcp/everything", "--requirements", revision).CombinedOutput()
+		out, err := kit.NpmProgram(t, "conformance", "server", "--url", signedIn.URL+"/mcp/everything", "--requirements", revision).CombinedOutput()
 		_, summary, _ := strings.Cut(string(out), "=== SUMMARY ===")
 		all, unscored, _ := strings.Cut(summary, "Not scored")
 		if passed := strings.Count(all, "✓") - strings.Count(unscored, "✓"); err != nil || passed != want {
@@ -52,7 +43,7 @@ func TestTheInspectorUsesRealServers(t *testing.T) {
 		"--method prompts/get --prompt-name demo__simple-prompt":                                             "simple prompt",
 		"--method resources/read --uri demo://resource/dynamic/text/7":                                       "Resource 7",
 	} {
-		out, err := npmProgram(t, "mcp-inspector", append([]string{"--cli", f.url + "/mcp", "--transport", "http", "--header", "Authorization: Bearer " + f.token}, strings.Fields(args)...)...).CombinedOutput()
+		out, err := kit.NpmProgram(t, "mcp-inspector", append([]string{"--cli", f.url + "/mcp", "--transport", "http", "--header", "Authorization: Bearer " + f.token}, strings.Fields(args)...)...).CombinedOutput()
 		if kit.Contains(t, string(out), want); err != nil {
 			t.Errorf("%s: %v", args, err)
 		}

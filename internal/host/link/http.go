@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"perch/internal/host/oauth"
 	"perch/internal/plain"
@@ -46,12 +47,15 @@ func OverHTTP(ctx context.Context, client *http.Client, address string, options 
 	return nil, err
 }
 
+// httpProbeTime is longer than [probeTime]: over HTTP, silence is more often a cold start than an older server.
+const httpProbeTime = 10 * time.Second
+
 func discoverOverHTTP(ctx context.Context, client *http.Client, address string, options Options) (*Session, error) {
 	s, _ := newStreamable(client, address, options)
 	probing := ctx
 	if options.Revision == "" {
 		var cancel context.CancelFunc
-		probing, cancel = context.WithTimeout(ctx, probeTime)
+		probing, cancel = context.WithTimeout(ctx, httpProbeTime)
 		defer cancel()
 	}
 	if err := s.discover(probing); err != nil {
