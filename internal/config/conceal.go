@@ -145,6 +145,19 @@ func looksRandom(text string) bool {
 	})
 }
 
+// Credentials are the values of a server's variables that are keys or passwords, and that no ordinary text would hold.
+func (s Secrets) Credentials(server Server) (values []string) {
+	const longWord = 12
+	for _, name := range server.Variables() {
+		value, _ := s.Lookup(name)
+		ordinary := harmless().MatchString(value) && (len(value) < longWord || strings.ContainsAny(value, `/\`))
+		if looksRandom(value) || secretName().MatchString(name) && !ordinary {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 // moveSecrets conceals the servers' values, and returns the variables of each.
 func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
 	values, changed := e.Config().Secrets.values, map[string]string{}

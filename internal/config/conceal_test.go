@@ -68,3 +68,14 @@ func TestPoliciesAndSwitchesOfTools(t *testing.T) {
 	kit.Contains(t, strings.ReplaceAll(got, `"`, ""), "[allow,deny,ask,deny,true,false,false,openid email]")
 	kit.Contains(t, c.Problem, "line 5", `the tool "read" is "sometimes"`)
 }
+
+func TestOnlyKeysAreCredentials(t *testing.T) {
+	h := homeWith(t, "")
+	kit.Write(t, h.Secrets(), "API_KEY=hush42\nDB_PASSWORD=correct-horse-battery\nID=a1b2c3d4e5f6a7b8c9d0e1\nPASSWORD=postgres\nKEY_FILE=/home/me/key.pem\nDIR=notes-2026\n")
+	secrets, _, err := config.LoadSecrets(h)
+	kit.Must(t, err)
+	got := secrets.Credentials(stdio("s", "x", "${API_KEY}${DB_PASSWORD}${ID}${PASSWORD}${KEY_FILE}${DIR}${UNSET_KEY}"))
+	if diff := cmp.Diff([]string{"hush42", "correct-horse-battery", "a1b2c3d4e5f6a7b8c9d0e1"}, got); diff != "" {
+		t.Error(diff)
+	}
+}

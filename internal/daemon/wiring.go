@@ -60,12 +60,12 @@ func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMe
 	if err != nil {
 		return agent.Result{Text: err.Error(), IsError: true}
 	}
-	return agentResult(result)
+	return agentResult(t.host.Conceal(result))
 }
 
 func (t hostedTools) Read(ctx context.Context, server, uri string) (agent.Result, error) {
 	result, err := t.host.Read(ctx, server, uri)
-	return agentResult(result), err
+	return agentResult(t.host.Conceal(result)), err
 }
 
 func agentResult(result host.Result) agent.Result {

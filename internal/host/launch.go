@@ -43,7 +43,9 @@ type launch struct {
 	startupTimeout time.Duration
 	// secrets are the values that must stay out of logs and errors.
 	secrets []string
-	baseEnv proc.Env
+	// credentials are those of them that are surely no ordinary text.
+	credentials []string
+	baseEnv     proc.Env
 }
 
 func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) launch {
@@ -57,6 +59,7 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		return l
 	}
 	l.fingerprint = fmt.Sprintf("%x", sha256.Sum256(rpc.Encode([]any{entry.Command, entry.Args, entry.Cwd, entry.URL})))
+	l.credentials = secrets.Credentials(entry)
 	expand := func(text string) string {
 		expanded, used, err := secrets.Expand(text)
 		if err != nil {

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+
+	"perch/internal/rpc"
 )
 
 // shortestSecret spares values such as "1" or "true", whose removal would garble a log.
@@ -19,11 +21,28 @@ func (h *Host) redact(l launch, text string) string {
 	return l.redact(text)
 }
 
+// Conceal cuts the servers' keys and tokens from a result that is to reach a brain and the history.
+// Other values of variables stay: a model needs the path or the name that a result mentions.
+func (h *Host) Conceal(result Result) Result {
+	for _, s := range h.All() {
+		l := s.currentLaunch()
+		l.secrets = l.credentials
+		redact := func(text string) string { return h.redact(l, text) }
+		if result.Text = redact(result.Text); result.Structured != nil {
+			result.Structured = redactJSON(result.Structured, redact)
+		}
+	}
+	return result
+}
+
 func (l launch) redact(text string) string {
 	for _, secret := range l.secrets {
 		for part := range strings.SplitSeq(secret, "\n") {
 			if len(part) >= shortestSecret {
-				text = strings.NewReplacer(part, "[secret]", url.QueryEscape(part), "[secret]").Replace(text)
+				inJSON := strings.Trim(string(rpc.Encode(part)), `"`)
+				for _, form := range []string{part, url.QueryEscape(part), inJSON} {
+					text = strings.ReplaceAll(text, form, "[secret]")
+				}
 			}
 		}
 	}
