@@ -1,0 +1,1 @@
+"""The part of a live session that runs inside IPython. perch itself speaks MCP, and keeps the output."""

@@ -1,0 +1,156 @@
+"""Turns perch's SIGINT into a KeyboardInterrupt in the code of the cell that it was meant for, and nowhere else."""
+
+from __future__ import annotations
+
+import _thread
+import asyncio
+import signal
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Coroutine, Generator
+
+from .channel import Channel, Message
+
+if TYPE_CHECKING:
+    from IPython.terminal.interactiveshell import TerminalInteractiveShell
+
+# An interrupt that finds IPython at its own work is tried again, and at last raised there all the same.
+RETRY_SECONDS, RETRIES = 0.004, 25
+
+
+@dataclass
+class Cell:
+    """A cell that perch sent."""
+
+    id: int
+    code: str
+    cancelled: bool = False
+    raised: int = 0
+    retries: int = 0
+    task: asyncio.Task[Any] | None = None
+
+
+class Interrupts:
+    def __init__(self, shell: TerminalInteractiveShell) -> None:
+        self._shell = shell
+        self._cell: Cell | None = None
+        self._handler = self._handle  # one object, so that it can be recognised
+        self._outer: Any = signal.default_int_handler
+        self._guarding = False
+        self._handled = 0  # signals since the last of perch's messages
+        self._lock = threading.RLock()
+        self._delicate = (Channel.send.__code__, Channel.event.__code__)
+        self._run_code = type(shell).run_code.__code__
+
+    def guard(self) -> None:
+        """From now on, SIGINT reaches only a cell that is armed. A handler that code has set stays in charge of it."""
+        self._guarding = True
+        if signal.getsignal(signal.SIGINT) is not self._handler:
+            self._outer = signal.signal(signal.SIGINT, self._handler)
+
+    def release(self) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler if self._outer is None else self._outer)
+        self._guarding = False
+
+    def arm(self, cell: Cell | None) -> None:
+        with self._lock:
+            self._cell, self._handled = cell, 0
+
+    def follow_up(self, cell: Cell, message: Message) -> None:
+        """Runs on the channel's thread, after perch has sent the signal, where it can."""
+        with self._lock:
+            cell.cancelled = True
+            handled, self._handled = self._handled, 0
+            if cell is not self._cell:
+                return
+            if not message.get("signalled"):
+                signal.raise_signal(signal.SIGINT)
+            elif not handled and signal.getsignal(signal.SIGINT) is self._handler:
+                self._handled = -1
+                _thread.interrupt_main()  # os.system ignores the signal while it waits
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        if not self._guarding:
+            raise KeyboardInterrupt
+        cell = self._cell
+        if cell is None:
+            return
+        self._handled += 1
+        if self._in_cell(frame) or cell.retries >= RETRIES or (cell.task and self._in_other_task(cell.task)):
+            cell.retries = 0
+            cell.raised += 1
+            (self._outer if callable(self._outer) else signal.default_int_handler)(number, frame)
+        elif cell.task and not asyncio.current_task(cell.task.get_loop()):
+            cell.raised += 1
+            cell.task.get_loop().call_soon_threadsafe(cell.task.cancel)
+        else:
+            cell.retries += 1
+            _thread.start_new_thread(self._retry, (cell,))
+
+    def _in_cell(self, frame: FrameType | None) -> bool:
+        while frame and frame.f_back and frame.f_code not in self._delicate:
+            if frame.f_back.f_code is self._run_code and frame.f_globals is self._shell.user_global_ns:
+                return True
+            frame = frame.f_back
+        return False
+
+    @staticmethod
+    def _in_other_task(task: asyncio.Task[Any]) -> bool:
+        return asyncio.current_task(task.get_loop()) not in (None, task)
+
+    def _retry(self, cell: Cell) -> None:
+        time.sleep(RETRY_SECONDS)
+        with self._lock:
+            if cell is not self._cell:
+                return
+            self._handled -= 1
+            if sys.platform == "win32":
+                signal.raise_signal(signal.SIGINT)
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+    def run_async(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Runs a cell with a top-level await. An interrupt is raised at that await, and leaves no task to resume."""
+        from IPython.core.async_helpers import get_asyncio_loop
+
+        cell, loop = self._cell, get_asyncio_loop()
+        assert cell
+
+        async def run() -> Any:
+            return await _Interruptible(coroutine, cell)
+
+        task = cell.task = loop.create_task(run())
+        try:
+            while not task.done():
+                try:
+                    loop.run_until_complete(task)
+                except KeyboardInterrupt:  # raised in another task
+                    task.cancel()
+            return task.result()
+        finally:
+            cell.task = None
+
+
+class _Interruptible:
+    """Awaits a coroutine, which sees the cancellation that an interrupt caused as a KeyboardInterrupt."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, Any], cell: Cell) -> None:
+        self._coroutine, self._cell = coroutine, cell
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        thrown: BaseException | None = None
+        while True:
+            try:
+                future = self._coroutine.throw(thrown) if thrown else self._coroutine.send(None)
+            except StopIteration as stop:
+                return stop.value
+            thrown, raised_before = None, self._cell.raised
+            try:
+                yield future
+            except asyncio.CancelledError as cancellation:
+                thrown = KeyboardInterrupt() if self._cell.raised > raised_before else cancellation
+            except BaseException as failure:
+                thrown = failure

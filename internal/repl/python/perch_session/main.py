@@ -1,0 +1,68 @@
+"""Starts IPython, with the user's own profile, and joins it to perch."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from typing import Any, BinaryIO
+
+from .channel import Channel, Message, RefusedError
+
+
+def main(reader: BinaryIO, outgoing: int, settings: Message) -> None:
+    channel = Channel(reader, outgoing, settings["marker"])
+    channel.start()
+    try:
+        if importlib.util.find_spec("IPython") is None:
+            sys.path.append(channel.ask("supply"))
+        shell = start(channel, settings)
+    except RefusedError as refusal:
+        channel.send({"op": "fail", "error": str(refusal)})
+        sys.exit(1)
+    shell.mainloop()
+
+
+def start(channel: Channel, settings: Message) -> Any:
+    from IPython.terminal.ipapp import TerminalIPythonApp
+
+    from .cells import Cells
+    from .packages import Packages
+    from .tools import Tools
+
+    sys.argv = ["ipython"]
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    headless = settings["headless"]
+    if headless:
+        os.environ.setdefault("MPLBACKEND", "agg")
+    app = TerminalIPythonApp.instance()
+    app.initialize(["--simple-prompt", "--no-banner"] if headless else [])
+    shell: Any = app.shell
+
+    cells = Cells(shell, channel, settings["marker"])
+    if "tools" not in shell.user_ns:
+        shell.push({"tools": Tools(channel)}, interactive=False)
+    packages = Packages(shell, settings["packages"] or [])
+    for path in settings["load"] or []:
+        packages.load(path)
+
+    def read_docs(details: Message) -> str:
+        from .docs import Docs
+
+        return Docs(packages.modules, shell.user_ns, details["scheme"]).read(details["kind"], details["names"])
+
+    def list_variables(_: Message) -> list[Message]:
+        from .variables import describe_all
+
+        return describe_all(shell)
+
+    channel.answerers.update(docs=read_docs, variables=list_variables)
+    if headless:
+        vars(shell)["prompt_for_code"] = cells.serve  # which is never told to rest
+    else:
+        from .prompt import Prompt
+
+        Prompt(shell, channel, cells)
+    channel.event("started", started=cells.describe())
+    return shell

@@ -1,0 +1,87 @@
+// Package python finds the user's Python, and holds the extension that perch runs in it.
+package python
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"perch/internal/home"
+	"perch/internal/proc"
+)
+
+//go:embed bootstrap.py
+var bootstrap string
+
+//go:embed perch_session/*.py
+var extension embed.FS
+
+// Command starts the extension. It takes [Modules] from its first message.
+func Command(python string) *exec.Cmd { return exec.Command(python, "-c", bootstrap) }
+
+// Modules are the extension's sources, by the names under which they are imported.
+func Modules() map[string]string {
+	const name = "perch_session"
+	modules := map[string]string{}
+	files, _ := extension.ReadDir(name)
+	for _, file := range files {
+		source, _ := extension.ReadFile(name + "/" + file.Name())
+		modules[strings.TrimSuffix(name+"."+strings.TrimSuffix(file.Name(), ".py"), ".__init__")] = string(source)
+	}
+	return modules
+}
+
+// Find returns the Python that is named, else that of the active environment,
+// of .venv in dir, or on PATH. Links stay as they are, since a venv is one.
+func Find(named, dir string, env proc.Env) (string, error) {
+	if named != "" {
+		path := home.Expand(named)
+		if filepath.Base(path) != path && !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if python, ok := inside(path, env); ok {
+			return python, nil
+		}
+		python, err := env.LookPath(path)
+		if err != nil {
+			return "", fmt.Errorf("cannot use --python: %w", err)
+		}
+		return python, nil
+	}
+	prefixes := []string{env["VIRTUAL_ENV"], env["CONDA_PREFIX"], filepath.Join(dir, ".venv")}
+	if env["CONDA_DEFAULT_ENV"] == "base" { // which is active without anyone's having chosen it
+		prefixes[1], prefixes[2] = prefixes[2], prefixes[1]
+	}
+	for _, prefix := range prefixes {
+		if python, ok := inside(prefix, env); ok {
+			return python, nil
+		}
+		if _, err := os.Stat(filepath.Join(prefix, "pyvenv.cfg")); err == nil && prefix != "" {
+			return "", fmt.Errorf("the environment %s has lost its Python; make it again, or name another with --python", prefix)
+		}
+	}
+	names := []string{"python3", "python"}
+	if runtime.GOOS == "windows" { // whose python3 is often a link to its store
+		names = []string{"python", "py"}
+	}
+	for _, name := range names {
+		if python, err := env.LookPath(name); err == nil {
+			return python, nil
+		}
+	}
+	return "", errors.New("there is no Python on PATH; install Python 3.8 or later, or name one with --python")
+}
+
+func inside(prefix string, env proc.Env) (python string, found bool) {
+	for _, dir := range []string{"bin", "Scripts", "."} {
+		if python, err := env.LookPath(filepath.Join(prefix, dir, "python")); err == nil && filepath.IsAbs(prefix) {
+			return python, true
+		}
+	}
+	return "", false
+}
