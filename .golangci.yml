@@ -24,6 +24,7 @@ linters:
             - &local {pkg: perch/internal/local, desc: only what wires the wings may import this one}
             - &host {pkg: perch/internal/host, desc: only what wires the wings may import this one}
             - &agent {pkg: perch/internal/agent, desc: only what wires the wings may import this one}
+            - &repl {pkg: perch/internal/repl, desc: only what wires the wings may import this one}
             - &api {pkg: perch/internal/api, desc: imports point down}
             - &dashboard {pkg: perch/internal/dashboard, desc: imports point down}
             - &daemon {pkg: perch/internal/daemon, desc: imports point down}
@@ -33,13 +34,16 @@ linters:
             - &cli {pkg: perch/internal/cli, desc: imports point down}
         local:
           files: ["**/internal/local/**"]
-          deny: [*host, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
+          deny: [*host, *agent, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         host:
           files: ["**/internal/host/**"]
-          deny: [*local, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
+          deny: [*local, *agent, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         agent:
           files: ["**/internal/agent/**"]
-          deny: [*local, *host, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
+          deny: [*local, *host, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
+        repl:
+          files: ["**/internal/repl/**"]
+          deny: [*local, *host, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *cli]
         api-and-dashboard:
           files: ["**/internal/{api,dashboard}/**"]
           deny: [*daemon, *control, *setupmcp, *doctor, *cli]

@@ -9,6 +9,7 @@ import (
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/proc"
+	"perch/internal/repl/session"
 )
 
 // None is the request or the reply of a route that has nothing to say.
@@ -35,6 +36,9 @@ var (
 	ForgetTool = Route[string, bool]{"/v1/tools/forget"}
 	// GatewayToken returns the gateway's Bearer token, or a new one in its place.
 	GatewayToken = Route[bool, string]{"/v1/gateway/token"}
+
+	// PythonTools answers `tools` in a live session.
+	PythonTools = Route[session.ToolRequest, json.RawMessage]{"/v1/python/tools"}
 
 	// RunTurn stops its turn when the client leaves.
 	RunTurn = Stream[agent.Request, agent.Event]{"/v1/turns"}

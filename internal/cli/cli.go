@@ -33,6 +33,11 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // errReported is a failure that the command has explained already.
 var errReported = errors.New("reported")
 
+// exitStatus is that of a command that perch ran, which has spoken for itself.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 // app is what every command has at hand.
 type app struct {
 	*console
@@ -50,7 +55,10 @@ func Main() int {
 	cmd, err := a.root().ExecuteContextC(ctx)
 	a.clearBar()
 	_, usage := errors.AsType[usageError](err)
+	status, passedOn := errors.AsType[exitStatus](err)
 	switch {
+	case passedOn:
+		return int(status)
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errReported):
@@ -85,6 +93,7 @@ func (a *app) root() *cobra.Command {
 		{"The local model:", []*cobra.Command{
 			a.hardwareCommand(), a.modelsCommand(), a.setupCommand(), a.startCommand(), a.stopCommand(), a.logsCommand(), a.mcpCommand(),
 		}},
+		{"Live Python:", []*cobra.Command{a.replCommand(), a.bridgeCommand(), a.sandboxCommand()}},
 		{"MCP servers:", []*cobra.Command{a.serversCommand(), a.toolsCommand(), a.gatewayCommand(), a.connectCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -98,6 +98,12 @@ func anyMatches(patterns []string, tool string) bool {
 	})
 }
 
+// SessionName is what the live Python session is called among the servers.
+const SessionName = "python"
+
+// IsSession reports whether the entry names no server of its own, and only holds the settings for the live session.
+func (s Server) IsSession() bool { return s.Name == SessionName && s.Command == "" && s.URL == "" }
+
 // NewServer returns an entry that has only its name, and the defaults.
 func NewServer(name string) Server {
 	return Server{Name: name, Enabled: true, Approve: ApproveAuto, Timeout: 5 * time.Minute, StartupTimeout: 2 * time.Minute}
@@ -120,7 +126,7 @@ func (s *Server) validate() error {
 		return errors.New(`the server has no name; add "name:"`)
 	case strings.ContainsFunc(s.Name, unicode.IsControl):
 		return errors.New("the server's name holds a control character; remove it")
-	case (s.Command == "") == (s.URL == ""):
+	case (s.Command == "") == (s.URL == "") && !s.IsSession():
 		return errors.New(`a server needs either "command" or "url"`)
 	case s.Protocol != "" && !slices.Contains(rpc.Revisions, s.Protocol):
 		return fmt.Errorf("protocol is %q; use one of %s, or remove it", s.Protocol, strings.Join(rpc.Revisions, ", "))

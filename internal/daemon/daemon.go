@@ -26,6 +26,7 @@ import (
 	"perch/internal/local"
 	"perch/internal/local/setup"
 	"perch/internal/proc"
+	"perch/internal/repl"
 	"perch/internal/store"
 	"perch/internal/transport"
 	"perch/internal/version"
@@ -52,6 +53,7 @@ type daemon struct {
 	host      *host.Host
 	gateway   *gateway.Gateway
 	searcher  *searcher
+	python    *repl.Sessions
 	agent     *agent.Agent
 	brains    *routing.Router
 	loops     *loops.Runner
@@ -103,6 +105,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	defer d.stop()
 	d.build, _ = proc.Self() // without one, any other build replaces this daemon
 	chats := history.New(db)
+	d.python = repl.NewSessions(h, d.pythonChanged)
 	d.buildSearcher()
 	d.buildAgent(chats)
 	d.host.Desk.Sampler = d.sample
@@ -152,6 +155,7 @@ func (d *daemon) closeWings() {
 	var closing sync.WaitGroup
 	closing.Go(d.model.Close)
 	closing.Go(d.host.Close)
+	closing.Go(d.python.Close)
 	closing.Go(d.searcher.close)
 	closing.Wait()
 }
@@ -161,7 +165,7 @@ func (d *daemon) describe() api.Daemon {
 	model.URLs.Browser = d.dashboard.URL()
 	return api.Daemon{
 		Build: d.build, Version: version.String(), PID: os.Getpid(), Goroutines: runtime.NumGoroutine(),
-		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy(),
+		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy() || d.python.Busy(),
 		GatewayURL: d.gatewayURL(""), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
 	}
 }

@@ -45,6 +45,7 @@ func (d *daemon) routes() http.Handler {
 		return d.host.Call(ctx, call.Name, call.Arguments, host.Caller{Name: "perch tools call", Ask: host.Consent, AtDesk: true})
 	}))
 
+	api.PythonTools.Serve(mux, d.pythonTools)
 	api.GatewayToken.Serve(mux, func(_ context.Context, rotate bool) (string, error) { return d.gateway.Token(rotate) })
 	d.gateway.MountPrivate(mux)
 

@@ -31,7 +31,7 @@ func (d *daemon) reload() (*config.Config, error) {
 			cfg.MCP.Servers[i].Problem = host.ErrHostsItself.Error()
 		}
 	}
-	if err := d.host.Apply(cfg); err != nil {
+	if err := d.host.Apply(d.withPython(cfg)); err != nil {
 		return nil, err
 	}
 	d.loops.Apply(cfg.Loops)
@@ -70,7 +70,9 @@ func (d *daemon) followSettings(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			d.refresh()
+			if d.refresh(); d.python.Refresh() { // a session that is killed cannot say so
+				d.pythonChanged()
+			}
 		case <-ctx.Done():
 			return
 		}

@@ -24,6 +24,11 @@ func (h *Host) Call(ctx context.Context, name string, arguments json.RawMessage,
 	if err != nil {
 		return Result{}, err
 	}
+	return h.CallTool(ctx, tool, arguments, caller)
+}
+
+// CallTool is [Host.Call] for a tool that is at hand.
+func (h *Host) CallTool(ctx context.Context, tool Tool, arguments json.RawMessage, caller Caller) (Result, error) {
 	if len(bytes.TrimSpace(arguments)) == 0 {
 		arguments = rpc.Empty
 	}
@@ -100,6 +105,9 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Calle
 // TicketKey, in the _meta of a call to one of perch's own servers, has what [Host.CallerOf] takes.
 const TicketKey = "perch/ticket"
 
+// callerKey, beside it, has the caller's name.
+const callerKey = "perch/caller"
+
 // CallerOf returns who made a call that is still running, so that the calls that it leads to can be theirs too.
 func (h *Host) CallerOf(ticket string) (Caller, bool) {
 	caller, running := h.inFlight.Load(ticket)
@@ -121,7 +129,7 @@ func (t Tool) invoke(ctx context.Context, params rpc.Object, caller Caller) (jso
 		ticket := rand.Text()
 		s.host.inFlight.Store(ticket, limit.sparing(caller))
 		defer s.host.inFlight.Delete(ticket)
-		params = params.With("_meta", params.Inner("_meta").With(TicketKey, ticket))
+		params = params.With("_meta", params.Inner("_meta").With(TicketKey, ticket).With(callerKey, caller.Name))
 	}
 	return s.send(ctx, limit.request(rpc.CallTool, params, t.Mirrors, s.clientOf(caller)))
 }

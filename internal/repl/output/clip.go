@@ -100,3 +100,10 @@ func (c *Clip) render() string {
 
 // text never grows: what is not UTF-8 becomes a question mark.
 func text(p []byte) string { return plain.Text(strings.ToValidUTF8(string(p), "?")) }
+
+// Clipped bounds a text that is at hand.
+func Clipped(whole string) string {
+	var c Clip
+	c.add([]byte(whole))
+	return c.render()
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"perch/internal/home"
 	"perch/internal/plain"
 	"perch/internal/proc"
 )
@@ -21,6 +22,9 @@ const (
 import importlib.util as u, sysconfig
 print(bool(u.find_spec("IPython")), sys.implementation.cache_tag + "-" + sysconfig.get_platform())`
 )
+
+// SupplyDir is where a home keeps what [Supply] fetches.
+func SupplyDir(h home.Home) string { return h.Runtime("python") }
 
 // Supply returns a folder in dir that has IPython for a Python that lacks it,
 // or "" if it does not. It installs nothing into that Python's environment.

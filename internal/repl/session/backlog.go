@@ -179,7 +179,11 @@ func (s *Session) Find(id int) (*Cell, error) {
 }
 
 // Picture returns one of a cell's, counted from 0.
-func (s *Session) Picture(c *Cell, n int) (output.Picture, error) {
+func (s *Session) Picture(id, n int) (output.Picture, error) {
+	c, err := s.Find(id)
+	if err != nil {
+		return output.Picture{}, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if n < 0 || n >= len(c.pictures) {

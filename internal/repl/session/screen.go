@@ -86,7 +86,7 @@ func (s *screen) result(count int, ownLines bool) {
 	s.print(prompt)
 }
 
-func (s *screen) picture() { s.print(s.paint(faint, "[a picture, shown in the dashboard]") + "\n") }
+func (s *screen) picture() { s.print(s.paint(faint, "[a picture; the dashboard shows it]") + "\n") }
 
 func (s *screen) end() { s.print("\n") }
 

@@ -150,13 +150,7 @@ func (s *Session) finish(reading *sync.WaitGroup, detach func()) {
 	s.spills.remove()
 }
 
-// Started is closed when the first prompt is due. It never is if Python fails to start.
-func (s *Session) Started() <-chan struct{} { return s.started }
-
-// Done is closed when Python has ended, and the person's terminal is as it was.
-func (s *Session) Done() <-chan struct{} { return s.finished }
-
-// Err waits for the end, and says what went wrong, if anything did.
+// Err waits until Python has ended and the person's terminal is as it was, and says what went wrong, if anything did.
 func (s *Session) Err() error {
 	<-s.finished
 	return s.failure

@@ -33,8 +33,7 @@ type Child struct {
 	cooked *term.State // the person's terminal as it was, while it is raw
 }
 
-// Start runs cmd. Those of its standard streams that are nil are the new terminal,
-// which is set up like perch's stdin, if that is one.
+// Start runs cmd in a new terminal, which is set up like perch's stdin, if that is one.
 func Start(cmd *exec.Cmd) (*Child, error) {
 	master, slave, err := pty.Open()
 	if err != nil {
@@ -46,13 +45,10 @@ func Start(cmd *exec.Cmd) (*Child, error) {
 		_ = term.Restore(int(slave.Fd()), state)
 	}
 	c.resize()
-	if cmd.Stdin = slave; cmd.Stdout == nil {
-		cmd.Stdout = slave
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	}
-	if cmd.Stderr == nil {
-		cmd.Stderr = slave
-	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	if err := cmd.Start(); err != nil {
 		_ = master.Close()
 		return nil, err

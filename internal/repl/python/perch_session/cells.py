@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import queue
 import sys
 from contextlib import suppress
@@ -97,12 +96,6 @@ class Cells:
         self._libc.fflush(None)  # what C code has printed without a line break
         error = KeyboardInterrupt() if result is None else result.error_before_exec or result.error_in_exec
         self._channel.event("end", failed=error is not None, interrupted=isinstance(error, KeyboardInterrupt))
-
-    def describe(self) -> Message:
-        import IPython
-
-        python = ".".join(map(str, sys.version_info[:3]))
-        return {"executable": sys.executable, "python": python, "ipython": IPython.__version__, "dir": os.getcwd()}
 
 
 class _Traits:

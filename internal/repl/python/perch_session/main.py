@@ -8,6 +8,7 @@ import sys
 from typing import Any, BinaryIO
 
 from .channel import Channel, Message, RefusedError
+from .packages import Packages
 
 
 def main(reader: BinaryIO, outgoing: int, settings: Message) -> None:
@@ -27,7 +28,6 @@ def start(channel: Channel, settings: Message) -> Any:
     from IPython.terminal.ipapp import TerminalIPythonApp
 
     from .cells import Cells
-    from .packages import Packages
     from .tools import Tools
 
     sys.argv = ["ipython"]
@@ -64,5 +64,17 @@ def start(channel: Channel, settings: Message) -> Any:
         from .prompt import Prompt
 
         Prompt(shell, channel, cells)
-    channel.event("started", started=cells.describe())
+    channel.event("started", started=describe(packages))
     return shell
+
+
+def describe(packages: Packages) -> Message:
+    import IPython
+
+    return {
+        "executable": sys.executable,
+        "python": ".".join(map(str, sys.version_info[:3])),
+        "ipython": IPython.__version__,
+        "dir": os.getcwd(),
+        "guides": packages.guides,
+    }

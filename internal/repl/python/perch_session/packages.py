@@ -23,6 +23,7 @@ class Packages:
     def __init__(self, shell: TerminalInteractiveShell, names: list[str]) -> None:
         self._shell = shell
         self.modules: dict[str, ModuleType] = {}
+        self.guides: list[str] = []
         for name in names:
             try:
                 root = importlib.import_module(name)
@@ -33,6 +34,7 @@ class Packages:
                 ) from None
             modules = _import_all(root)
             self.modules.update(modules)
+            self.guides += _guides_of(root)
             self._offer({name.partition(".")[0]: sys.modules[name.partition(".")[0]]})
             for module in modules.values():
                 self._offer(public_names(module))
@@ -59,6 +61,15 @@ class Packages:
             print(f"warning: {path} did not load to its end", file=sys.stderr)
         finally:
             shell.user_ns.pop("__file__", None)
+
+
+def _guides_of(package: ModuleType) -> list[str]:
+    """The folders of prose in a package, and beside it in a checkout."""
+    folders = list(vars(package).get("__path__", []))
+    parents = [os.path.dirname(folder) for folder in folders]
+    folders += [parent for parent in parents if not parent.endswith(("site-packages", "dist-packages"))]
+    paths = [os.path.abspath(os.path.join(folder, name)) for folder in folders for name in ("doc", "docs", "guides")]
+    return [path for path in paths if os.path.isdir(path)]
 
 
 def _import_all(root: ModuleType) -> dict[str, ModuleType]:

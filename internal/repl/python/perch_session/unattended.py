@@ -7,6 +7,7 @@ import io
 import os
 import sys
 import traceback
+import warnings
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Callable, Iterator, NoReturn
 
@@ -58,6 +59,11 @@ def _refuse_exit() -> NoReturn:
     raise SystemExit
 
 
+def _warn_unless_of_exit(message: object, category: Any = None, stacklevel: int = 1) -> None:
+    if not str(message).startswith("To exit:"):
+        warnings.warn(str(message), category, stacklevel + 1)
+
+
 def _skip_breakpoint(*_: object, **__: object) -> None:
     print("breakpoint() was skipped: only a cell typed at the terminal can start the debugger", file=sys.stderr)
 
@@ -72,6 +78,8 @@ class Unattended:
     def __init__(self, shell: TerminalInteractiveShell, interrupts_so_far: Callable[[], int]) -> None:
         import pydoc
 
+        from IPython.core import interactiveshell
+
         self._shell, self._interrupts_so_far = shell, interrupts_so_far
         self._nothing, self._keyboard = os.open(os.devnull, os.O_RDONLY), os.dup(0)
         self._changes: list[tuple[Any, str, object]] = [
@@ -81,6 +89,7 @@ class Unattended:
             (pydoc, "pager", _print_page),
             (shell.hooks, "show_in_pager", _print_page),
             (shell, "ask_exit", _refuse_exit),
+            (interactiveshell, "warn", _warn_unless_of_exit),
             (shell, "showtraceback", self._show_traceback),
             (shell, "system", self._interruptible(shell.system)),
             (shell, "getoutput", self._interruptible(shell.getoutput)),

@@ -1,0 +1,37 @@
+package repl
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"time"
+
+	"perch/internal/repl/server"
+	"perch/internal/repl/sockets"
+	"perch/internal/rpc"
+	"perch/internal/transport"
+)
+
+// Bridge relays a client's stdio to the session at socket, whenever one is there.
+func Bridge(ctx context.Context, socket string, stdin io.Reader, stdout io.Writer) {
+	command := "perch repl"
+	if socket != sockets.Default() {
+		command += " --mcp-socket " + socket
+	}
+	transport.Bridge{
+		Client: sockets.Client(socket), URL: "http://localhost/mcp", Header: http.Header{rpc.HeaderParty: {rand.Text()}},
+		Ordered: true, Drain: time.Minute,
+		Absent: func(request rpc.Message, cause error) rpc.Message {
+			why := fmt.Errorf("no Python session is running at %s. Ask the user to start one in a terminal, with `%s`, and then call again", socket, command)
+			if _, refused := errors.AsType[*net.OpError](cause); !refused && !errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, fs.ErrPermission) {
+				why = fmt.Errorf("cannot use the Python session: %w", cause)
+			}
+			return server.Absent(request, why)
+		},
+	}.Run(ctx, stdin, stdout)
+}

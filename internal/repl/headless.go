@@ -1,0 +1,168 @@
+package repl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/logfile"
+	"perch/internal/proc"
+	"perch/internal/repl/registry"
+	"perch/internal/repl/sandbox"
+)
+
+// Headless says what session the daemon is to start.
+type Headless struct {
+	// Dir is its working directory: an absolute path, or one that begins with ~. It must exist.
+	Dir string
+	// Unsandboxed starts it outside the sandbox even where there is one.
+	Unsandboxed bool
+	// AllowTools names the servers whose tools a sandboxed session may call.
+	AllowTools []string
+}
+
+// CanSandbox reports whether bubblewrap is present, so that [Sessions.Start] will use it.
+func (s *Sessions) CanSandbox() bool {
+	env, _ := config.ChildEnv(s.home)
+	_, err := sandbox.FindBubblewrap(env, nil)
+	return err == nil
+}
+
+// Start runs a headless session, which ends with the daemon, and returns once
+// that is current. This takes about a second, or a minute where IPython must be
+// fetched. If ctx ends first, the start is given up. An error is one line for the person.
+func (s *Sessions) Start(ctx context.Context, options Headless) error {
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if s.Refresh() {
+		s.changed()
+	}
+	if running := s.Current(); running != nil {
+		return fmt.Errorf("a Python session is running already, in %s", running.Dir)
+	}
+	cmd, err := s.command(options)
+	if err != nil {
+		return err
+	}
+	log, err := logfile.Open(s.home.Log("python"))
+	if err != nil {
+		return err
+	}
+	var recent logfile.Recent
+	cmd.Stdout = io.MultiWriter(log, &recent)
+	cmd.Stderr = cmd.Stdout
+	child, err := s.launch(cmd)
+	if err != nil {
+		return errors.Join(err, log.Close())
+	}
+	go func() {
+		<-child.Done()
+		_ = log.Close()
+	}()
+	for !s.adopt(cmd.Process.Pid) {
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			child.Stop(time.Second)
+			return context.Cause(ctx)
+		case <-child.Done():
+			lines := append([]string{"it ended as it started"}, recent.Lines()...)
+			return fmt.Errorf("cannot start Python: %s", strings.TrimPrefix(lines[len(lines)-1], "perch: "))
+		}
+	}
+	s.Refresh()
+	s.changed()
+	return nil
+}
+
+func (s *Sessions) command(options Headless) (*exec.Cmd, error) {
+	dir := home.Expand(strings.TrimSpace(options.Dir))
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() || !filepath.IsAbs(dir) {
+		return nil, fmt.Errorf("there is no folder %q; give the full path of one", options.Dir)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	env, err := config.ChildEnv(s.home)
+	if err != nil {
+		return nil, err
+	}
+	var args []string
+	if !options.Unsandboxed && s.CanSandbox() {
+		args = []string{"sandbox"}
+		for _, server := range options.AllowTools {
+			args = append(args, "--allow-tools="+server)
+		}
+		args = append(args, "--", self)
+	}
+	cmd := exec.Command(self, append(args, "repl", "--headless")...)
+	cmd.Dir, cmd.Env = dir, env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(s.home)}).List()
+	return cmd, nil
+}
+
+func (s *Sessions) launch(cmd *exec.Cmd) (child *proc.Child, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, errors.New("perch is shutting down")
+	}
+	s.headless, err = proc.Start(cmd)
+	return s.headless, err
+}
+
+// adopt reports whether the process has listed its session.
+func (s *Sessions) adopt(pid int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, entry := range registry.List(s.home) {
+		if entry.PID == pid {
+			s.ownID = entry.ID
+			return true
+		}
+	}
+	return false
+}
+
+// Busy reports whether a session that [Sessions.Start] began is running, whose variables would end with the daemon.
+func (s *Sessions) Busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.headless == nil {
+		return false
+	}
+	select {
+	case <-s.headless.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+// Stop ends the session that [Sessions.Start] began, if any. One in a terminal is the person's to end.
+func (s *Sessions) Stop() {
+	s.stop(false)
+	s.Refresh()
+	s.changed()
+}
+
+// Close is [Sessions.Stop] for good.
+func (s *Sessions) Close() { s.stop(true) }
+
+func (s *Sessions) stop(closing bool) {
+	s.mu.Lock()
+	child := s.headless
+	s.headless, s.closed = nil, s.closed || closing
+	s.mu.Unlock()
+	if child != nil {
+		child.Stop(3 * time.Second)
+	}
+}

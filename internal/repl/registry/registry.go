@@ -1,0 +1,86 @@
+// Package registry is how the live sessions of a home make themselves known to its daemon.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"perch/internal/home"
+	"perch/internal/proc"
+	"perch/internal/repl/session"
+	"perch/internal/stored"
+)
+
+const version = 1
+
+// Entry describes a running session.
+type Entry struct {
+	ID      string    `json:"id"`
+	PID     int       `json:"pid"`
+	Started time.Time `json:"started"`
+	session.Python
+	Headless  bool `json:"headless"`
+	Sandboxed bool `json:"sandboxed"`
+	// Socket is the private one, for the daemon. Address is the path or the URL for assistants.
+	Socket  string `json:"socket"`
+	Address string `json:"address"`
+}
+
+// NewID returns one that is short enough for the name of a socket.
+func NewID() string { return strings.ToLower(rand.Text()[:8]) }
+
+// Register lists a session until leave is called, or this process dies.
+func Register(ctx context.Context, h home.Home, entry Entry) (leave func(), err error) {
+	if err := h.Create(); err != nil {
+		return nil, err
+	}
+	if err := home.MakePrivate(dir(h)); err != nil {
+		return nil, err
+	}
+	base := filepath.Join(dir(h), entry.ID)
+	release, err := proc.Lock(ctx, base+".lock", time.Second)
+	if err != nil {
+		return nil, err
+	}
+	leave = func() { release(); remove(base) }
+	entry.PID, entry.Started = os.Getpid(), time.Now()
+	if err := stored.Checkpoint(base+".json", version, entry); err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
+}
+
+func dir(h home.Home) string { return h.State("sessions") }
+
+func remove(base string) { _, _ = os.Remove(base+".json"), os.Remove(base+".lock") }
+
+// List returns the running sessions: those in a terminal first, and then the oldest. It sweeps up after those that died.
+func List(h home.Home) (entries []Entry) {
+	files, _ := os.ReadDir(dir(h))
+	for _, file := range files {
+		base, isEntry := strings.CutSuffix(filepath.Join(dir(h), file.Name()), ".json")
+		var entry Entry
+		if !isEntry || stored.Load(base+".json", version, &entry) != nil {
+			continue
+		}
+		if proc.Alive(base + ".lock") {
+			entries = append(entries, entry)
+			continue
+		}
+		if info, err := os.Lstat(entry.Socket); err == nil && info.Mode()&fs.ModeSocket != 0 {
+			_ = os.Remove(entry.Socket)
+		}
+		remove(base)
+	}
+	rank := map[bool]int{false: 0, true: 1}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(rank[a.Headless]-rank[b.Headless], a.Started.Compare(b.Started)) })
+	return entries
+}

@@ -1,0 +1,192 @@
+// Package repl is one live Python session for a person and their assistants.
+// [Run] is the session's own process, [Bridge] reaches it for a client that
+// speaks stdio, and [Sessions] is the daemon's side.
+package repl
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"perch/internal/home"
+	"perch/internal/proc"
+	"perch/internal/repl/python"
+	"perch/internal/repl/registry"
+	"perch/internal/repl/sandbox"
+	"perch/internal/repl/server"
+	"perch/internal/repl/session"
+	"perch/internal/repl/sockets"
+	"perch/internal/transport"
+)
+
+// Options say what session to run.
+type Options struct {
+	Home home.Home
+	// Python is a name or a path. If it is empty, the user's own is found.
+	Python         string
+	Packages, Load []string
+	Guides         string
+
+	// Assistants reach the session at Socket or at Port, or else at the first free default socket, unless NoMCP is set.
+	Socket string
+	Port   int
+	NoMCP  bool
+	// A port needs TokenHash, Bypass or a sandbox.
+	TokenHash []byte
+	Bypass    bool
+
+	Headless bool
+	// Screen is the person's terminal, if there is one. Log gets perch's own notes.
+	Screen, Log io.Writer
+	Colour      bool
+
+	// Tools reaches the daemon's servers, and Changed tells it that a session has begun or ended.
+	Tools   session.Tools
+	Changed func()
+}
+
+// ErrOpenPort refuses a port at which any process could run code.
+var ErrOpenPort = errors.New("any program that reaches the port could run code as you; give --mcp-token-hash, use `perch sandbox`, " +
+	"or accept that with --mcp-bypass-token-hash-check")
+
+// Run returns when Python has ended, which the end of ctx brings about.
+func Run(ctx context.Context, o Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sandboxed := sandbox.Confined()
+	if o.Port != 0 && o.TokenHash == nil && !o.Bypass && !sandboxed {
+		return ErrOpenPort
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	executable, err := python.Find(o.Python, dir, proc.Inherit("*"))
+	if err != nil {
+		return err
+	}
+	entry := registry.Entry{ID: registry.NewID(), Headless: o.Headless, Sandboxed: sandboxed}
+	listener, err := o.listen(ctx)
+	if err != nil {
+		return err
+	}
+	if listener != nil {
+		defer listener.Close()
+		if entry.Address, err = o.publish(ctx, listener); err != nil {
+			return err
+		}
+	}
+	if sandbox.HasOutside() {
+		o.Tools = sandbox.Tools
+	}
+	live, err := session.Start(session.Options{
+		Python: executable, Packages: o.Packages, Load: o.Load, Runtime: python.SupplyDir(o.Home),
+		Headless: o.Headless, Screen: o.Screen, Log: o.Log, Colour: o.Colour,
+		Tools: func(ctx context.Context, request session.ToolRequest) (json.RawMessage, error) {
+			request.Session = entry.ID
+			return o.Tools(ctx, request)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, live.Stop)()
+	if listener == nil {
+		return settled(ctx, live)
+	}
+	offer := &server.Server{Session: live, Packages: o.Packages, Guides: o.Guides}
+	var public http.Handler = offer
+	if o.Port != 0 {
+		public = server.Guard(offer, o.TokenHash)
+	}
+	defer shutDown(transport.Serve(listener, public))
+	if entry.Python, err = live.Python(ctx); err == nil {
+		leave, err := o.register(ctx, entry, offer.Private())
+		if err != nil {
+			_, _ = fmt.Fprintf(o.Log, "\r\nwarning: the dashboard and `perch chat` will not find this session: %v\r\n", err)
+		} else {
+			defer leave()
+		}
+	}
+	return settled(ctx, live)
+}
+
+// settled waits for the session's end. One that was asked for is no failure.
+func settled(ctx context.Context, live *session.Session) error {
+	if err := live.Err(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// shutDown lets the calls in flight say how the session ended.
+func shutDown(web *http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+	defer cancel()
+	_ = web.Shutdown(ctx)
+}
+
+func (o Options) listen(ctx context.Context) (net.Listener, error) {
+	switch {
+	case o.NoMCP:
+		return nil, nil
+	case o.Port != 0:
+		listener, err := transport.Listen(transport.Loopback, o.Port)
+		if err != nil {
+			return nil, fmt.Errorf("cannot listen: %w; choose another with --mcp-port", err)
+		}
+		return listener, nil
+	case o.Socket != "":
+		return sockets.Listen(ctx, o.Socket)
+	default:
+		return sockets.ListenDefault(ctx)
+	}
+}
+
+// publish says where assistants find the session.
+func (o Options) publish(ctx context.Context, listener net.Listener) (address string, err error) {
+	address = listener.Addr().String()
+	if o.Port != 0 {
+		address = "http://" + address + "/mcp"
+		_, _ = fmt.Fprintf(o.Log, "Assistants reach this session at %s\n", address)
+		return address, nil
+	}
+	isDefault := address == sockets.Default()
+	if sandbox.HasOutside() && filepath.Dir(address) == sockets.Dir() {
+		if address, isDefault, err = sandbox.Expose(ctx, address); err != nil {
+			return "", err
+		}
+	}
+	command := "perch bridge"
+	if !isDefault {
+		command += " --mcp-socket " + address
+	}
+	_, _ = fmt.Fprintf(o.Log, "Assistants reach this session at %s, with `%s`\n", address, command)
+	return address, nil
+}
+
+// register opens the daemon's own way in, which needs no token, and lists the session in its home.
+func (o Options) register(ctx context.Context, entry registry.Entry, private http.Handler) (leave func(), err error) {
+	entry.Socket = sockets.Private(entry.ID)
+	listener, err := sockets.Listen(ctx, entry.Socket)
+	if err != nil {
+		return nil, err
+	}
+	web := transport.Serve(listener, private)
+	if sandbox.HasOutside() {
+		return func() { shutDown(web) }, sandbox.Register(ctx, entry)
+	}
+	unlist, err := registry.Register(ctx, o.Home, entry)
+	if err != nil {
+		return nil, errors.Join(err, web.Close())
+	}
+	o.Changed()
+	return func() { shutDown(web); unlist(); o.Changed() }, nil
+}

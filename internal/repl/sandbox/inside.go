@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"perch/internal/repl/registry"
+	"perch/internal/repl/session"
+	"perch/internal/repl/sockets"
+	"perch/internal/rpc"
+)
+
+// Confined reports whether this process runs in a sandbox: whether the sentinel
+// is a read-only mount. A mere file, which anyone may have left, does not count.
+func Confined() bool {
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	return mountsSentinel(string(mounts))
+}
+
+func mountsSentinel(mountinfo string) (readOnly bool) {
+	for line := range strings.Lines(mountinfo) {
+		if fields := strings.Fields(line); len(fields) > 5 && fields[4] == sockets.Sentinel {
+			readOnly = slices.Contains(strings.Split(fields[5], ","), "ro") // the last one is on top
+		}
+	}
+	return readOnly
+}
+
+// HasOutside reports whether this process runs under `perch sandbox`, which then speaks for it outside.
+func HasOutside() bool {
+	_, err := os.Lstat(outsideSocket)
+	return err == nil
+}
+
+var outsideClient = sync.OnceValue(func() *http.Client { return sockets.Client(outsideSocket) })
+
+func askOutside(ctx context.Context, path string, in any) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(rpc.Encode(in)))
+	if err != nil {
+		return nil, err
+	}
+	response, err := outsideClient().Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("`perch sandbox` does not answer: %w", err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	why, _ := io.ReadAll(response.Body)
+	return nil, errors.New(strings.TrimSpace(string(why)))
+}
+
+// Tools is [session.Tools] inside the sandbox.
+func Tools(ctx context.Context, request session.ToolRequest) (json.RawMessage, error) {
+	body, err := askOutside(ctx, toolsPath, request)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+// Expose has a socket in [sockets.Dir] relayed from outside until ctx ends, and returns the path that it has there.
+func Expose(ctx context.Context, socket string) (path string, isDefault bool, err error) {
+	body, err := askOutside(ctx, exposePath, filepath.Base(socket))
+	if err != nil {
+		return "", false, err
+	}
+	var reply exposed
+	err = json.NewDecoder(body).Decode(&reply)
+	return reply.Path, reply.Default, err
+}
+
+// Register lists a session in the home outside, until ctx ends.
+func Register(ctx context.Context, entry registry.Entry) error {
+	_, err := askOutside(ctx, registerPath, entry)
+	return err
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"perch/internal/repl/session"
+	"perch/internal/rpc"
+)
+
+// The routes by which the person uses the session from elsewhere. Each is a POST, and fails with a line of text.
+const (
+	// FollowPath answers with a line of JSON for each [session.Change].
+	FollowPath = "/session/follow"
+	// RunPath takes code as its body, and answers with the new cell's id.
+	RunPath = "/session/run"
+	// InterruptPath takes the query cell=ID, and PicturePath cell=ID&n=N.
+	InterruptPath = "/session/interrupt"
+	PicturePath   = "/session/picture"
+)
+
+// Private is MCP and those routes, for a socket that only the daemon is told of.
+func (s *Server) Private() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", s)
+	handle := func(path string, answer func(http.ResponseWriter, *http.Request) error) {
+		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+			if err := answer(w, r); err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+			}
+		})
+	}
+	handle(FollowPath, func(w http.ResponseWriter, r *http.Request) error {
+		s.Session.Follow(r.Context(), func(change session.Change) {
+			_ = json.NewEncoder(w).Encode(change)
+			_ = http.NewResponseController(w).Flush()
+		})
+		return nil
+	})
+	handle(RunPath, func(w http.ResponseWriter, r *http.Request) error {
+		code, err := rpc.ReadBody(r.Body, r.ContentLength)
+		if err != nil {
+			return err
+		}
+		cell, err := s.Session.Submit(string(code), session.Author{Person: true, Name: "dashboard"})
+		if err != nil {
+			return err
+		}
+		return json.NewEncoder(w).Encode(cell.ID())
+	})
+	handle(InterruptPath, func(_ http.ResponseWriter, r *http.Request) error {
+		cell, err := s.Session.Find(number(r, "cell"))
+		if err == nil {
+			s.Session.Interrupt(cell)
+		}
+		return err
+	})
+	handle(PicturePath, func(w http.ResponseWriter, r *http.Request) error {
+		picture, err := s.Session.Picture(number(r, "cell"), number(r, "n"))
+		if err == nil {
+			_, _ = w.Write(picture.Data)
+		}
+		return err
+	})
+	return mux
+}
+
+func number(r *http.Request, name string) int {
+	n, _ := strconv.Atoi(r.URL.Query().Get(name))
+	return n
+}

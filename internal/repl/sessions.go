@@ -1,0 +1,203 @@
+package repl
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"perch/internal/home"
+	"perch/internal/plain"
+	"perch/internal/proc"
+	"perch/internal/repl/output"
+	"perch/internal/repl/registry"
+	"perch/internal/repl/server"
+	"perch/internal/repl/session"
+	"perch/internal/repl/sockets"
+	"perch/internal/watch"
+)
+
+// What a follower sees of a session. All text in them is the code's own, and so untrusted.
+type (
+	// Info describes a session: its folder, its Python, and whether it is headless or sandboxed.
+	Info = registry.Entry
+	// Cell is a cell at one moment. Its Author prints as "person (terminal)" or "assistant (perch chat)".
+	Cell = session.View
+	// Variable is a name in the namespace.
+	Variable = session.Variable
+)
+
+// ErrNoSession reports that none is running.
+var ErrNoSession = errors.New("no Python session is running; start one with `perch repl`, or in the dashboard")
+
+// Sessions is a daemon's view of the live sessions of its home. Of several, one
+// is current: the oldest in a terminal, else the oldest. It is safe for concurrent use.
+type Sessions struct {
+	home    home.Home
+	changed func()
+
+	starting sync.Mutex // held while a headless session starts or stops
+
+	mu       watch.Monitor
+	current  *Info
+	headless *proc.Child
+	ownID    string // of the headless one
+	closed   bool
+}
+
+// NewSessions calls changed, without any lock, after [Sessions.Start] and [Sessions.Stop].
+func NewSessions(h home.Home, changed func()) *Sessions { return &Sessions{home: h, changed: changed} }
+
+// Refresh looks for sessions that have begun or ended, and reports whether another is now current.
+func (s *Sessions) Refresh() (changed bool) {
+	s.mu.Lock()
+	var found *Info
+	if entries := registry.List(s.home); len(entries) > 0 {
+		found = &entries[0]
+	}
+	if changed = idOf(found) != idOf(s.current); changed {
+		s.current = found
+	}
+	s.mu.Unlock()
+	if changed {
+		s.mu.Change(func() {})
+	}
+	return changed
+}
+
+func idOf(info *Info) string {
+	if info == nil {
+		return ""
+	}
+	return info.ID
+}
+
+// Current returns the session that is in use, or nil.
+func (s *Sessions) Current() *Info {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+// Update is what has happened since the last one.
+type Update struct {
+	// Session is nil while none is running. Stoppable says that [Sessions.Stop] would end it.
+	Session   *Info
+	Stoppable bool
+	// Reset says to forget all cells and variables. The first update has it, and the first of each later session.
+	Reset bool
+	// Cells are new or changed, in the order of their ids. Each takes the place
+	// of an earlier one with its id. With Reset they are the backlog: at most 200.
+	Cells []Cell
+	// Variables, unless nil, take the place of the earlier ones.
+	Variables []Variable
+}
+
+// Follow passes updates to receive until ctx ends: one at once, and then at most
+// 20 a second. It goes on from session to session. A slow receiver gets fewer
+// updates, and misses nothing that is still in the backlog.
+func (s *Sessions) Follow(ctx context.Context, receive func(Update)) {
+	for ctx.Err() == nil {
+		info := s.Current()
+		following, stop := context.WithCancel(ctx)
+		go func() {
+			defer stop()
+			_ = s.mu.Await(following, func() bool { return s.current != info })
+		}()
+		if info == nil {
+			receive(Update{Reset: true})
+			<-following.Done()
+			continue
+		}
+		s.follow(following, info, receive)
+		select { // the session has probably ended, which the next refresh shows
+		case <-following.Done():
+		case <-time.After(2 * time.Second):
+		}
+		stop()
+	}
+}
+
+// largestChange is above all that a backlog can hold. A sandboxed session is not trusted to keep to that.
+const largestChange = 256 << 20
+
+func (s *Sessions) follow(ctx context.Context, info *Info, receive func(Update)) {
+	body, err := post(ctx, info, server.FollowPath, nil)
+	if err != nil {
+		return
+	}
+	defer body.Close()
+	limited := &io.LimitedReader{R: body}
+	for changes, first := json.NewDecoder(limited), true; ; first = false {
+		var change session.Change
+		if limited.N = largestChange; changes.Decode(&change) != nil {
+			return
+		}
+		s.mu.Lock()
+		stoppable := s.headless != nil && s.ownID == info.ID
+		s.mu.Unlock()
+		receive(Update{Session: info, Stoppable: stoppable, Reset: first, Cells: change.Cells, Variables: change.Variables})
+	}
+}
+
+// Run queues code as the person's cell, and returns its id at once. [Sessions.Follow] shows what comes of it.
+func (s *Sessions) Run(ctx context.Context, code string) (id int, err error) {
+	reply, err := s.call(ctx, server.RunPath, []byte(code))
+	if err == nil {
+		err = json.Unmarshal(reply, &id)
+	}
+	return id, err
+}
+
+// Interrupt raises KeyboardInterrupt in a running cell, whoever's it is, or takes a waiting one off the queue.
+func (s *Sessions) Interrupt(ctx context.Context, id int) error {
+	_, err := s.call(ctx, fmt.Sprintf("%s?cell=%d", server.InterruptPath, id), nil)
+	return err
+}
+
+// Picture returns the nth of a cell's Pictures, counted from 0. It is checked to be a PNG or a JPEG.
+func (s *Sessions) Picture(ctx context.Context, id, n int) (output.Picture, error) {
+	data, err := s.call(ctx, fmt.Sprintf("%s?cell=%d&n=%d", server.PicturePath, id, n), nil)
+	if err != nil {
+		return output.Picture{}, err
+	}
+	return output.Bound(data)
+}
+
+func (s *Sessions) call(ctx context.Context, path string, request []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	body, err := post(ctx, s.Current(), path, request)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(io.LimitReader(body, 4<<20))
+}
+
+func post(ctx context.Context, info *Info, path string, body []byte) (io.ReadCloser, error) {
+	if info == nil {
+		return nil, ErrNoSession
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Close = true
+	response, err := sockets.Client(info.Socket).Do(request)
+	if err != nil {
+		return nil, errors.New("the Python session does not answer; it has ended, or is suspended in its terminal")
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	why, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
+	return nil, errors.New(plain.Line(strings.ToValidUTF8(string(why), "")))
+}

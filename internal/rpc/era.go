@@ -1,0 +1,78 @@
+package rpc
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"perch/internal/plain"
+)
+
+// HeaderParty lets a client of a revision without sessions say which requests are its own.
+const HeaderParty = "X-Perch-Client"
+
+// CheckEra finds the era of a request that a server got, and refuses one that
+// does not hold to it. revision is what its header says. The rest of the
+// header is checked against the body too, unless it is nil.
+func CheckEra(method string, params Object, revision string, header http.Header) (modern bool, err error) {
+	meta := params.Inner("_meta")
+	stated := meta.Text(MetaRevision)
+	switch modern = revision == Modern || stated != "" || method == Discover; {
+	case !modern && revision != "" && !IsLegacy(revision) && method != Initialize:
+		return false, unsupported(revision)
+	case !modern:
+		return false, nil
+	case stated == "" || !View(meta.Get(MetaCapabilities)).IsObject():
+		return true, Errorf(CodeInvalidParams, "a request of %s needs %s and %s in its _meta", Modern, MetaRevision, MetaCapabilities)
+	case header != nil && revision != stated:
+		return true, Errorf(CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", HeaderRevision)
+	case stated != Modern:
+		return true, unsupported(stated)
+	case header != nil:
+		return true, CheckMirrors(header, method, params, nil)
+	default:
+		return true, nil
+	}
+}
+
+func unsupported(revision string) error {
+	failure := Errorf(CodeUnsupportedRevision, "perch does not speak the revision %q of MCP in this way", plain.Excerpt(revision, 40))
+	failure.Data = Object{}.With("supported", Revisions).With("requested", revision).JSON()
+	return failure
+}
+
+// Lists are all that a server may have.
+var Lists = []List{Tools, Prompts, Resources, Templates}
+
+// Modernized adds what the modern era demands of a result, where that is missing.
+func Modernized(method string, result json.RawMessage) json.RawMessage {
+	fields := ObjectOf(result).Default("resultType", "complete")
+	if meta := fields.Inner("_meta"); meta.Get(MetaServerInfo) == nil {
+		fields = fields.With("_meta", meta.With(MetaServerInfo, Identity()))
+	}
+	cacheable := method == Discover || method == ReadResource || slices.ContainsFunc(Lists, func(list List) bool { return list.Method == method })
+	if cacheable && fields.Text("resultType") != InputRequired {
+		fields = fields.Default("ttlMs", 0).Default("cacheScope", "private")
+	}
+	return fields.JSON()
+}
+
+// StatusOf follows the modern era in telling some errors by their HTTP status. The first era has them all as 200.
+func StatusOf(response Message, modern bool) int {
+	switch {
+	case response.Error == nil:
+		return http.StatusOK
+	case response.Error.Code == CodeUnsupportedRevision:
+		return http.StatusBadRequest
+	case !modern:
+		return http.StatusOK
+	}
+	switch response.Error.Code {
+	case CodeMethodNotFound:
+		return http.StatusNotFound
+	case CodeInvalidParams, CodeHeaderMismatch, CodeMissingCapability:
+		return http.StatusBadRequest
+	default:
+		return http.StatusOK
+	}
+}
