@@ -87,7 +87,10 @@ func Load(h home.Home) (*Config, error) {
 	if cfg.Secrets, warnings, err = LoadSecrets(h); err != nil {
 		return nil, err
 	}
-	cfg.Warnings = append(cfg.Warnings, warnings...)
+	const most = 50 // a wrong file altogether would have one for each line
+	if cfg.Warnings = append(cfg.Warnings, warnings...); len(cfg.Warnings) > most {
+		cfg.Warnings = append(cfg.Warnings[:most:most], fmt.Sprintf("there are %d more warnings", len(cfg.Warnings)-most))
+	}
 	return cfg, nil
 }
 

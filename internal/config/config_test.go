@@ -87,6 +87,9 @@ func TestABrokenFileNamesItsLineAndTheMend(t *testing.T) {
 		"local: {idle_timeout: soon}":                                         {"duration"},
 		"llm: {backends: {work: {context: 5}}}":                               {`"http" or "command"`},
 		"version: 1\n---\nversion: 1\n":                                       {"line 3", "second YAML document"},
+		"mcp: {servers: [\n  {name: a, env: {K: ${env:X}}}\n]}\n":             {"line 2", "put a reference in quotes"},
+		"a:\n  b:\n" + strings.Repeat("    - c\n", 999) + "   - d\n":          {"line 1002"},
+		strings.Repeat("#", 40<<20):                                           {"4 MiB"},
 		"version: 2\nmcp: a new shape":                                        {"newer perch"},
 		"x: \xe9t\xe9":                                                        {"line 1", "UTF-8"},
 		"a: &a [*a]":                                                          {"4 MiB"},
@@ -154,15 +157,21 @@ func TestTheTemplateLoadsAsItIsAndUncommented(t *testing.T) {
 	}
 }
 
+// Every YAML example is taken for a config.yaml, unless it begins with a comment that names another file.
 func TestTheExamplesInTheDocsLoad(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	found := 0
 	for _, page := range append(pages, "../../README.md") {
-		for _, example := range regexp.MustCompile("(?s)```yaml\n# config.yaml\n(.*?)```").FindAllStringSubmatch(kit.Read(page), -1) {
-			if cfg, err := load(t, example[1]); err != nil || len(cfg.Warnings) > 0 {
-				t.Errorf("%s: %v %+v", page, err, cfg)
+		for _, example := range regexp.MustCompile("(?s)```ya?ml\n(# \\S+\\.yaml)?(.*?)```").FindAllStringSubmatch(kit.Read(page), -1) {
+			if example[1] != "" && example[1] != "# config.yaml" {
+				continue
 			}
-			found++
+			cfg, err := load(t, example[2])
+			if found++; err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if len(cfg.Warnings) > 0 {
+				t.Errorf("%s: %q", page, cfg.Warnings)
+			}
 		}
 	}
 	if found == 0 {

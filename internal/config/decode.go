@@ -99,7 +99,10 @@ func (d *decoder) fields(node *yaml.Node, target reflect.Value, name string) err
 			}
 			return d.value(value, field, key.Value)
 		}
-		if value.Anchor == "" { // else it is there to be referred to
+		if FoldKey(key.Value) == "mcpservers" {
+			warning := errorAt(d.path, key.Line, "%q is another assistant's key, and ignored; pass that JSON to `perch servers import`", key.Value)
+			d.warnings = append(d.warnings, warning.Error())
+		} else if value.Anchor == "" { // else it is there to be referred to
 			warning := errorAt(d.path, key.Line, "the key %q is unknown, and ignored; the nearest known key is %q",
 				key.Value, suggest.Nearest(key.Value, keys))
 			d.warnings = append(d.warnings, warning.Error())

@@ -141,7 +141,7 @@ func (e *Editor) apply(change func(root *yaml.Node), servers ...string) error {
 	if text, err = rewrite(text, change); err != nil {
 		return fmt.Errorf("cannot edit %s: %w; make this change by hand", path, err)
 	}
-	if err := checkGrowth(path, text); err != nil {
+	if err := checkGrowth(path, e.text, text); err != nil {
 		return err
 	}
 	cfg, err := parseConfig(path, text)

@@ -48,7 +48,7 @@ func setVariables(path, text string, values map[string]string) (string, error) {
 	if got, _ := parseDotenv(path, out.String()); !maps.Equal(got, want) {
 		return "", fmt.Errorf("%s has a quote that is never closed, so nothing can be added; close it", path)
 	}
-	return out.String(), checkGrowth(path, out.String())
+	return out.String(), checkGrowth(path, text, out.String())
 }
 
 func quoteValue(value string) string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -82,6 +83,7 @@ func explainSyntax(path, text string, err error) error {
 		cause = rest
 	}
 	mend := "check the indentation, brackets and quotes there"
+	bad := firstBadLine(text, line, err)
 	switch {
 	case strings.Contains(cause, "second YAML document"):
 		return errorAt(path, line, "%s", cause)
@@ -91,23 +93,25 @@ func explainSyntax(path, text string, err error) error {
 		mend = "put a value with backslashes in single quotes"
 	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic"):
 		mend = "put a value that begins with @, %, * or ` in quotes"
+	case strings.Contains(cause, "expected ','") && bareReference().MatchString(strings.Split(text, "\n")[bad-1]):
+		mend = `within brackets or braces, put a reference in quotes: "${env:NAME}"`
 	case strings.Contains(cause, "mapping values"):
 		mend = `check the indentation there, and put a value that holds ": " in quotes`
 	}
-	return errorAt(path, firstBadLine(text, line, err), "%s; %s", cause, mend)
+	return errorAt(path, bad, "%s; %s", cause, mend)
 }
+
+var bareReference = lazyRegexp(`[:,[] *\$\{`)
 
 // firstBadLine finds the line at which err first shows. The parser often names
 // the line where the enclosing block began, far above the fault.
 func firstBadLine(text string, named int, err error) int {
 	lines := strings.SplitAfter(text, "\n")
-	const farthest = 300
-	for end := max(named, 1); end <= min(len(lines), named+farthest); end++ {
-		if _, partErr := parseYAML(strings.Join(lines[:end], "")); partErr != nil && partErr.Error() == err.Error() {
-			return end
-		}
-	}
-	return named
+	first := min(max(named, 1), len(lines))
+	return first + sort.Search(len(lines)-first, func(more int) bool {
+		_, partErr := parseYAML(strings.Join(lines[:first+more], ""))
+		return partErr != nil && partErr.Error() == err.Error()
+	})
 }
 
 // expandedSize is roughly the size of node as text without aliases. It stops

@@ -39,6 +39,11 @@ func (s Secrets) Lookup(name string) (string, error) {
 	if value, found := os.LookupEnv(name); found {
 		return value, nil
 	}
+	for other := range s.values {
+		if strings.EqualFold(other, name) {
+			return "", fmt.Errorf("the variable %s is not set, but %s has %s; spell both alike", name, s.path, other)
+		}
+	}
 	return "", fmt.Errorf("the variable %s is not set; add a line %s=… to %s", name, name, s.path)
 }
 

@@ -121,6 +121,11 @@ func (s *Server) validate() error {
 			return fmt.Errorf("the policy of the tool %q %w", tool, err)
 		}
 	}
+	// What was copied from a page may have no-break spaces, which a server would take for a part of the key.
+	for name, value := range s.Headers {
+		s.Headers[name] = strings.TrimSpace(strings.ReplaceAll(value, "\u00a0", " "))
+	}
+	s.Name, s.Command, s.URL = strings.TrimSpace(s.Name), strings.TrimSpace(s.Command), strings.TrimSpace(s.URL)
 	switch {
 	case s.Name == "":
 		return errors.New(`the server has no name; add "name:"`)

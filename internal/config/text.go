@@ -79,8 +79,8 @@ func DecodeText(name string, source io.Reader) (string, error) {
 }
 
 // checkGrowth refuses an edit whose result could not be read again, were its lines to end in CRLF.
-func checkGrowth(path, text string) error {
-	if len(text)+strings.Count(text, "\n") > maxFileSize {
+func checkGrowth(path, before, after string) error {
+	if len(after) > len(before) && len(after)+strings.Count(after, "\n") > maxFileSize {
 		return fmt.Errorf("nothing is changed, since %s would grow past the limit of %d MiB; remove something from it", path, maxFileSize>>20)
 	}
 	return nil

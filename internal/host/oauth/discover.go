@@ -83,7 +83,10 @@ func (m *Manager) discover(ctx context.Context, s Settings) (*discovery, error) 
 	err = d.findProvider(ctx, issuer)
 	if errors.Is(err, errNoMetadata) && !found {
 		base := strings.TrimSuffix(issuer, "/")
-		d.provider = provider{Issuer: issuer, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register"}
+		d.provider = provider{
+			Issuer: issuer, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register",
+			ChallengeMethods: []string{"S256"}, // which that revision demands
+		}
 		d.guessed, err = true, nil
 	}
 	if err != nil {
@@ -171,9 +174,13 @@ func (d *discovery) fail(address string, cause error) {
 func (d *discovery) attempts() string { return strings.Join(d.failed, ", ") }
 
 func (p provider) check(s Settings) error {
-	// Entra has PKCE without saying so, so only a list that lacks it counts.
 	if len(p.ChallengeMethods) > 0 && !slices.Contains(p.ChallengeMethods, "S256") {
 		return errors.New("its authorization server lacks PKCE with S256, without which a login could be stolen")
+	}
+	// Entra has PKCE without saying so. A person who has registered a client there, or named the issuer, vouches for it.
+	if len(p.ChallengeMethods) == 0 && s.ClientID == "" && s.Issuer == "" {
+		return fmt.Errorf(`its authorization server does not say that it has PKCE, without which a login could be stolen; if you know that it has, set "issuer" to %q in config.yaml`,
+			plain.Excerpt(p.Issuer, longestQuote))
 	}
 	for _, endpoint := range []string{p.AuthorizationEndpoint, p.TokenEndpoint} {
 		address, err := url.Parse(endpoint)

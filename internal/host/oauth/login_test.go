@@ -208,12 +208,13 @@ func TestAStateWorksOnce(t *testing.T) {
 
 func TestOddProvidersGetAClearError(t *testing.T) {
 	for want, bend := range map[string]func(*kit.Provider){
-		"lacks PKCE":             func(p *kit.Provider) { p.Document["code_challenge_methods_supported"] = []string{"plain"} },
-		"not an https address":   func(p *kit.Provider) { p.Document["authorization_endpoint"] = "javascript:void(0)" },
-		`"issuer" has the wrong`: func(p *kit.Provider) { p.Document["issuer"] = 7 },
-		"HTTP 403; register an":  func(p *kit.Provider) { p.Handle("/register", refuse(403, "<html>")) },
-		"is not the JSON":        func(p *kit.Provider) { p.Handle("/token", refuse(200, "access_token=s3cret")) },
-		"no usable access_token": func(p *kit.Provider) { p.Extras["access_token"] = "s3cret\r\nX: y" },
+		"lacks PKCE":                    func(p *kit.Provider) { p.Document["code_challenge_methods_supported"] = []string{"plain"} },
+		"does not say that it has PKCE": func(p *kit.Provider) { delete(p.Document, "code_challenge_methods_supported") },
+		"not an https address":          func(p *kit.Provider) { p.Document["authorization_endpoint"] = "javascript:void(0)" },
+		`"issuer" has the wrong`:        func(p *kit.Provider) { p.Document["issuer"] = 7 },
+		"HTTP 403; register an":         func(p *kit.Provider) { p.Handle("/register", refuse(403, "<html>")) },
+		"is not the JSON":               func(p *kit.Provider) { p.Handle("/token", refuse(200, "access_token=s3cret")) },
+		"no usable access_token":        func(p *kit.Provider) { p.Extras["access_token"] = "s3cret\r\nX: y" },
 		"gave no token: HTTP 307": func(p *kit.Provider) {
 			p.Handle("/token", http.RedirectHandler(p.URL, http.StatusTemporaryRedirect).ServeHTTP)
 		},
@@ -225,6 +226,15 @@ func TestOddProvidersGetAClearError(t *testing.T) {
 		kit.Fails(t, err, "demo", want)
 		kit.Lacks(t, err.Error(), "s3cret", "\n")
 	}
+}
+
+func TestANamedIssuerIsTrustedToHavePKCE(t *testing.T) {
+	p := kit.NewProvider(t)
+	delete(p.Document, "code_challenge_methods_supported")
+	s := newSession(t, p.Protected)
+	s.settings.Issuer = p.Origin
+	kit.Must(t, s.login())
+	s.expectWorks()
 }
 
 func TestCallbackURL(t *testing.T) {
