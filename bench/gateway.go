@@ -25,8 +25,7 @@ import (
 const echoArguments = `{"text":"hello"}`
 
 func (b *bench) gateway() {
-	peer := filepath.Join(b.dir, "peer")
-	run(exec.Command("go", "build", "-o", peer, "perch/bench/peer"))
+	peer := kit.Program(b, "perch/bench/peer")
 	backEnd, stopBackEnd := b.listener("", peer, "http", "{port}")
 	defer stopBackEnd()
 	proxy, stopProxy := b.listener("", peer, "proxy", "{port}", backEnd)

@@ -79,9 +79,47 @@ func TestAFullHomeFailsAnInstallCleanly(t *testing.T) {
 		t.Fatalf("this test needs user namespaces, and got %+v", r)
 	}
 	kit.Contains(t, r.out, "install-state.json", "setup.json", "embedding/checkpoint is full", ".gguf: no space left")
-	for line := range strings.Lines(r.out) {
+	expectMends(t, r.out)
+}
+
+func expectMends(t *testing.T, errors string) {
+	t.Helper()
+	for line := range strings.Lines(errors) {
 		if !strings.Contains(line, "free some space") && !strings.Contains(line, "has room") {
 			t.Errorf("this names no mend: %s", line)
 		}
 	}
+}
+
+// TestAFullHomeLosesNothingOfTheDaemons has each of the daemon's and the commands' writers find no room, in a running daemon and in a new one.
+func TestAFullHomeLosesNothingOfTheDaemons(t *testing.T) {
+	t.Parallel()
+	u, brain := newUser(t), kit.NewBrain(t)
+	kit.Write(t, u.path("config.yaml"), brain.Config()+"mcp: {servers: [{name: s, "+kit.MCPServer(t, "chatty")+"}]}")
+	r := u.withMounts(`
+		mkdir perch && mount -t tmpfs -o size=4m,mode=700 tmpfs perch && cp config.yaml perch || exit
+		try() { said=$("$0" "$@" 2>&1) || echo "$said" | tail -n 1; }
+		"$0" chat "said before" >/dev/null && "$0" servers add kept --disabled -e API_KEY=kept-secret -- true >/dev/null || exit
+		token=$("$0" gateway token) settings=$(cat perch/config.yaml perch/.env)
+		for daemon in running new; do
+			cat /dev/zero >> perch/filler 2>/dev/null
+			try chat --continue "$(seq 20000)"
+			try servers add lost --disabled -e API_KEY=lost-secret -- true
+			try servers disable s
+			try gateway token --rotate
+			try servers restart s
+			try tools call s__echo
+			"$0" down >/dev/null || exit
+		done
+		rm perch/filler
+		[ "$("$0" gateway token)" = "$token" ] && [ "$(cat perch/config.yaml perch/.env)" = "$settings" ] || exit
+		"$0" chat --continue "call mcp__s__echo {}" >/dev/null && "$0" down >/dev/null || exit
+		find perch -name '*.tmp*'`)
+	if r.code != 0 {
+		t.Fatalf("this test needs user namespaces, and got %+v", r)
+	}
+	kit.Contains(t, r.out, "cannot save the chat", ".env", "config.yaml", "gateway.json")
+	expectMends(t, r.out)
+	requests := brain.Requests()
+	kit.Contains(t, requests[len(requests)-1].Get("messages.#.content").Raw, `"said before","said before"`)
 }

@@ -68,6 +68,17 @@ func serve(w http.ResponseWriter, r *http.Request) {
 // megabyte is like a file that a tool has read: lines, with some quotes.
 var megabyte = strings.Repeat(`A line of a text file, with a \"quoted\" word in it, and its end\n`, 1<<20/66)
 
+// moreTools are as many as the variable TOOLS says.
+func moreTools() string {
+	count, _ := strconv.Atoi(os.Getenv("TOOLS"))
+	var tools strings.Builder
+	for i := range count {
+		fmt.Fprintf(&tools, `,{"name":"get_record_%d","description":"Returns the record of kind %[1]d, with its owner and the time of its last change.",`+
+			`"inputSchema":{"type":"object","properties":{"id":{"type":"string","description":"The record's id"}}}}`, i)
+	}
+	return tools.String()
+}
+
 func answer(line []byte) []byte {
 	request := gjson.ParseBytes(line)
 	var reply string
@@ -75,7 +86,7 @@ func answer(line []byte) []byte {
 	case "initialize":
 		reply = `"result":{"protocolVersion":` + request.Get("params.protocolVersion").Raw + `,"capabilities":{"tools":{}},"serverInfo":{"name":"peer","version":"1"}}`
 	case "tools/list":
-		reply = `"result":{"tools":[{"name":"echo","inputSchema":{"type":"object"}},{"name":"large","inputSchema":{"type":"object"}}]}`
+		reply = `"result":{"tools":[{"name":"echo","inputSchema":{"type":"object"}},{"name":"large","inputSchema":{"type":"object"}}` + moreTools() + "]}"
 	case "tools/call":
 		if request.Get("params.name").Str == "large" {
 			return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"%s"}]}}`+"\n", request.Get("id").Raw, megabyte)

@@ -22,7 +22,7 @@ import (
 // exitGrace is how long a server has to exit after its stdin closes, and again after SIGTERM.
 const exitGrace = time.Second
 
-// HomeField, in what a gateway says of itself, is its home's ID.
+// HomeField has the ID of a gateway's home, in what that says of itself.
 const HomeField = "perch/home"
 
 // ErrHostsItself is the problem of a server that is this home's own gateway.

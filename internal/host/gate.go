@@ -102,7 +102,7 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Calle
 	return nil
 }
 
-// TicketKey, in the _meta of a call to one of perch's own servers, has what [Host.CallerOf] takes.
+// TicketKey has what [Host.CallerOf] takes, in the _meta of a call to one of perch's own servers.
 const TicketKey = "perch/ticket"
 
 // callerKey, beside it, has the caller's name.

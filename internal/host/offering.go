@@ -1,11 +1,12 @@
 package host
 
 import (
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
+
+	"github.com/tidwall/gjson"
 
 	"perch/internal/host/link"
 	"perch/internal/rpc"
@@ -16,9 +17,10 @@ import (
 // it is kept on disk, so that the next run has the tools before the server is up.
 type offering struct {
 	// Fingerprint ties it to the entry that it came from. Without one it is not kept.
-	Fingerprint string            `json:"fingerprint"`
-	Greeting    link.Greeting     `json:"greeting"`
-	Definitions []json.RawMessage `json:"tools"`
+	Fingerprint string        `json:"fingerprint"`
+	Greeting    link.Greeting `json:"greeting"`
+	// Definitions are JSON as text, which keeps each byte: a prompt made from them begins the same in every run.
+	Definitions []string `json:"tools"`
 
 	tools  []Tool
 	byName map[string]int
@@ -29,7 +31,7 @@ const offeringVersion = 1
 func (o *offering) read(s *Server) {
 	o.tools, o.byName = make([]Tool, len(o.Definitions)), make(map[string]int, len(o.Definitions))
 	for i, definition := range o.Definitions {
-		o.tools[i] = toolOf(s, definition)
+		o.tools[i] = toolOf(s, rpc.Raw(gjson.Parse(definition)))
 		o.byName[o.tools[i].Tool] = i
 	}
 }
@@ -43,9 +45,6 @@ func (s *Server) recall() *offering {
 	var kept offering
 	if s.launch.fingerprint == "" || stored.Load(s.offeringPath(), offeringVersion, &kept) != nil || kept.Fingerprint != s.launch.fingerprint {
 		return nil
-	}
-	for i, definition := range kept.Definitions {
-		kept.Definitions[i] = rpc.Compact(definition)
 	}
 	kept.Greeting.Capabilities, kept.Greeting.Info = rpc.Compact(kept.Greeting.Capabilities), rpc.Compact(kept.Greeting.Info)
 	kept.read(s)

@@ -145,7 +145,7 @@ func (s *Server) list(ctx context.Context, conn *connection) (*offering, error) 
 			conn.logf("perch leaves out the tool %s: %v", rpc.ObjectOf(definition).Get("name"), err)
 			continue
 		}
-		offered.Definitions = append(offered.Definitions, definition)
+		offered.Definitions = append(offered.Definitions, rpc.View(definition).Raw)
 	}
 	offered.read(s)
 	s.remember(offered)

@@ -175,12 +175,12 @@ func TestNoticesReachThoseWhoAskedAcrossARestart(t *testing.T) {
 	kit.Must(t, f.host.Restart("old"))
 	kit.Must(t, f.host.Restart("new"))
 	for uri, stream := range streams {
-		var before string
+		var before []string
 		message := stream.next()
 		for ; message.Get("method").Str != rpc.ResourceUpdated; message = stream.next() {
-			before += message.Raw
+			before = append(before, message.Raw)
 		}
-		if kit.Contains(t, before, rpc.ToolsChanged); message.Get("params.uri").Str != uri {
+		if kit.Contains(t, fmt.Sprint(before), rpc.ToolsChanged); message.Get("params.uri").Str != uri {
 			t.Errorf("got %s, want a change of %s", message, uri)
 		}
 	}

@@ -98,7 +98,7 @@ func (c *client) do(method, body string, header http.Header) *reply {
 	kit.Must(c.t, err)
 	request.Header = header
 	request.Header.Set("Accept", "application/json, text/event-stream")
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // by the cleanup
+	response, err := http.DefaultClient.Do(request)
 	kit.Must(c.t, err)
 	c.t.Cleanup(func() { _ = response.Body.Close() })
 	return &reply{response, c.t, bufio.NewReader(response.Body)}

@@ -78,22 +78,21 @@ func textResult(text string, isError bool) json.RawMessage {
 
 // forward tries the servers that may have what a request names, until one does.
 func (c *client) forward(ctx context.Context, offer offer, method string, params rpc.Object, p peer) (result json.RawMessage, err error) {
-	list, key := rpc.Resources, params.Text("uri")
-	rename := func(own string) rpc.Object { return params.With(rpc.Subject(method), own) }
-	switch ref := params.Inner("ref"); {
-	case method == rpc.GetPrompt:
-		list, key = rpc.Prompts, params.Text("name")
-	case method == rpc.Complete:
-		if list, key = rpc.Templates, ref.Text("uri"); ref.Text("type") == "ref/prompt" {
-			list, key = rpc.Prompts, ref.Text("name")
-		}
-		rename = func(own string) rpc.Object {
-			return params.With("ref", ref.With(map[bool]string{true: "name", false: "uri"}[list == rpc.Prompts], own))
-		}
+	subject := params
+	if method == rpc.Complete {
+		subject = params.Inner("ref")
 	}
-	places, firstErr := offer.locate(ctx, list, key)
+	list := rpc.Resources
+	if method == rpc.GetPrompt || subject.Text("type") == "ref/prompt" {
+		list = rpc.Prompts
+	}
+	places, firstErr := offer.locate(ctx, list, subject.Text(list.Key))
 	for _, place := range places {
-		result, err = place.server.Relay(ctx, method, rename(place.key), c.callerAt(place.server, p))
+		renamed := subject.With(list.Key, place.key)
+		if method == rpc.Complete {
+			renamed = params.With("ref", renamed)
+		}
+		result, err = place.server.Relay(ctx, method, renamed, c.callerAt(place.server, p))
 		if err == nil || ctx.Err() != nil {
 			return result, err
 		}

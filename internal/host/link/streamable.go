@@ -77,7 +77,7 @@ func (t *streamable) post(ctx context.Context, m rpc.Message, c *call) (rest io.
 	if c != nil && t.session.IsModern() {
 		rpc.SetMirrors(request.Header, c.Method, c.Params, c.Mirrors)
 	}
-	response, err := t.session.do(t.client, request) //nolint:bodyclose // by follow, or its caller
+	response, err := t.session.do(t.client, request)
 	if err != nil {
 		return nil, err
 	}
