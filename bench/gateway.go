@@ -47,7 +47,7 @@ func (b *bench) gateway() {
 	}
 
 	url, token = b.gatewayTo(fmt.Sprintf("command: %q, args: [stdio]", peer))
-	rate, memory := b.callsASecond(url, token, "peer__echo"), peakMiB(filepath.Join(b.dir, "home"), "serve")
+	rate, memory := b.callsASecond(url, token, "peer__echo"), peakMiB(string(b.home()), "serve")
 	node, programs := kit.Cached(b, "node", "bin", "node"), kit.Cached(b, "npm", "node_modules", ".bin")
 	for name, args := range map[string][]string{
 		"supergateway": {"--stdio", peer + " stdio", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", "{port}"},
@@ -66,7 +66,7 @@ func (b *bench) gateway() {
 // gatewayTo starts a daemon that hosts one server, "peer".
 func (b *bench) gatewayTo(fields string) (url, token string) {
 	run(b.command("down"))
-	kit.Write(b, filepath.Join(b.dir, "home", "config.yaml"), "mcp: {servers: [{name: peer, "+fields+"}]}")
+	kit.Write(b, b.home().Config(), "mcp: {servers: [{name: peer, "+fields+"}]}")
 	access := gjson.Parse(run(b.command("gateway", "token", "--json")))
 	return access.Get("url").Str, access.Get("token").Str
 }

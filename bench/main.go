@@ -2,7 +2,7 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [soak]
+//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak]
 //
 // generation and search need what scripts/test leaves in its cache, and search needs a corpus.
 package main
@@ -35,7 +35,7 @@ func main() {
 		measure func()
 	}{
 		{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation},
-		{"search", b.search}, {"gateway", b.gateway}, {"soak", b.soak},
+		{"search", b.search}, {"gateway", b.gateway}, {"scale", b.scale}, {"limits", b.limits}, {"soak", b.soak},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			part.measure()

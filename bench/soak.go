@@ -4,14 +4,12 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 
-	"perch/internal/home"
 	"perch/internal/testkit/soak"
 )
 
 func (b *bench) soak() {
-	rig := soak.Rig{T: b, Home: home.Home(filepath.Join(b.dir, "home")), Command: b.command}
+	rig := soak.Rig{T: b, Home: b.home(), Command: b.command}
 	const rounds, calls, callers = 200, 100_000, 64
 	report(fmt.Sprintf("Lost to %d kills at random moments", rounds), "none", "none", "of %d acknowledged messages, settings and tokens", rig.Kills(rounds))
 

@@ -39,6 +39,8 @@ func tooDeep(line []byte) *limitError {
 type lineReader struct {
 	in      *bufio.Reader
 	maxSize int
+	// skipping says that the rest of the present line is to be dropped.
+	skipping bool
 }
 
 func newLineReader(r io.Reader) *lineReader {
@@ -63,6 +65,10 @@ func (r *lineReader) next() ([]byte, error) {
 }
 
 func (r *lineReader) read() ([]byte, error) {
+	for r.skipping {
+		_, err := r.in.ReadSlice('\n')
+		r.skipping = errors.Is(err, bufio.ErrBufferFull)
+	}
 	var line []byte
 	var tooLarge *limitError
 	for {
@@ -70,6 +76,10 @@ func (r *lineReader) read() ([]byte, error) {
 		line = append(line, piece...)
 		if tooLarge == nil && len(bytes.TrimRight(line, "\r\n")) > r.maxSize {
 			tooLarge = &limitError{limit: fmt.Sprintf("%d MiB", r.maxSize>>20), head: bytes.Clone(line[:keptEnd])}
+			if _, known := findID(tooLarge.head, nil); known { // its call need not wait for an end that may never come
+				r.skipping = errors.Is(err, bufio.ErrBufferFull)
+				return nil, tooLarge
+			}
 		}
 		if tooLarge != nil {
 			line = bytes.Clone(line[max(0, len(line)-keptEnd):])

@@ -42,7 +42,10 @@ func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) error {
 		line, err := lines.read()
 		if tooLarge, ok := errors.AsType[*limitError](err); ok {
 			tooLarge.head = bytes.TrimPrefix(tooLarge.head, []byte("data:"))
-			event.Err, err, line = tooLarge, nil, []byte(":")
+			if event = (Event{}); !receive(Event{Err: tooLarge}) {
+				return nil
+			}
+			continue
 		}
 		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), "\r\n")
 		field, value, _ := bytes.Cut(line, []byte(":"))

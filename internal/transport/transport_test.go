@@ -45,6 +45,15 @@ func TestLinesSurviveWhatIsPastALimit(t *testing.T) {
 	}
 }
 
+func TestAReplyWithoutEndFailsItsCallAtOnce(t *testing.T) {
+	rest := strings.NewReader(`{"id":7,"result":"` + strings.Repeat(".", 3<<20))
+	reader := newLineReader(rest)
+	reader.maxSize = 1 << 20
+	if _, err := reader.next(); rest.Len() == 0 || !strings.Contains(err.Error(), "limit of 1 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestGuards(t *testing.T) {
 	for _, tc := range []struct {
 		method, host, origin, site string
