@@ -2,7 +2,7 @@
 # Keep secrets out of this file: put NAME=value in .env beside it, and write "${env:NAME}" here.
 version: 1
 
-## MCP servers give the model its tools. Edits take effect with the next message.
+## MCP servers give the model its tools. `perch servers add` and `perch servers import` write them here.
 # mcp:
 #   servers:
 #     - name: files
