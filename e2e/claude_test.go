@@ -88,3 +88,11 @@ func TestTheClaudeCLIIsHandedTheServersThemselves(t *testing.T) {
 	u.run("chat", "--brain", "direct", u.note("ungated"))
 	u.expectNotes("ungated")
 }
+
+func TestAKeyThatTheClaudeCLISawStaysOutOfTheHistory(t *testing.T) {
+	t.Parallel()
+	u, api := newUser(t), kit.NewBrain(t)
+	kit.Write(t, u.home.Secrets(), "API_KEY=s3cret-42\n")
+	u.withClaude(api, "}", `{name: s, env: {KEY: "${API_KEY}"}, `+kit.MCPServer(t)+"}")
+	kit.Contains(t, u.json("chat", "call mcp__s__env {}").Get("tool_calls").Raw, "KEY=[secret]")
+}

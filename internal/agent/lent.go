@@ -97,7 +97,7 @@ func (l *loan) returned(ctx context.Context, step brain.Message) error {
 	if i < 0 {
 		return nil
 	}
-	lent, result := l.running[i], Result{Text: step.Text, IsError: step.IsError}
+	lent, result := l.running[i], Result{Text: l.tools.Conceal(step.Text), IsError: step.IsError}
 	l.calls.Change(func() { l.running = slices.Delete(l.running, i, i+1) })
 	for _, image := range step.Images {
 		result.Images = append(result.Images, image.Data)

@@ -17,6 +17,8 @@ type Tools interface {
 	Call(ctx context.Context, name string, arguments json.RawMessage, caller Caller) Result
 	// Read returns the contents of a server's resource.
 	Read(ctx context.Context, server, uri string) (Result, error)
+	// Conceal cuts the servers' keys from a result that a brain has fetched itself.
+	Conceal(text string) string
 	// Lend returns the servers as entries of an --mcp-config, by name, which hold until revoke.
 	// They lead through the gate, with the caller that callerOf gives for a tool's name; direct ones do not.
 	Lend(ctx context.Context, direct bool, callerOf func(name string) Caller) (entries map[string]json.RawMessage, revoke func(), err error)

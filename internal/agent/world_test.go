@@ -221,3 +221,5 @@ func toolNames(request brain.Request) string {
 	}
 	return strings.Join(names, " ")
 }
+
+func (*world) Conceal(text string) string { return text }

@@ -68,6 +68,8 @@ func (t hostedTools) Read(ctx context.Context, server, uri string) (agent.Result
 	return agentResult(t.host.Conceal(result)), err
 }
 
+func (t hostedTools) Conceal(text string) string { return t.host.Conceal(host.Result{Text: text}).Text }
+
 func agentResult(result host.Result) agent.Result {
 	return agent.Result{Text: result.Text, IsError: result.IsError, Images: result.Images, Structured: result.Structured}
 }
