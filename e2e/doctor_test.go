@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -42,9 +43,11 @@ func TestDoctorFindsEachFaultOfTheModelAndItsMendWorks(t *testing.T) {
 	u.expectNoProcess()
 
 	file := u.path("perch-models", "o--r", "r-Q4_K_M.gguf")
+	kit.Must(t, os.Chtimes(file, time.Time{}, time.Unix(1, 0)))
+	kit.Contains(t, u.diagnose(), "warning model: a file in", "was modified")
 	kit.Write(t, file, "damaged")
 	kit.Script(t, u.path("bin"), "llama-server", "echo 'libgomp.so.1: not found'; exit 127")
-	kit.Contains(t, u.diagnose(), "broken model: a file in", "has changed", "broken engine:", "libgomp.so.1: not found → run `perch setup`")
+	kit.Contains(t, u.diagnose(), "broken model: a file in", "wrong size", "broken engine:", "libgomp.so.1: not found → run `perch setup`")
 	kit.Must(t, os.Remove(file))
 	kit.Contains(t, u.diagnose(), "broken model: "+file+" is gone → run `perch setup`")
 	u.setEngine()

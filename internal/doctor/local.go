@@ -45,7 +45,8 @@ func (d *doctor) model(context.Context) (checks []Check) {
 		err = record.CheckWeights()
 	}
 	if err != nil {
-		return append(checks, told("model", Broken, err.Error(), runSetup)...)
+		status := map[bool]Status{true: Warning, false: Broken}[errors.Is(err, setup.ErrTouched)]
+		return append(checks, told("model", status, err.Error(), runSetup)...)
 	}
 	return append(checks, fine("model", "%s, in %s", record.Model, record.Weights[0])...)
 }

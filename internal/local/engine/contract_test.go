@@ -41,8 +41,13 @@ func TestContractWithTheStarter(t *testing.T) {
 				kit.Fails(t, err, string(program.Kind), "load")
 			})
 
+			before, err := os.Stat(launch.Weights)
+			kit.Must(t, err)
 			server, err := program.Start(t.Context(), launch)
 			kit.Must(t, err)
+			if after, err := os.Stat(launch.Weights); err != nil || !after.ModTime().Equal(before.ModTime()) {
+				t.Error("the weights were touched, so they no longer count as verified")
+			}
 			if info := server.Info(); info.Context != contextSize || info.NativeTools || info.Vision {
 				t.Errorf("got %+v", info)
 			}

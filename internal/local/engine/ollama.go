@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -100,6 +101,10 @@ func (s *ollamaServer) register(ctx context.Context, launch Launch) (gjson.Resul
 	files, err := s.link(launch.Weights)
 	if err != nil {
 		return gjson.Result{}, err
+	}
+	// Ollama touches the file through its link, and a new time would make it count as unverified.
+	if before, err := os.Stat(launch.Weights); err == nil {
+		defer os.Chtimes(launch.Weights, time.Time{}, before.ModTime()) //nolint:errcheck // the file is then hashed again
 	}
 	renderer := ollamaRenderer(launch.Traits)
 	create := func(template string) (gjson.Result, error) {

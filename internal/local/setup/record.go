@@ -86,16 +86,23 @@ func (r *Record) Missing() string {
 	return ""
 }
 
+// ErrTouched reports a file of the model whose time has changed, though perhaps not its content.
+var ErrTouched = errors.New("was modified after it was verified; run `perch setup`, which checks it")
+
 // CheckWeights fails if one of the model's files is gone, or has changed since its hash was checked.
 func (r *Record) CheckWeights() error {
 	if missing := r.Missing(); missing != "" && missing != r.EnginePath {
 		return fmt.Errorf("%s is gone; run `perch setup` to get it again", missing)
 	}
 	place, err := openFolder(r.ModelDir)
-	if err != nil || r.ModelDir == "" || place.Model != r.Model || place.complete() {
+	switch {
+	case err != nil || r.ModelDir == "" || place.Model != r.Model || place.complete():
 		return err // a file of the user's own has no receipt
+	case !place.Checkpoint && place.onDisk() != totalSize(place.files()):
+		return fmt.Errorf("a file in %s has the wrong size; run `perch setup` to get it again", r.ModelDir)
+	default:
+		return fmt.Errorf("a file in %s %w", r.ModelDir, ErrTouched)
 	}
-	return fmt.Errorf("a file in %s has changed since it was verified; run `perch setup`, which checks it and fetches what is wrong", r.ModelDir)
 }
 
 // Satisfies reports whether the install is whole, and is what options and PERCH_ENGINE ask for.
