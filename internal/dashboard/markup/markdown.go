@@ -1,0 +1,148 @@
+// Package markup turns text that perch does not trust into HTML in which it
+// stays text: Markdown, highlighted code, and the changes between two renderings.
+package markup
+
+import (
+	"bytes"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	tables "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// converter does not know HTML, so markup in an answer is shown as the text that it is.
+var converter = sync.OnceValue(func() goldmark.Markdown {
+	parsesHTML := func(p util.PrioritizedValue) bool {
+		return p.Value == parser.NewHTMLBlockParser() || p.Value == parser.NewRawHTMLParser()
+	}
+	return goldmark.New(
+		goldmark.WithParser(parser.NewParser(
+			parser.WithBlockParsers(slices.DeleteFunc(parser.DefaultBlockParsers(), parsesHTML)...),
+			parser.WithInlineParsers(slices.DeleteFunc(parser.DefaultInlineParsers(), parsesHTML)...),
+			parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
+			parser.WithASTTransformers(util.Prioritized(tamer{}, 1000)),
+		)),
+		goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(ownNodes{}, 0))),
+		goldmark.WithExtensions(
+			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), // the content policy forbids inline styles
+			extension.Strikethrough, extension.TaskList,
+		),
+	)
+})
+
+// Markdown renders source. The result holds no script, and fetches nothing.
+func Markdown(source string) template.HTML {
+	html := bytes.NewBuffer(make([]byte, 0, 2*len(source)))
+	_ = converter().Convert([]byte(source), html) // only a writer can make it fail
+	return template.HTML(html.String())
+}
+
+// tamer turns images into links, since fetching one would let a model send the
+// chat to any server. A link leads to the web in a new tab, or else is plain text.
+type tamer struct{}
+
+func (tamer) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
+	var links []ast.Node
+	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		switch kind := node.Kind(); {
+		case !entering:
+		case kind == ast.KindImage || kind == ast.KindLink || kind == ast.KindAutoLink:
+			links = append(links, node)
+		case kind == tables.KindTable:
+			node.SetAttributeString("tabindex", []byte("0")) // a wide one scrolls
+		}
+		return ast.WalkContinue, nil
+	})
+	for _, node := range links {
+		link := asLink(node, reader.Source())
+		parent := node.Parent()
+		parent.ReplaceChild(parent, node, link)
+		if leadsOut(link.Destination) && !withinLink(link) {
+			link.SetAttributeString("target", []byte("_blank"))
+			link.SetAttributeString("rel", []byte("noopener noreferrer"))
+			continue
+		}
+		for link.HasChildren() {
+			parent.InsertBefore(parent, link, link.FirstChild())
+		}
+		parent.RemoveChild(parent, link)
+	}
+}
+
+// asLink moves what an image or a link of any kind says into a new link.
+func asLink(node ast.Node, source []byte) *ast.Link {
+	link := ast.NewLink()
+	switch node := node.(type) {
+	case *ast.Link:
+		link.Destination, link.Title = node.Destination, node.Title
+	case *ast.Image:
+		link.Destination = node.Destination
+		link.AppendChild(link, ast.NewString([]byte("Image: ")))
+	case *ast.AutoLink:
+		if link.Destination = node.URL(source); node.AutoLinkType == ast.AutoLinkEmail {
+			link.Destination = append([]byte("mailto:"), link.Destination...)
+		}
+		link.AppendChild(link, ast.NewString(node.Label(source)))
+	}
+	for node.HasChildren() {
+		link.AppendChild(link, node.FirstChild())
+	}
+	return link
+}
+
+func leadsOut(destination []byte) bool {
+	address, err := url.Parse(string(util.URLEscape(destination, true)))
+	return err == nil && (address.Scheme == "mailto" || address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"))
+}
+
+func withinLink(node ast.Node) bool {
+	for node = node.Parent(); node != nil; node = node.Parent() {
+		if node.Kind() == ast.KindLink {
+			return true
+		}
+	}
+	return false
+}
+
+// ownNodes renders code with a button that copies it, and a task's box with a name.
+type ownNodes struct{}
+
+func (ownNodes) RegisterFuncs(register renderer.NodeRendererFuncRegisterer) {
+	code := func(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if entering {
+			var language string
+			if fenced, ok := node.(*ast.FencedCodeBlock); ok {
+				language = string(fenced.Language(source))
+			}
+			_, _ = w.WriteString(string(CodeBlock(language, string(node.Lines().Value(source)))))
+		}
+		return ast.WalkSkipChildren, nil
+	}
+	register.Register(ast.KindFencedCodeBlock, code)
+	register.Register(ast.KindCodeBlock, code)
+	register.Register(tables.KindTaskCheckBox, func(w util.BufWriter, _ []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if entering && node.(*tables.TaskCheckBox).IsChecked {
+			_, _ = w.WriteString(`<input type="checkbox" aria-label="Done" disabled checked> `)
+		} else if entering {
+			_, _ = w.WriteString(`<input type="checkbox" aria-label="To do" disabled> `)
+		}
+		return ast.WalkContinue, nil
+	})
+}
+
+// CodeBlock is [Code] under a bar with the language's name, and a button that copies it.
+func CodeBlock(language, source string) template.HTML {
+	return template.HTML(`<div class="code"><div class="code-bar"><span>`+template.HTMLEscapeString(language)+
+		`</span><button type="button" class="quiet small" data-copy=".code">Copy</button></div>`) +
+		Code(language, strings.TrimSuffix(source, "\n")) + "</div>"
+}
