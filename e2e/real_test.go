@@ -18,7 +18,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/shirou/gopsutil/v4/process"
 	"github.com/tidwall/gjson"
@@ -26,6 +25,7 @@ import (
 	"perch/internal/logfile"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/browse"
 )
 
 // newConnectedUser reaches the real hub and conda-forge, and has Node and a conda tool but no engine.
@@ -67,17 +67,18 @@ func TestTheMainJobWithTheStarter(t *testing.T) {
 
 	t.Run("perch chat calls a tool", func(t *testing.T) { testRealToolCall(t, u, prompt) })
 	t.Run("the dashboard calls a tool", func(t *testing.T) {
-		page := openPage(t, strings.TrimSpace(kit.Read(u.path("opened"))))
-		for try := 0; page.eval(`document.querySelector(".call") != null`) != true; try++ {
+		page := browse.Open(t, strings.TrimSpace(kit.Read(u.path("opened"))))
+		for try := 0; page.Eval(`document.querySelector(".call") != null`) != true; try++ {
 			if try == 3 {
-				t.Fatalf("the model called no tool:\n%s", page.eval(`document.querySelector("#transcript").innerText`))
+				t.Fatalf("the model called no tool:\n%s", page.Eval(`document.querySelector("#turns").innerText`))
 			}
-			page.do(chromedp.Navigate(u.status("dashboard.url")))
-			page.say(prompt)
-			page.await(`document.querySelector(".approval, .answer, .fault") != null && document.querySelector(".call.running") == null`)
+			page.Go("/").Say(prompt)
+			kit.Eventually(t, "the model has answered", func() bool {
+				return page.Eval(`document.querySelector(".approval, .answer, #turns .alert") != null && document.querySelector(".call.running") == null`) == true
+			})
 		}
-		page.eval(`document.querySelector("#stop").click()`)
-		page.await(`document.querySelector("#stop").hidden`)
+		page.Eval(`document.querySelector("#stop").click()`)
+		page.Sees("#send", "")
 	})
 	t.Run("the official SDKs", func(t *testing.T) {
 		script := exec.Command("node", "sdk_clients.cjs", u.status("server.urls.openai_base_url"), u.status("server.urls.anthropic_base_url"))

@@ -44,12 +44,12 @@ func (a *app) serveCommand() *cobra.Command {
 		defer log.Close()
 		slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))
 		if background {
-			return daemon.Run(ctx, a.Home, daemon.Options{})
+			return daemon.Run(ctx, a.Home, daemon.Options{Install: a.SpawnInstall})
 		}
 		if _, err := a.settings(); err != nil {
 			return err
 		}
-		return daemon.Run(ctx, a.Home, daemon.Options{StartModel: true, Ready: func(running api.Daemon) {
+		return daemon.Run(ctx, a.Home, daemon.Options{StartModel: true, Install: a.SpawnInstall, Ready: func(running api.Daemon) {
 			a.print("perch serves the dashboard at %s; `perch open` signs you in.", running.DashboardURL)
 		}})
 	})

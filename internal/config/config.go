@@ -4,6 +4,8 @@ package config
 
 import (
 	"fmt"
+	"net/netip"
+	"strings"
 	"time"
 
 	"perch/internal/home"
@@ -51,14 +53,25 @@ func (l *Local) validate() error {
 	return nil
 }
 
+const loopback = "127.0.0.1"
+
 // Dashboard says where the dashboard listens.
 type Dashboard struct {
 	Port int `yaml:"port"`
+	// Host is its IP address. Names are the host names that it answers to besides localhost, such as a proxy's.
+	Host  string   `yaml:"host"`
+	Names []string `yaml:"names"`
 }
 
 func (d *Dashboard) validate() error {
 	if d.Port < 1 || d.Port > 65535 {
 		return fmt.Errorf("dashboard.port is %d; use a port from 1 to 65535", d.Port)
+	}
+	if d.Host == "" || strings.EqualFold(d.Host, "localhost") {
+		d.Host = loopback
+	}
+	if _, err := netip.ParseAddr(d.Host); err != nil {
+		return fmt.Errorf("dashboard.host is %q; use an IP address such as 0.0.0.0, and list host names under dashboard.names", d.Host)
 	}
 	return nil
 }
@@ -68,7 +81,7 @@ func Default() *Config {
 	return &Config{
 		Version:   formatVersion,
 		Local:     Local{IdleTimeout: 30 * time.Minute},
-		Dashboard: Dashboard{Port: 8787},
+		Dashboard: Dashboard{Port: 8787, Host: loopback},
 	}
 }
 

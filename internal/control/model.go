@@ -53,6 +53,8 @@ func (c Control) Install(ctx context.Context, options setup.Options, start bool,
 	if err != nil {
 		return err
 	}
+	ctx, stop := job.Cancellable(ctx)
+	defer stop()
 	defer func() {
 		if err != nil {
 			err = cmp.Or(ctx.Err(), err) // an interruption shows as many other failures

@@ -38,6 +38,8 @@ type Options struct {
 	StartModel bool
 	// Ready, if set, is called once the daemon answers.
 	Ready func(api.Daemon)
+	// Install starts an install for the dashboard, as a process of its own.
+	Install func(ctx context.Context, options setup.Options, start bool) (pid int, err error)
 }
 
 // LockPath is the file that a home's daemon holds locked while it lives.
@@ -86,18 +88,20 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 		return err
 	}
 	defer db.Close()
-	web, err := transport.ListenFrom(transport.Loopback, cfg.Dashboard.Port)
+	web, err := listenWeb(cfg.Dashboard)
 	if err != nil {
-		return fmt.Errorf("cannot serve the dashboard: %w; set dashboard.port in %s", err, h.Config())
+		return fmt.Errorf("cannot serve the dashboard: %w; set dashboard.port or dashboard.host in %s", err, h.Config())
 	}
-	defer web.Close()
+	for _, listener := range web {
+		defer listener.Close()
+	}
 	socket, err := transport.ListenSocket(h.Socket())
 	if err != nil {
 		return fmt.Errorf("cannot open the daemon's socket: %w", err)
 	}
 	defer socket.Close()
 
-	d := &daemon{home: h, port: transport.Port(web), settingsFiles: [2]string{h.Config(), h.Secrets()}, model: local.NewRunner(h), host: host.New(h, db)}
+	d := &daemon{home: h, port: transport.Port(web[0]), settingsFiles: [2]string{h.Config(), h.Secrets()}, model: local.NewRunner(h), host: host.New(h, db)}
 	if d.gateway, err = gateway.New(h, d.host, d.refresh); err != nil {
 		return err
 	}
@@ -110,10 +114,11 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	d.buildAgent(chats)
 	d.host.Desk.Sampler = d.sample
 	d.dashboard = dashboard.New(dashboard.Options{
-		Home: h, Port: transport.Port(web), DB: db, Agent: d.agent, History: chats, Overview: d.overview,
+		Home: h, Address: config.Dashboard{Host: cfg.Dashboard.Host, Port: d.port, Names: cfg.Dashboard.Names}, DB: db, Settings: d.reload, Install: options.Install,
+		Agent: d.agent, History: chats, Brains: d.brains, Loops: d.loops, Host: d.host, Model: d.model,
 	})
-	if port := transport.Port(web); port != cfg.Dashboard.Port {
-		d.portNote = fmt.Sprintf("Port %d is taken, so the dashboard is on %d; dashboard.port in config.yaml chooses another.", cfg.Dashboard.Port, port)
+	if d.port != cfg.Dashboard.Port {
+		d.portNote = fmt.Sprintf("Port %d is taken, so the dashboard is on %d; dashboard.port in config.yaml chooses another.", cfg.Dashboard.Port, d.port)
 	}
 	defer d.closeWings()
 	if options.StartModel {
@@ -126,7 +131,10 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 		return err
 	}
 
-	servers := []*http.Server{transport.Serve(web, d.host.Callbacks(d.withGateway(d.dashboard))), transport.Serve(socket, d.routes())}
+	servers := []*http.Server{transport.Serve(socket, d.routes())}
+	for _, listener := range web {
+		servers = append(servers, transport.Serve(listener, d.host.Callbacks(d.withGateway(d.dashboard))))
+	}
 	slog.Info("the daemon started", "version", version.String(), "pid", os.Getpid(), "dashboard", d.dashboard.URL())
 	if options.Ready != nil {
 		options.Ready(d.describe())
@@ -168,20 +176,4 @@ func (d *daemon) describe() api.Daemon {
 		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy() || d.python.Busy(),
 		GatewayURL: d.gatewayURL(""), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
 	}
-}
-
-func (d *daemon) overview() dashboard.Overview {
-	cfg, err := d.reload()
-	var route config.Route
-	if err == nil {
-		route, err = cfg.LLM.ChatRoute("")
-	}
-	view := dashboard.Overview{Brain: route.String(), Model: d.model.Status(), Servers: d.host.Servers()}
-	if err != nil {
-		view.Problem = err.Error()
-	}
-	if record, err := setup.Load(d.home); err == nil {
-		view.Installed, view.Advice = record.Model, record.BetterModel()
-	}
-	return view
 }

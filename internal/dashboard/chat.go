@@ -1,95 +1,142 @@
 package dashboard
 
 import (
-	"encoding/json"
-	"errors"
+	"cmp"
+	"context"
+	"io"
+	"mime"
 	"net/http"
-	"time"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
-	"perch/internal/transport"
 )
 
-const (
-	listedChats = 50
-	// frame is the least time between two updates of a page, each of which renders a whole block.
-	frame = 30 * time.Millisecond
-)
+// shownTurns is how many turns a chat opens with. Earlier ones come as the reader scrolls.
+const shownTurns = 12
 
-type sidebarView struct {
-	Overview
-	Chats      []history.Chat
-	Current    string
-	ConfigPath string
+type chatView struct {
+	history.Chat
+	turns
+	// Brain is the route of chat.
+	Brain string
+	// Found is the turn that a search led to.
+	Found   int64
+	Welcome *welcomeView
 }
 
-func (d *Dashboard) sidebarView(r *http.Request, current string) sidebarView {
-	view := sidebarView{Overview: d.options.Overview(), Current: current, ConfigPath: d.options.Home.Config()}
-	var err error
-	if view.Chats, err = d.options.History.Recent(r.Context(), listedChats); err != nil {
-		view.Problem = "The chats cannot be read: " + err.Error()
+// turns are a stretch of a chat.
+type turns struct {
+	ChatID string
+	Turns  []*turn
+	// Earlier is where the stretch before this one ends, or zero if there is none.
+	Earlier int64
+}
+
+func chatScreen(v *visit, view chatView) screen {
+	route, _ := v.settings.LLM.ChatRoute("") // a turn tells what is wrong with it
+	view.Brain = cmp.Or(route.String(), "no brain")
+	return screen{Title: cmp.Or(view.Title, "New chat"), Section: "chat", Script: "chat.js", template: "chat", data: view}
+}
+
+func (d *Dashboard) newChat(v *visit) (screen, error) {
+	return chatScreen(v, chatView{Welcome: d.welcome(v)}), nil
+}
+
+func (d *Dashboard) chat(v *visit) (_ screen, err error) {
+	var view chatView
+	if view.Chat, err = d.storedChat(v.Request); err != nil {
+		return screen{}, err
 	}
-	return view
-}
-
-func (d *Dashboard) page(w http.ResponseWriter, r *http.Request) {
-	writeHTML(w, http.StatusOK, "page", d.sidebarView(r, r.PathValue("chat")))
-}
-
-func (d *Dashboard) sidebar(w http.ResponseWriter, r *http.Request) {
-	writeHTML(w, http.StatusOK, "sidebar", d.sidebarView(r, r.URL.Query().Get("chat")))
-}
-
-// update tells a page to draw the block at Index of the stream's transcript.
-type update struct {
-	ChatID string `json:"chat"`
-	Index  int    `json:"index"`
-	HTML   string `json:"html"`
-}
-
-// followChat sends a whole chat, and then the turn that it is in, if any.
-func (d *Dashboard) followChat(w http.ResponseWriter, r *http.Request) {
-	page, err := d.options.Agent.Open(r.Context(), r.PathValue("chat"), history.Span{})
-	if errors.Is(err, history.ErrNoChat) {
-		http.Error(w, "There is no such chat. Start a new one.", http.StatusNotFound)
-		return
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	stream(w, r, r.PathValue("chat"), page.Past, page.Running)
-}
-
-func (d *Dashboard) startTurn(w http.ResponseWriter, r *http.Request) {
-	var message struct{ Chat, Prompt string }
-	if !readJSON(w, r, &message) {
-		return
-	}
-	turn, err := d.options.Agent.Start(r.Context(), "dashboard", agent.Request{ChatID: message.Chat, Prompt: message.Prompt, Consent: agent.AskPerson})
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusConflict)
-		return
-	}
-	stream(w, r, turn.ChatID, nil, turn)
-}
-
-func stream(w http.ResponseWriter, r *http.Request, chatID string, past []agent.Event, turn *agent.Turn) {
-	events := transport.NewEvents(w)
-	var shown transcript
-	draw := func(fresh []agent.Event) {
-		for i := shown.add(fresh); i < len(shown); i++ {
-			events.Send("", update{ChatID: chatID, Index: i, HTML: render("block", shown[i])})
+	if !v.live {
+		span := history.Span{Turns: shownTurns}
+		if at := number(v.FormValue("at")); at > 0 {
+			if view.Found = d.promptBefore(v.Context(), view.ID, at+1); view.Found > 0 {
+				span = history.Span{After: view.Found - 1}
+			}
+		}
+		if view.turns, _, err = d.openTurns(v.Context(), view.ID, span); err != nil {
+			return screen{}, err
 		}
 	}
-	draw(past)
-	if turn != nil {
-		_ = turn.Follow(r.Context(), func(fresh []agent.Event) {
-			draw(fresh)
-			time.Sleep(frame)
-		})
+	page := chatScreen(v, view)
+	page.follow = func(ctx context.Context, send func(...update)) {
+		(&follower{Dashboard: d, chat: view.ID, last: number(v.Header.Get("Perch-Last")), send: send}).run(ctx, asksOnce(v.Request))
 	}
+	return page, nil
+}
+
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+func (d *Dashboard) storedChat(r *http.Request) (history.Chat, error) {
+	return d.options.History.Chat(r.Context(), r.PathValue("chat"))
+}
+
+// promptBefore is the id of the last prompt before a message, or zero.
+func (d *Dashboard) promptBefore(ctx context.Context, chat string, id int64) int64 {
+	if messages, _ := d.options.History.Messages(ctx, chat, history.Span{Before: max(id, 1), Turns: 1}); len(messages) > 0 {
+		return messages[0].ID
+	}
+	return 0
+}
+
+// openTurns returns the turns that span selects. The last is as far as it has come, if it still runs.
+func (d *Dashboard) openTurns(ctx context.Context, chat string, span history.Span) (turns, *running, error) {
+	page, err := d.options.Agent.Open(ctx, chat, span)
+	opened := turns{ChatID: chat, Turns: foldTurns(chat, page.Past), Earlier: page.Earlier}
+	if err != nil || page.Running == nil {
+		return opened, nil, err
+	}
+	current := join(page.Running)
+	opened.Turns = append(opened.Turns, current.turn)
+	return opened, current, nil
+}
+
+func (d *Dashboard) earlierTurns(r *http.Request) (turns, error) {
+	opened, _, err := d.openTurns(r.Context(), r.PathValue("chat"), history.Span{Before: max(number(r.FormValue("before")), 1), Turns: 2 * shownTurns})
+	return opened, err
+}
+
+func (d *Dashboard) sendMessage(r *http.Request) (outcome, error) {
+	attachments, err := attachmentsOf(r)
+	if err != nil {
+		return outcome{}, err
+	}
+	started, err := d.options.Agent.Start(r.Context(), "dashboard", agent.Request{
+		ChatID: field(r, "chat"), Prompt: r.FormValue("prompt"), Attachments: attachments, Brain: field(r, "brain"),
+		Replaces: number(field(r, "replaces")), Retry: r.Form.Has("retry"), Consent: agent.AskPerson,
+	})
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{Value: started.ChatID}, nil
+}
+
+func attachmentsOf(r *http.Request) (attachments []agent.Attachment, err error) {
+	for _, resource := range r.Form["resource"] {
+		server, uri, _ := strings.Cut(resource, "\n")
+		attachments = append(attachments, agent.Attachment{Server: server, URI: uri})
+	}
+	if r.MultipartForm == nil {
+		return attachments, nil
+	}
+	for _, upload := range r.MultipartForm.File["file"] {
+		file, err := upload.Open()
+		if err != nil {
+			return nil, err
+		}
+		data, err := io.ReadAll(file)
+		if _ = file.Close(); err != nil {
+			return nil, err
+		}
+		attachments = append(attachments, agent.Attachment{Name: upload.Filename, Data: data})
+	}
+	return attachments, nil
 }
 
 func (d *Dashboard) stopTurn(w http.ResponseWriter, r *http.Request) {
@@ -99,25 +146,55 @@ func (d *Dashboard) stopTurn(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (d *Dashboard) decide(w http.ResponseWriter, r *http.Request) {
-	var verdict struct {
-		Call string
-		agent.Decision
-	}
-	if !readJSON(w, r, &verdict) {
-		return
-	}
-	if err := d.options.Agent.Running(r.PathValue("chat")).Decide(verdict.Call, verdict.Decision); err != nil {
-		http.Error(w, err.Error(), http.StatusConflict)
-		return
-	}
-	w.WriteHeader(http.StatusNoContent)
+func (d *Dashboard) renameChat(r *http.Request) (outcome, error) {
+	return outcome{}, d.options.History.Rename(r.Context(), r.PathValue("chat"), field(r, "heading"))
 }
 
-func readJSON(w http.ResponseWriter, r *http.Request, v any) bool {
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, transport.MaxMessageSize)).Decode(v)
-	if err != nil {
-		http.Error(w, "The request cannot be read: "+err.Error(), http.StatusBadRequest)
+func (d *Dashboard) deleteChat(r *http.Request) (outcome, error) {
+	return outcome{Go: "/"}, d.options.Agent.Delete(r.Context(), r.PathValue("chat"))
+}
+
+func (d *Dashboard) exportChat(w http.ResponseWriter, r *http.Request) {
+	chat, _ := d.storedChat(r) // the export fails as this does
+	text, err := d.options.Agent.Export(r.Context(), r.PathValue("chat"))
+	if err == nil {
+		words := strings.FieldsFunc(chat.Title, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+		name := cmp.Or(strings.Join(words[:min(len(words), 8)], "-"), "chat") + ".md"
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	}
-	return err == nil
+	serveStored(w, "text/markdown; charset=utf-8", []byte(text), err)
+}
+
+// answerText is the Markdown of one turn's answer, to be copied.
+func (d *Dashboard) answerText(w http.ResponseWriter, r *http.Request) {
+	id := number(r.FormValue("turn"))
+	opened, _, err := d.openTurns(r.Context(), r.PathValue("chat"), history.Span{After: id - 1})
+	var parts []string
+	if len(opened.Turns) > 0 && opened.Turns[0].ID == id {
+		for _, b := range opened.Turns[0].Blocks {
+			if b.Kind == agent.Said {
+				parts = append(parts, b.Text())
+			}
+		}
+	}
+	serveStored(w, "text/plain; charset=utf-8", []byte(strings.Join(parts, "\n\n")), err)
+}
+
+func (d *Dashboard) wholeResult(w http.ResponseWriter, r *http.Request) {
+	text, err := d.options.History.Result(r.Context(), r.PathValue("chat"), r.FormValue("call"))
+	serveStored(w, "text/plain; charset=utf-8", []byte(text), err)
+}
+
+func (d *Dashboard) image(w http.ResponseWriter, r *http.Request) {
+	image, err := d.options.History.Image(r.Context(), r.PathValue("image"))
+	serveStored(w, image.MediaType, image.Data, err)
+}
+
+func serveStored(w http.ResponseWriter, mediaType string, data []byte, err error) {
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", mediaType)
+	_, _ = w.Write(data)
 }

@@ -1,53 +1,52 @@
 // Package dashboard is perch in a browser. Whoever drives it can run tools, so
 // every route but the login needs a session, and text from models and servers
 // is escaped before it reaches a page.
+//
+// The daemon renders everything. A page is a template and a view of the state,
+// and its own URL, asked for as a stream, sends each part again when that changes.
+// A form posts to an action under /api/.
 package dashboard
 
 import (
-	"bytes"
+	"context"
 	"database/sql"
-	"embed"
 	"fmt"
-	"html/template"
-	"log/slog"
+	"net"
 	"net/http"
-	"sync"
+	"net/url"
+	"slices"
+	"strings"
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
+	"perch/internal/agent/loops"
+	"perch/internal/agent/routing"
+	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/local"
+	"perch/internal/local/setup"
 	"perch/internal/transport"
+	"perch/internal/watch"
 )
-
-//go:embed templates static
-var files embed.FS
-
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"markdown": markdown, "indent": indentJSON}).ParseFS(files, "templates/*.html"))
-})
 
 // Options are what the dashboard shows and drives.
 type Options struct {
-	Home     home.Home
-	Port     int
-	DB       *sql.DB
-	Agent    *agent.Agent
-	History  *history.Store
-	Overview func() Overview
-}
+	Home home.Home
+	// Address is where it listens, with the port that it really got.
+	Address config.Dashboard
+	DB      *sql.DB
+	// Settings reads config.yaml, and applies it.
+	Settings func() (*config.Config, error)
+	// Install starts an install as a process that outlives the daemon.
+	Install func(ctx context.Context, options setup.Options, start bool) (pid int, err error)
 
-// Overview is the state of the daemon, for the sidebar.
-type Overview struct {
-	// Brain is the route of chat.
-	Brain string
-	// Installed is the local model, and Advice says how to get a better one.
-	Installed, Advice string
-	Model             local.Status
-	Servers           []host.ServerStatus
-	// Problem is a fault in config.yaml.
-	Problem string
+	Agent   *agent.Agent
+	History *history.Store
+	Brains  *routing.Router
+	Loops   *loops.Runner
+	Host    *host.Host
+	Model   *local.Runner
 }
 
 // Dashboard is the handler of the dashboard's port.
@@ -55,34 +54,29 @@ type Dashboard struct {
 	options Options
 	logins  logins
 	mux     *http.ServeMux
+	// acted announces each action, so that every open page shows its effect at once.
+	acted     watch.Monitor
+	survey    survey
+	discovery discovery
 }
 
 // New returns the dashboard of a daemon.
 func New(options Options) *Dashboard {
 	// Cookies know no ports, so each home has its own name for one.
 	d := &Dashboard{options: options, logins: logins{db: options.DB, cookie: "perch-" + options.Home.ID()}, mux: http.NewServeMux()}
-	d.mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	d.mux.HandleFunc("GET /static/{file}", serveStatic)
 	d.mux.HandleFunc("GET /login", d.login)
 	d.mux.HandleFunc("POST /login/desktop", d.loginOnDesktop)
-	for pattern, handler := range map[string]http.HandlerFunc{
-		"GET /{$}":                        d.page,
-		"GET /chats/{chat}":               d.page,
-		"POST /logout":                    d.logout,
-		"GET /api/sidebar":                d.sidebar,
-		"GET /api/chats/{chat}":           d.followChat,
-		"POST /api/turns":                 d.startTurn,
-		"POST /api/chats/{chat}/stop":     d.stopTurn,
-		"POST /api/chats/{chat}/decision": d.decide,
-	} {
+	for pattern, handler := range d.routes() {
 		d.mux.Handle(pattern, d.signedIn(handler))
 	}
 	return d
 }
 
 // URL is the dashboard's address. It holds no secret.
-func (d *Dashboard) URL() string { return fmt.Sprintf("http://localhost:%d", d.options.Port) }
+func (d *Dashboard) URL() string { return fmt.Sprintf("http://localhost:%d", d.options.Address.Port) }
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -92,7 +86,7 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} {
 		w.Header().Set(name, value)
 	}
-	for _, check := range []func(*http.Request) error{transport.CheckHost, transport.CheckOrigin} {
+	for _, check := range []func(*http.Request) error{d.checkHost, transport.CheckOrigin} {
 		if err := check(r); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
@@ -101,17 +95,24 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	d.mux.ServeHTTP(w, r)
 }
 
-// render returns the HTML of a template.
-func render(name string, data any) string {
-	var html bytes.Buffer
-	if err := templates().ExecuteTemplate(&html, name, data); err != nil {
-		slog.Error("cannot render a page", "template", name, "error", err)
+// checkHost lets through the configured names and, beyond loopback, any IP address, which DNS cannot rebind.
+func (d *Dashboard) checkHost(r *http.Request) error {
+	address, name := d.options.Address, (&url.URL{Host: r.Host}).Hostname()
+	isName := func(known string) bool { return strings.EqualFold(known, name) }
+	if slices.ContainsFunc(address.Names, isName) || !transport.IsLoopback(address.Host) && net.ParseIP(name) != nil {
+		return nil
 	}
-	return html.String()
+	if err := transport.CheckHost(r); err != nil {
+		return fmt.Errorf("%w, or list the name under dashboard.names in config.yaml", err)
+	}
+	return nil
 }
 
-func writeHTML(w http.ResponseWriter, status int, name string, data any) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = fmt.Fprint(w, render(name, data))
+// addressOf is the dashboard as this browser reaches it, which may be through a tunnel or a proxy.
+func addressOf(r *http.Request) *url.URL {
+	address := &url.URL{Scheme: "http", Host: r.Host}
+	if r.Header.Get("X-Forwarded-Proto") == "https" {
+		address.Scheme = "https"
+	}
+	return address
 }

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -105,24 +106,27 @@ func (d *Dashboard) signedIn(next http.HandlerFunc) http.HandlerFunc {
 		switch {
 		case d.logins.valid(r):
 			next(w, r)
-		case strings.HasPrefix(r.URL.Path, "/api/"):
+		case strings.HasPrefix(r.URL.Path, "/api/") || wantsStream(r):
 			http.Error(w, "You are signed out. Reload the page to sign in.", http.StatusUnauthorized)
 		default:
-			writeHTML(w, http.StatusOK, "signed-out", "")
+			writeHTML(w, http.StatusOK, render("signed-out", ""))
 		}
 	}
 }
 
 func (d *Dashboard) login(w http.ResponseWriter, r *http.Request) {
+	// Through a tunnel the link has another port, so the signed-out page takes it whole.
+	_, pasted, _ := strings.Cut(field(r, "link"), "token=")
+	token := cmp.Or(pasted, field(r, "token"))
 	// A link checker's HEAD must not use the link up.
-	redeemed := r.Method == http.MethodGet && d.logins.redeem(r.URL.Query().Get("token"))
+	redeemed := r.Method == http.MethodGet && d.logins.redeem(token)
 	if !redeemed && !d.logins.valid(r) {
-		writeHTML(w, http.StatusUnauthorized, "signed-out", "That link was used already, or is more than ten minutes old.")
+		writeHTML(w, http.StatusUnauthorized, render("signed-out", "That link was used already, or is more than ten minutes old."))
 		return
 	}
 	if redeemed {
 		if err := d.logins.open(r.Context(), w); err != nil {
-			writeHTML(w, http.StatusInternalServerError, "signed-out", "The session could not be saved: "+err.Error())
+			writeHTML(w, http.StatusInternalServerError, render("signed-out", "The session could not be saved: "+err.Error()))
 			return
 		}
 	}
@@ -135,7 +139,7 @@ func (d *Dashboard) loginOnDesktop(w http.ResponseWriter, _ *http.Request) {
 	if d.logins.mayOpenDesktop() && browser.Open(d.LoginLink()) != nil {
 		message = "No browser could be opened on the machine that runs perch."
 	}
-	writeHTML(w, http.StatusOK, "signed-out", message)
+	writeHTML(w, http.StatusOK, render("signed-out", message))
 }
 
 func (d *Dashboard) logout(w http.ResponseWriter, r *http.Request) {

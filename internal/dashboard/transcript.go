@@ -2,82 +2,159 @@ package dashboard
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"html/template"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
+	"perch/internal/dashboard/markup"
+	"perch/internal/host"
 	"perch/internal/plain"
 )
 
+// turn folds a prompt's events, live or replayed, into blocks.
+type turn struct {
+	Chat string
+	// ID is that of its prompt.
+	ID      int64
+	Blocks  []*block
+	Usage   *history.Usage
+	Running bool
+	// settled counts the blocks that no fallback can void.
+	settled int
+}
+
 // block is one thing on the page: a message, a call's card, or a remark.
 type block struct {
-	Kind agent.EventType
-	text strings.Builder
+	// Event is the one that began it, or a call's result.
+	agent.Event
+	Chat, ID string
+	Kind     agent.EventType
+	text     strings.Builder
 
-	Call *history.Call
-	// State is a call's: running, asking, done or failed.
-	State       string
-	MayRemember bool
+	// State is a call's: running, done, failed or stopped.
+	State     string
+	Progress  *agent.Progress
+	Questions []question
 }
 
 // Text is the block's message, or its call's result.
 func (b *block) Text() string { return b.text.String() }
 
-// transcript folds events, live or replayed, into blocks.
-type transcript []*block
+// grows reports whether the block is text that arrives bit by bit.
+func (b *block) grows() bool { return b.Kind == agent.Said || b.Kind == agent.Reasoned }
 
-// add applies events, and returns the index of the first block that changed.
-func (t *transcript) add(events []agent.Event) (firstChanged int) {
-	firstChanged = len(*t)
+// Prose is the HTML of a block that grows.
+func (b *block) Prose() template.HTML { return markup.Markdown(b.Text()) }
+
+// foldTurns splits a chat's events at each prompt.
+func foldTurns(chat string, events []agent.Event) (turns []*turn) {
 	for _, event := range events {
-		last := len(*t) - 1
-		target := t.cardOf(event)
-		switch {
-		case event.Type == agent.Done || event.Type == agent.Measured || event.Type == agent.Progressed:
-			continue
-		case target >= 0:
-			(*t)[target].State = cardState(event)
-			(*t)[target].MayRemember = event.MayRemember
-		case last >= 0 && (*t)[last].Kind == event.Type && (event.Type == agent.Said || event.Type == agent.Reasoned):
-			target = last
-		default:
-			target, *t = last+1, append(*t, &block{Kind: event.Type, Call: event.Call, State: "running"})
+		if event.Type == agent.Prompted || len(turns) == 0 {
+			turns = append(turns, &turn{Chat: chat, ID: event.MessageID})
 		}
-		(*t)[target].text.WriteString(event.Text)
-		firstChanged = min(firstChanged, target)
+		turns[len(turns)-1].add(event)
 	}
-	return firstChanged
+	return turns
 }
 
-// cardOf finds the card that an event updates, or returns -1.
-func (t *transcript) cardOf(event agent.Event) int {
-	for i := len(*t) - 1; i >= 0 && event.Call != nil && event.Type != agent.Called; i-- {
-		if call := (*t)[i].Call; call != nil && call.ID == event.Call.ID {
-			return i
+// add applies an event, and returns the blocks that it changed.
+func (t *turn) add(event agent.Event) (changed []*block) {
+	switch event.Type {
+	case agent.Measured:
+		t.Usage, t.settled = event.Usage, len(t.Blocks)
+		return nil
+	case agent.Switched:
+		for _, void := range t.Blocks[t.settled:] {
+			if void.grows() {
+				void.Kind, changed = "", append(changed, void)
+			}
+		}
+	case agent.Done, agent.Stopped, agent.Failed:
+		t.Running = false
+		for _, card := range t.Blocks {
+			if card.State == "running" {
+				card.State, card.Questions, changed = "stopped", nil, append(changed, card)
+			}
+		}
+		if event.Type == agent.Done {
+			return changed
 		}
 	}
-	return -1
-}
-
-func cardState(event agent.Event) string {
-	switch {
-	case event.Type == agent.Asked:
-		return "asking"
-	case event.Type == agent.Decided:
-		return "running"
-	case event.IsError:
-		return "failed"
+	target := t.blockOf(event)
+	switch event.Type {
+	case agent.Progressed:
+		target.Progress = event.Progress
+	case agent.Asked, agent.Elicited, agent.Sampling:
+		target.Questions = append(target.Questions, question{
+			ID: event.Question, Action: "/api/chats/" + t.Chat + "/answer", Kind: host.Kind(event.Type), Server: event.Call.Server,
+			MayRemember: event.MayRemember, Caution: event.Caution, Form: event.Form, Text: event.Text,
+		})
+	case agent.Decided:
+		target.Questions = slices.DeleteFunc(target.Questions, func(q question) bool { return q.ID == event.Question })
+	case agent.Returned:
+		if target.Event, target.State, target.Questions = event, "done", nil; event.IsError {
+			target.State = "failed"
+		}
+		fallthrough
 	default:
-		return "done"
+		target.text.WriteString(event.Text)
 	}
+	return append(changed, target)
 }
 
-// indentJSON lays out a call's arguments for the person who must judge them.
+// blockOf finds the block that an event goes on with, or begins one.
+func (t *turn) blockOf(event agent.Event) *block {
+	for i, b := range slices.Backward(t.Blocks) {
+		sameCall := event.Call != nil && event.Type != agent.Called && b.Call != nil && b.Call.ID == event.Call.ID
+		if sameCall || i == len(t.Blocks)-1 && i >= t.settled && b.grows() && b.Kind == event.Type {
+			return b
+		}
+	}
+	begun := &block{Event: event, Chat: t.Chat, ID: fmt.Sprintf("block-%d-%d", t.ID, len(t.Blocks)), Kind: event.Type}
+	if event.Call != nil {
+		begun.Kind, begun.State = agent.Called, "running"
+	}
+	t.Blocks = append(t.Blocks, begun)
+	return begun
+}
+
+// argument is one of a call's, laid out for the person who must judge it.
+type argument struct{ Name, Value, Language string }
+
+// argumentsOf shows a string as the text that it is, so that code can be read. What is no object is shown whole.
+func argumentsOf(tool, text string) (all []argument) {
+	object := gjson.Parse(cmp.Or(text, "{}"))
+	if text != "" && !json.Valid([]byte(text)) || !object.IsObject() {
+		return []argument{{Value: plain.Text(text)}}
+	}
+	for name, value := range object.ForEach {
+		shown := argument{Name: plain.Line(name.Str), Value: value.Str}
+		switch {
+		case value.Str == "":
+			shown.Value, shown.Language = indentJSON(value.Raw), "json"
+		case tool == "execute_python":
+			shown.Language = "python"
+		}
+		// What a browser would hide or reorder is spelled out, since the tool gets it.
+		if plain.Text(shown.Value) != shown.Value {
+			shown.Value, shown.Language = fmt.Sprintf("%+q", shown.Value), "json"
+		}
+		all = append(all, shown)
+	}
+	return all
+}
+
 func indentJSON(text string) string {
 	var indented bytes.Buffer
-	if json.Indent(&indented, []byte(text), "", "  ") == nil {
-		text = indented.String()
+	if len(text) < 60 || len(text) > 1<<20 || json.Indent(&indented, []byte(text), "", "  ") != nil {
+		return text
 	}
-	return plain.Text(text)
+	return indented.String()
 }

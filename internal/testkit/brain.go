@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -19,12 +20,14 @@ import (
 //	fail STATUS TEXT is refused
 //	call NAME JSON   calls that tool
 //	hang TEXT        says TEXT, and then nothing until the client leaves or Release is called
+//	think TEXT       reasons TEXT, and says nothing
 //	a tool's result  is answered with "The tool said: " and that result
 //	anything else    is repeated word by word
 type Brain struct {
 	URL string
 
 	released chan struct{}
+	hanging  atomic.Int32
 	mu       sync.Mutex
 	requests []gjson.Result
 	last     string // what it last obeyed
@@ -48,6 +51,9 @@ func (b *Brain) Config() string {
 
 // Release lets one hanging answer end with " released".
 func (b *Brain) Release() { b.released <- struct{}{} }
+
+// Hanging counts the answers that hang, and whose clients are still there.
+func (b *Brain) Hanging() int { return int(b.hanging.Load()) }
 
 // Repeat has the brain do next what it did last, whatever it is sent.
 func (b *Brain) Repeat() {
@@ -101,7 +107,11 @@ func (b *Brain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case verb == "call":
 		speaker.call(callID, first, more)
+	case verb == "think":
+		speaker.think(rest)
 	case verb == "hang":
+		b.hanging.Add(1)
+		defer b.hanging.Add(-1)
 		say(rest)
 		select {
 		case <-b.released:

@@ -14,6 +14,7 @@ type speaker interface {
 	// last is the text of the last message, and whether that is a tool's result.
 	last(request gjson.Result) (text string, isResult bool)
 	say(text string)
+	think(text string)
 	call(id, name, arguments string)
 	end()
 }
@@ -35,6 +36,10 @@ func (s completionsSpeaker) send(delta, finish string) {
 }
 
 func (s completionsSpeaker) say(text string) { s.send(`{"content":`+JSON(text)+`}`, "null") }
+
+func (s completionsSpeaker) think(text string) {
+	s.send(`{"reasoning_content":`+JSON(text)+`}`, "null")
+}
 
 func (s completionsSpeaker) call(id, name, arguments string) {
 	s.send(fmt.Sprintf(`{"tool_calls":[{"index":0,"id":%q,"function":{"name":%s,"arguments":%s}}]}`, id, JSON(name), JSON(arguments)), "null")
@@ -79,6 +84,10 @@ func (s *messagesSpeaker) piece(block, stop, delta string) {
 
 func (s *messagesSpeaker) say(text string) {
 	s.piece(`{"type":"text","text":""}`, "end_turn", `{"type":"text_delta","text":`+JSON(text)+`}`)
+}
+
+func (s *messagesSpeaker) think(text string) {
+	s.piece(`{"type":"thinking","thinking":""}`, "end_turn", `{"type":"thinking_delta","thinking":`+JSON(text)+`}`)
 }
 
 func (s *messagesSpeaker) call(id, name, arguments string) {

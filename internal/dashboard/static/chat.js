@@ -1,144 +1,150 @@
-// The chat page. The daemon renders every block; this puts them in place.
+// The chat page: sending, stopping, editing, and the choice of a brain.
 
-import { request, updates } from "./api.js";
+import { addAttachments, clearAttachments, hasAttachments } from "./attachments.js";
+import { takesKey } from "./commands.js";
+import { find, load, on, report, request } from "./dom.js";
+import { dialog } from "./forms.js";
+import { follow } from "./live.js";
+import { followEnd } from "./scroll.js";
 
-/**
- * @template {HTMLElement} T
- * @param {string} id
- * @param {new () => T} type
- * @returns {T}
- */
-function element(id, type) {
-  const found = document.getElementById(id);
-  if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
-  return found;
-}
+const scroller = find("#scroller", HTMLElement);
+const turns = find("#turns", HTMLElement);
+const composer = find("#composer", HTMLFormElement);
+const prompt = find("#prompt", HTMLTextAreaElement);
+const send = find("#send", HTMLElement);
+const stop = find("#stop", HTMLElement);
+const latest = find("#latest", HTMLElement);
 
-const scroller = element("scroller", HTMLElement);
-const transcript = element("transcript", HTMLElement);
-const sidebar = element("sidebar", HTMLElement);
-const problem = element("problem", HTMLElement);
-const working = element("working", HTMLElement);
-const composer = element("composer", HTMLFormElement);
-const prompt = element("prompt", HTMLTextAreaElement);
-const send = element("send", HTMLButtonElement);
-const stop = element("stop", HTMLButtonElement);
-const menu = element("menu", HTMLButtonElement);
+let chat = composer.dataset.chat ?? "";
+/** The brain that the person chose for this chat, or "" for the default. */
+let brain = (chat && localStorage.getItem(`brain:${chat}`)) || "";
 
-let chat = document.body.dataset.chat ?? "";
-let sidebarHTML = "";
+const goToEnd = followEnd(scroller, find("#conversation", HTMLElement), (following) => (latest.hidden = following || !chat));
 
-/** @param {unknown} error */
-function report(error) {
-  problem.textContent = error instanceof Error ? error.message : String(error);
-  problem.hidden = false;
-}
-
-/** @param {boolean} busy */
-function setBusy(busy) {
-  send.hidden = busy;
-  stop.hidden = working.hidden = !busy;
-  transcript.ariaBusy = String(busy);
-}
-
-/**
- * Draws a block, keeping a folded part as the reader left it.
- * @param {number} index
- * @param {string} html
- */
-function draw(index, html) {
-  const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
-  const slot = transcript.children[index] ?? transcript.appendChild(document.createElement("div"));
-  const wasOpen = slot.querySelector(".reasoning[open]") !== null;
-  slot.innerHTML = html;
-  if (wasOpen) slot.querySelector("details")?.setAttribute("open", "");
-  if (following) scroller.scrollTop = scroller.scrollHeight;
-}
-
-/**
- * Draws the blocks of a stream after those on the page.
- * @param {Promise<Response>} pending
- * @param {() => void} [accepted] Called once the daemon has taken the request.
- */
-async function follow(pending, accepted) {
-  const first = transcript.children.length;
-  problem.hidden = true;
-  setBusy(true);
-  try {
-    const response = await pending;
-    accepted?.();
-    for await (const update of updates(response)) {
-      draw(first + update.index, update.html);
-      if (chat !== update.chat) {
-        chat = update.chat;
-        history.replaceState(null, "", `/chats/${chat}`);
-        void refreshSidebar();
-      }
-    }
-  } catch (error) {
-    report(error);
+function refresh() {
+  if (!composer.isConnected) return; // the chat was deleted
+  const busy = turns.lastElementChild?.lastElementChild?.querySelector(".working") != null;
+  if (stop.hidden === busy) {
+    if (document.activeElement === (busy ? send : stop)) prompt.focus();
+    [send.hidden, stop.hidden] = [busy, !busy];
+    turns.ariaBusy = String(busy);
   }
-  setBusy(false);
-  void refreshSidebar();
+  const label = find("#brain", HTMLElement);
+  const name = brain || composer.dataset.brain;
+  if (label.textContent !== name) label.textContent = name ?? "";
 }
 
-async function refreshSidebar() {
-  if (document.hidden) return;
-  const html = await request(`/api/sidebar?chat=${encodeURIComponent(chat)}`).then((r) => r.text(), () => sidebarHTML);
-  if (html !== sidebarHTML && !sidebar.contains(document.activeElement)) sidebar.innerHTML = sidebarHTML = html;
+function stopTurn() {
+  request(`/api/chats/${chat}/stop`, { method: "POST" }).catch(report);
 }
 
-function fitPrompt() {
+/** Keeps the text across a reload, and fits the box to it where CSS cannot. */
+function keepDraft() {
+  sessionStorage.setItem(`draft:${chat}`, prompt.value.slice(0, 1 << 20));
+  if (CSS.supports("field-sizing", "content")) return;
   prompt.style.height = "auto";
   prompt.style.height = `${prompt.scrollHeight}px`;
 }
 
-/**
- * @param {HTMLFormElement} form A call's approval.
- * @param {string} choice "once", "always" or "deny".
- */
-function decide(form, choice) {
-  const reason = new FormData(form).get("reason");
-  const decision = { call: form.dataset.call, allow: choice !== "deny", always: choice === "always", reason };
-  request(`/api/chats/${chat}/decision`, decision).then(() => prompt.focus(), report);
+/** @param {string} id The chat that a message went to. */
+function enter(id) {
+  if (brain) localStorage.setItem(`brain:${id}`, brain);
+  goToEnd(true);
+  prompt.focus();
+  if (id === chat) return;
+  chat = id;
+  document.getElementById("welcome")?.remove();
+  history.replaceState(null, "", `/chats/${chat}`);
+  follow();
 }
 
-composer.addEventListener("submit", (event) => {
-  event.preventDefault();
-  if (send.hidden || !prompt.value.trim()) return;
-  // The text stays in the box until the daemon has saved it.
-  void follow(request("/api/turns", { chat, prompt: prompt.value }), () => {
-    document.getElementById("welcome")?.remove();
-    prompt.value = "";
-    fitPrompt();
-    scroller.scrollTop = scroller.scrollHeight;
-  });
-});
+let sentText = "";
 
-prompt.addEventListener("input", fitPrompt);
-prompt.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
+on("submit", "#composer", () => (sentText = prompt.value));
+composer.addEventListener("submit", (event) => {
+  if (!send.hidden && (prompt.value.trim() || hasAttachments())) return;
+  event.preventDefault();
+  event.stopPropagation();
+});
+document.addEventListener("formdata", (event) => {
+  if (!(event instanceof FormDataEvent && event.target instanceof Element && event.target.matches("[action='/api/messages']"))) return;
+  event.formData.set("chat", chat);
+  event.formData.set("brain", brain);
+  if (event.target === composer) addAttachments(event.formData);
+});
+document.addEventListener("perch:done", (event) => {
+  if (!(event instanceof CustomEvent && event.target instanceof Element)) return;
+  // The text stays in the box until the daemon has saved it, and so does what was typed meanwhile.
+  if (event.target === composer) {
+    prompt.value = prompt.value.startsWith(sentText) ? prompt.value.slice(sentText.length) : prompt.value;
+    keepDraft();
+    clearAttachments();
+  }
+  if (event.target.matches("[action='/api/messages']")) enter(event.detail);
+});
+document.addEventListener("perch:updated", refresh);
+// An answered question leaves the page, and would take the focus along.
+on("submit", "#turns .approval form", () => prompt.focus({ preventScroll: true }));
+
+prompt.addEventListener("input", keepDraft);
+on("keydown", "#prompt, .editor textarea", (field, event) => {
+  if (event.isComposing) return;
+  if (field === prompt && takesKey(event)) event.preventDefault();
+  else if (event.key === "Escape" && field !== prompt) field.closest("form")?.reset();
+  else if (event.key === "Escape" && !stop.hidden) stopTurn();
+  else if (event.key === "Enter" && !event.shiftKey) {
     event.preventDefault();
-    composer.requestSubmit();
+    field.closest("form")?.requestSubmit();
   }
 });
+stop.addEventListener("click", stopTurn);
+latest.addEventListener("click", () => goToEnd(true));
+on("click", "#turns summary", () => stop.hidden && goToEnd(false)); // what opens stays where it was clicked
 
-stop.addEventListener("click", () => {
-  if (chat) request(`/api/chats/${chat}/stop`, {}).catch(report);
+on("click", "[data-edit]", (button) => {
+  const editor = find("form", HTMLFormElement, document.importNode(find("#editor", HTMLTemplateElement).content, true));
+  const text = find("textarea", HTMLTextAreaElement, editor);
+  const bubble = button.previousElementSibling;
+  find("input", HTMLInputElement, editor).value = button.dataset.edit ?? "";
+  text.value = bubble?.textContent ?? "";
+  editor.addEventListener("reset", () => setTimeout(() => (editor.remove(), button.focus())));
+  bubble?.before(editor);
+  text.focus();
 });
 
-transcript.addEventListener("click", ({ target }) => {
-  if (target instanceof HTMLButtonElement && target.type === "button" && target.form) decide(target.form, target.value);
-});
-// Enter in the box for a reason denies; it never allows.
-transcript.addEventListener("submit", (event) => {
+on("submit", "form[data-pick]", (form, event) => {
   event.preventDefault();
-  if (event.target instanceof HTMLFormElement) decide(event.target, "deny");
+  brain = String(new FormData(/** @type {HTMLFormElement} */ (form), event.submitter).get("brain")).trim();
+  if (chat) localStorage.setItem(`brain:${chat}`, brain);
+  dialog.close();
+  refresh();
+  prompt.focus();
 });
 
-menu.addEventListener("click", () => {
-  menu.ariaExpanded = String(menu.ariaExpanded !== "true");
+/** @param {HTMLElement} button */
+async function showEarlier(button) {
+  if (button.ariaBusy) return;
+  button.ariaBusy = "true";
+  try {
+    const earlier = await load(button.dataset.earlier ?? "");
+    const fromEnd = scroller.scrollHeight - scroller.scrollTop;
+    button.replaceWith(earlier);
+    scroller.scrollTop = scroller.scrollHeight - fromEnd;
+  } catch (error) {
+    button.ariaBusy = null;
+    report(error);
+  }
+}
+
+on("click", "[data-earlier]", showEarlier);
+scroller.addEventListener("scroll", () => {
+  const button = turns.firstElementChild;
+  if (scroller.scrollTop < 400 && button instanceof HTMLButtonElement) void showEarlier(button);
 });
 
-setInterval(refreshSidebar, 3000);
-if (chat) void follow(request(`/api/chats/${encodeURIComponent(chat)}`));
+prompt.value ||= sessionStorage.getItem(`draft:${chat}`) ?? "";
+keepDraft();
+refresh();
+const found = document.getElementById(`turn-${turns.dataset.found}`);
+goToEnd(chat !== "" && !found);
+found?.scrollIntoView();

@@ -97,7 +97,7 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 	experts := m.WeightsGB - m.DenseGB
 	// With less than this of its experts in memory, a model does little but wait for the disk.
 	residentExperts := min(experts, 2*m.ActiveGB)
-	budget := memoryBudget(machine)
+	budget := MemoryBudget(machine)
 	good, least := m.MemoryGB(full)+PromptCacheGB, m.MemoryGB(short)-experts+residentExperts
 
 	fit := Fit{
@@ -138,10 +138,10 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 	return fit
 }
 
-// memoryBudget leaves a quarter of the main memory, within bounds, to other
+// MemoryBudget is the memory that a model may take. It leaves a quarter of the main memory, within bounds, to other
 // programs. It goes by the total, so that advice does not change with the
 // browser's tabs or with a model that is running.
-func memoryBudget(machine hardware.Machine) float64 {
+func MemoryBudget(machine hardware.Machine) float64 {
 	total := machine.Memory.TotalGB
 	budget := total - min(max(total/4, 0.5), 8)
 	if gpu := machine.Accelerator(); gpu != nil && gpu.Type == hardware.Discrete {

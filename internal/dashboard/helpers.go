@@ -1,0 +1,117 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"perch/internal/agent/brain"
+	"perch/internal/dashboard/markup"
+	"perch/internal/plain"
+)
+
+// helpers are the functions of the templates.
+func helpers() template.FuncMap {
+	return template.FuncMap{
+		"markdown": markup.Markdown, "code": markup.Code, "codeBlock": markup.CodeBlock,
+		"plain": plain.Text, "excerpt": plain.Excerpt, "join": strings.Join, "has": slices.Contains[[]string],
+		"sentence": sentence, "arguments": argumentsOf, "picture": picture, "tone": tone,
+		"count": count, "took": took, "when": when,
+		"comma":   func(n int) string { return humanize.Comma(int64(n)) },
+		"bytes":   func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
+		"gb":      func(gb float64) string { return humanize.Bytes(uint64(math.Round(max(gb, 0) * 1e9))) },
+		"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"list":    func(items ...any) []any { return items },
+		"icon": func(name string) template.HTML {
+			return template.HTML(`<svg class="icon" aria-hidden="true"><use href="#i-` + name + `"></use></svg>`)
+		},
+	}
+}
+
+// sentence shows an error or a note as prose, with what stands between backticks as code.
+func sentence(message any) template.HTML {
+	text := strings.TrimSpace(plain.Text(fmt.Sprint(message)))
+	// A name, such as a file's, keeps its case.
+	if word, _, _ := strings.Cut(text, " "); word != "" && word != "perch" && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		first, size := utf8.DecodeRuneInString(word)
+		text = string(unicode.ToUpper(first)) + text[size:]
+	}
+	parts := strings.Split(template.HTMLEscapeString(text), "`")
+	var html strings.Builder
+	for i, part := range parts {
+		switch {
+		case i%2 == 0:
+			html.WriteString(part)
+		case i == len(parts)-1:
+			html.WriteString("`" + part)
+		default:
+			html.WriteString("<code>" + part + "</code>")
+		}
+	}
+	return template.HTML(html.String())
+}
+
+// picture is an image as a URL that holds it, or "" if data is none.
+func picture(data []byte) template.URL {
+	image, err := brain.NewImage(data)
+	if err != nil {
+		return ""
+	}
+	return template.URL("data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data))
+}
+
+// tone is the colour of any state or outcome.
+func tone(state any) string {
+	switch fmt.Sprint(state) {
+	case "ready", "ok", "done", "good", "idle", "added", "replaced":
+		return "good"
+	case "starting", "loading", "running", "busy":
+		return "busy"
+	case "needs login", "asking", "tight", "refused", "timed out", "skipped":
+		return "warn"
+	case "failed", "error", "needs-ram", "needs-disk":
+		return "bad"
+	}
+	return "off"
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return humanize.Comma(int64(n)) + " " + noun + "s"
+}
+
+func took(d time.Duration) string {
+	switch {
+	case d < time.Millisecond:
+		return "<1 ms"
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return humanize.FtoaWithDigits(d.Seconds(), 1) + " s"
+	case d < time.Hour:
+		return humanize.FtoaWithDigits(d.Minutes(), 1) + " min"
+	}
+	return humanize.FtoaWithDigits(d.Hours(), 1) + " h"
+}
+
+// when is relative, since the browser may be in another time zone.
+func when(t time.Time) template.HTML {
+	var words string
+	if time.Since(t).Abs() >= time.Minute {
+		words = humanize.Time(t)
+	} else if t.After(time.Now()) {
+		words = "within a minute"
+	}
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.Format(time.RFC3339), t.Format(time.DateTime+" MST"), cmp.Or(words, "just now")))
+}

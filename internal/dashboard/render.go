@@ -1,0 +1,53 @@
+package dashboard
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+//go:embed templates static
+var files embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(helpers()).ParseFS(files, "templates/*.html"))
+})
+
+// render returns the HTML of a template.
+func render(name string, data any) template.HTML {
+	var html strings.Builder
+	if err := templates().ExecuteTemplate(&html, name, data); err != nil {
+		slog.Error("cannot render a page", "template", name, "error", err)
+		return `<p class="alert bad" role="alert">This part of the page cannot be shown; see <code>perch logs daemon</code>.</p>`
+	}
+	return template.HTML(html.String())
+}
+
+func writeHTML(w http.ResponseWriter, status int, html template.HTML) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = fmt.Fprint(w, html)
+}
+
+// serveStatic lets a browser keep a file, but has it ask whether another build changed it.
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("file")
+	content, err := files.ReadFile("static/" + name)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	if strings.HasSuffix(name, ".js") { // Windows' registry may call it plain text
+		w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+	}
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("ETag", fmt.Sprintf(`"%.8x"`, sha256.Sum256(content)))
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+}

@@ -1,0 +1,183 @@
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"perch/internal/config"
+)
+
+// hidden stands in a form for a secret that was typed into config.yaml itself.
+const hidden = "[secret]"
+
+// serverFields are an entry as its form has it.
+type serverFields struct {
+	config.Server
+	CommandLine, EnvLines, HeaderLines string
+}
+
+func (d *Dashboard) serverForm(r *http.Request) (serverFields, error) {
+	if r.FormValue("server") == "" {
+		return serverFields{}, nil
+	}
+	server, err := d.options.Host.Server(r.FormValue("server"))
+	if err != nil {
+		return serverFields{}, err
+	}
+	shown := server.Entry().Concealed()
+	return serverFields{shown, commandLine(shown), pairLines(shown.Env, "="), pairLines(shown.Headers, ": ")}, nil
+}
+
+func (d *Dashboard) saveServer(r *http.Request) (outcome, error) {
+	return outcome{Go: serverPath(field(r, "label"))}, d.edit(func(e *config.Editor) error {
+		replaced, was := r.FormValue("server"), config.NewServer("")
+		if replaced != "" {
+			i, err := e.Config().MCP.Find(replaced)
+			if err != nil {
+				return err
+			}
+			was = e.Config().MCP.Servers[i]
+		}
+		server, err := readServer(r, was)
+		switch {
+		case err != nil:
+		case replaced == "":
+			_, err = e.AddServer(server)
+		default:
+			_, err = e.ReplaceServer(replaced, server)
+		}
+		return err
+	})
+}
+
+// readServer lays the form over was, which keeps what the form has no field for.
+func readServer(r *http.Request, was config.Server) (server config.Server, err error) {
+	server = config.NewServer(field(r, "label"))
+	server.Enabled, server.Approve, server.Tools, server.Include, server.Exclude = was.Enabled, was.Approve, was.Tools, was.Include, was.Exclude
+	server.Timeout, server.StartupTimeout = was.Timeout, was.StartupTimeout
+	if field(r, "kind") == "url" {
+		server.URL, server.Scope, server.ClientID, server.ClientSecret = field(r, "url"), field(r, "scope"), field(r, "client_id"), field(r, "client_secret")
+		server.ClientMetadataURL, server.RedirectURI, server.Issuer, server.Resource = was.ClientMetadataURL, was.RedirectURI, was.Issuer, was.Resource
+		if server.Headers, err = readPairs(r.FormValue("headers"), ":", "Authorization: Bearer …"); server.URL == "" {
+			err = errors.New("the URL is empty; it looks like https://example.com/mcp")
+		}
+	} else {
+		var words []string
+		if words, err = splitWords(field(r, "command")); err != nil {
+			return server, err
+		}
+		server.Command, server.Args, server.Cwd = words[0], words[1:], field(r, "cwd")
+		server.Env, err = readPairs(r.FormValue("env"), "=", "API_KEY=…")
+	}
+	if err != nil {
+		return server, err
+	}
+	return unhide(server, was)
+}
+
+// unhide puts back each value that the form showed with a part hidden, and got back as it was.
+func unhide(server, was config.Server) (_ config.Server, err error) {
+	shown := was.Concealed()
+	restore := func(typed, shown, stored string) string {
+		if typed == shown && strings.Contains(typed, hidden) {
+			return stored
+		}
+		return typed
+	}
+	server.URL, server.ClientSecret = restore(server.URL, shown.URL, was.URL), restore(server.ClientSecret, shown.ClientSecret, was.ClientSecret)
+	for name, typed := range server.Env {
+		server.Env[name] = restore(typed, shown.Env[name], was.Env[name])
+	}
+	for name, typed := range server.Headers {
+		server.Headers[name] = restore(typed, shown.Headers[name], was.Headers[name])
+	}
+	for i, typed := range server.Args {
+		// An argument is known by the one before it, which is its flag.
+		for j := range shown.Args {
+			if (i == 0) == (j == 0) && (i == 0 || server.Args[i-1] == was.Args[j-1]) && server.Args[i] == typed {
+				server.Args[i] = restore(typed, shown.Args[j], was.Args[j])
+			}
+		}
+	}
+	server.MapTexts(func(text string) string {
+		if strings.Contains(text, hidden) {
+			err = fmt.Errorf("a value with %s in it was changed or moved; type the secret there again", hidden)
+		}
+		return text
+	})
+	return server, err
+}
+
+func pairLines(pairs map[string]string, separator string) (text string) {
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		text += name + separator + pairs[name] + "\n"
+	}
+	return text
+}
+
+// readPairs names a wrong line by its number, since it may hold a secret.
+func readPairs(text, separator, example string) (map[string]string, error) {
+	pairs := map[string]string{}
+	for i, line := range strings.Split(text, "\n") {
+		name, value, found := strings.Cut(line, separator)
+		switch name = strings.TrimSpace(name); {
+		case name == "" && !found:
+		case name == "" || !found || strings.ContainsFunc(name, unicode.IsSpace):
+			return nil, fmt.Errorf("line %d is not a name and a value, such as `%s`", i+1, example)
+		default:
+			pairs[name] = strings.TrimSpace(value)
+		}
+	}
+	return pairs, nil
+}
+
+func commandLine(server config.Server) string {
+	if server.Command == "" {
+		return ""
+	}
+	return joinWords(append([]string{server.Command}, server.Args...))
+}
+
+// splitWords reads a command line with quotes. A backslash is itself, as Windows' paths need, and no shell runs.
+func splitWords(line string) (words []string, err error) {
+	var word strings.Builder
+	var quote rune
+	begun := false
+	for _, r := range line + " " {
+		switch {
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote, begun = r, true
+		case quote != 0 || !unicode.IsSpace(r):
+			word.WriteRune(r)
+			begun = true
+		case begun:
+			words, begun = append(words, word.String()), false
+			word.Reset()
+		}
+	}
+	if quote != 0 {
+		return nil, fmt.Errorf("the command has a %c that is never closed", quote)
+	}
+	if cmp.Or(words...) == "" {
+		return nil, errors.New("the command is empty; it looks like `npx -y some-mcp-server`")
+	}
+	return words, nil
+}
+
+func joinWords(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range quoted {
+		if word == "" || strings.ContainsAny(word, `"'`) || strings.ContainsFunc(word, unicode.IsSpace) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,145 @@
+package dashboard
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"perch/internal/config"
+	"perch/internal/host"
+	"perch/internal/logfile"
+)
+
+// logLines is how much of a log a page shows.
+const logLines = 200
+
+// serverView is a server, without its secrets.
+type serverView struct {
+	host.ServerStatus
+	Entry config.Server
+	// Where is its command line or URL.
+	Where string
+	// Tokens is what its tools on offer cost in a prompt.
+	Tokens int
+	// Missing are the variables that it needs, and that are not set.
+	Missing []string
+	// BuiltIn says that it has no entry in config.yaml.
+	BuiltIn bool
+}
+
+type serversView struct {
+	Servers  []serverView
+	Tokens   int
+	Found    []foundServers
+	Secrets  []string
+	Warnings []string
+}
+
+func describeServer(v *visit, server *host.Server) serverView {
+	view := serverView{ServerStatus: server.Status(), Entry: server.Entry().Concealed(), Missing: v.settings.Secrets.Missing(server.Entry())}
+	_, err := v.settings.MCP.Find(view.Name)
+	if view.BuiltIn = err != nil && v.problem == nil; !view.BuiltIn {
+		view.Where = view.Entry.URL + commandLine(view.Entry)
+	}
+	for _, tool := range server.Tools() {
+		if !tool.Excluded && !tool.Denied {
+			view.Tokens += tokensOf(tool)
+		}
+	}
+	return view
+}
+
+func (d *Dashboard) servers(v *visit) (screen, error) {
+	view := serversView{Found: d.findServers(v.settings), Secrets: v.settings.Secrets.Names(), Warnings: v.settings.Warnings}
+	for _, server := range d.options.Host.All() {
+		described := describeServer(v, server)
+		view.Servers, view.Tokens = append(view.Servers, described), view.Tokens+described.Tokens
+	}
+	return screen{Title: "MCP servers", Section: "settings", template: "servers", data: view}, nil
+}
+
+type serverPage struct {
+	serverView
+	toolList
+	Log logView
+}
+
+func (d *Dashboard) server(v *visit) (screen, error) {
+	server, err := d.options.Host.Server(v.FormValue("name"))
+	if err != nil {
+		return screen{}, missing{err}
+	}
+	view := serverPage{serverView: describeServer(v, server), toolList: d.listTools(v, server), Log: readLog(host.LogPath(d.options.Home, server.Name()))}
+	return screen{Title: server.Name(), Section: "settings", template: "server", data: view}, nil
+}
+
+type logView struct {
+	Path, Text string
+	Problem    error
+}
+
+func readLog(path string) logView {
+	lines, err := logfile.Tail(path, logLines)
+	return logView{Path: path, Text: strings.Join(lines, "\n"), Problem: err}
+}
+
+func serverPath(name string) string { return "/settings/mcp/server?name=" + url.QueryEscape(name) }
+
+func (d *Dashboard) enableServer(r *http.Request) (outcome, error) {
+	return outcome{}, d.edit(func(e *config.Editor) error { return e.EnableServer(r.FormValue("server"), r.Form.Has("on")) })
+}
+
+// policyOf is the form's policy, or "" if it has none.
+func policyOf(r *http.Request) (config.Policy, error) {
+	if field(r, "policy") == "" {
+		return "", nil
+	}
+	policy, err := config.ParsePolicy(field(r, "policy"))
+	if err != nil {
+		err = fmt.Errorf("the policy %w", err)
+	}
+	return policy, err
+}
+
+func (d *Dashboard) setPolicy(r *http.Request) (outcome, error) {
+	policy, err := policyOf(r)
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{}, d.edit(func(e *config.Editor) error { return e.SetPolicy(r.FormValue("server"), policy) })
+}
+
+func (d *Dashboard) restartServer(r *http.Request) (outcome, error) {
+	return notice("Restarting %s.", r.FormValue("server")), d.options.Host.Restart(r.FormValue("server"))
+}
+
+// connectServer begins a login. Its end reaches the page as a change of the server's state.
+func (d *Dashboard) connectServer(r *http.Request) (outcome, error) {
+	login, err := d.options.Host.BeginLogin(r.Context(), r.FormValue("server"), addressOf(r))
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{Open: login.URL}, nil
+}
+
+func (d *Dashboard) disconnectServer(r *http.Request) (outcome, error) {
+	farewell, err := d.options.Host.Logout(r.Context(), r.FormValue("server"))
+	if farewell.Problem != "" {
+		return notice("The login is forgotten here, but its provider could not be told: %s", farewell.Problem), err
+	}
+	return notice("Disconnected from %s.", r.FormValue("server")), err
+}
+
+func (d *Dashboard) removeServer(r *http.Request) (outcome, error) {
+	return outcome{Go: "/settings/mcp"}, d.edit(func(e *config.Editor) error { return e.RemoveServer(r.FormValue("server")) })
+}
+
+func (d *Dashboard) setSecret(r *http.Request) (outcome, error) {
+	name, value := field(r, "variable"), field(r, "secret")
+	if value == "" {
+		return outcome{}, errors.New("the secret is empty; paste its value")
+	}
+	return notice("`%s` is saved in .env.", name), d.edit(func(e *config.Editor) error { return e.SetSecret(name, value) })
+}

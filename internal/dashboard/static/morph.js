@@ -1,0 +1,68 @@
+// Makes a part of the page equal to a new rendering of it, and leaves the
+// person's own state as it is: focus, scrolling, typed text and opened folds.
+
+/** Attributes that the person or a script sets, and that a rendering knows nothing of. */
+const local = new Set(["open", "aria-busy", "data-copied"]);
+
+/**
+ * @param {Element} parent
+ * @param {Node} fresh Holds the new children.
+ * @param {ChildNode | null} [at] The first old child that may change.
+ */
+export function morph(parent, fresh, at = parent.firstChild) {
+  /** @type {Map<string, ChildNode>} */
+  const named = new Map();
+  for (let old = at; old; old = old.nextSibling) named.set(idOf(old), old);
+  const wanted = new Set([...fresh.childNodes].map(idOf));
+  for (const node of [...fresh.childNodes]) {
+    // Old nodes are removed until the match is next. To move the match would cost its focus.
+    const old = idOf(node) ? named.get(idOf(node)) : undefined;
+    named.delete(idOf(node));
+    while (at && at !== old && (idOf(at) ? !wanted.has(idOf(at)) : old)) at = discard(at);
+    const match = old ?? (at && !idOf(at) && !idOf(node) ? at : null);
+    if (match?.nodeName !== node.nodeName) {
+      parent.insertBefore(node, at);
+      continue;
+    }
+    if (match === at) at = match.nextSibling;
+    else parent.insertBefore(match, at);
+    update(match, node);
+  }
+  while (at) at = discard(at);
+}
+
+/** @param {Node} node */
+function idOf(node) {
+  return (node instanceof Element && node.getAttribute("id")) || "";
+}
+
+/** @param {ChildNode} node */
+function discard(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+/**
+ * @param {Node} old
+ * @param {Node} fresh
+ */
+function update(old, fresh) {
+  if (!(old instanceof Element && fresh instanceof Element)) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if ((old.hasAttribute("data-keep") && fresh.hasAttribute("data-keep")) || old.isEqualNode(fresh)) return;
+  /** @param {string} name */
+  const changes = (name) => old.getAttribute(name) !== fresh.getAttribute(name);
+  if (changes("data-open")) old.toggleAttribute("open", fresh.hasAttribute("open"));
+  if (old instanceof HTMLInputElement && changes("checked")) old.checked = fresh.hasAttribute("checked");
+  if (old instanceof HTMLOptionElement && changes("selected")) old.selected = fresh.hasAttribute("selected");
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (local.has(name) || !changes(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  morph(old, fresh);
+}

@@ -1,0 +1,30 @@
+package dashboard
+
+import (
+	"perch/internal/host"
+	"perch/internal/local/setup"
+)
+
+// welcomeView is the empty chat: what a first answer, and a first tool, still take.
+type welcomeView struct {
+	NeedsModel     bool
+	Tools, Servers int
+	Found          []foundServers
+}
+
+func (d *Dashboard) welcome(v *visit) *welcomeView {
+	view := &welcomeView{}
+	if route, err := v.settings.LLM.ChatRoute(""); err == nil && route.IsLocal() && v.problem == nil {
+		_, err = setup.Load(d.options.Home)
+		view.NeedsModel = err != nil
+	}
+	for _, server := range d.options.Host.Servers() {
+		if server.State != host.Disabled {
+			view.Tools, view.Servers = view.Tools+server.Tools, view.Servers+1
+		}
+	}
+	if len(v.settings.MCP.Servers) == 0 {
+		view.Found = d.findServers(v.settings)
+	}
+	return view
+}
