@@ -111,18 +111,26 @@ func (a *Agent) Open(ctx context.Context, chatID string, span history.Span) (pag
 	return page, err
 }
 
+// Stop stops a chat's turn, if it is in one, and waits until that is saved.
+func (a *Agent) Stop(ctx context.Context, chatID string) error {
+	turn := a.Running(chatID)
+	if turn == nil {
+		return nil
+	}
+	turn.Stop()
+	return turn.Follow(ctx, func([]Event) {})
+}
+
 // Delete stops a chat's turn, and removes the chat.
 func (a *Agent) Delete(ctx context.Context, chatID string) error {
 	for {
 		a.mu.Lock()
-		turn := a.running[chatID]
-		if turn == nil {
+		if a.running[chatID] == nil {
 			defer a.mu.Unlock()
 			return a.history.Delete(ctx, chatID)
 		}
 		a.mu.Unlock()
-		turn.Stop()
-		if err := turn.Follow(ctx, func([]Event) {}); err != nil {
+		if err := a.Stop(ctx, chatID); err != nil {
 			return err
 		}
 	}

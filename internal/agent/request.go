@@ -125,15 +125,20 @@ func (a *Agent) chatOf(ctx context.Context, request Request) (string, error) {
 		chat, err := a.history.Chat(ctx, request.ChatID)
 		return chat.ID, err
 	case request.Continue:
-		chat, err := a.history.Latest(ctx)
-		if errors.Is(err, history.ErrNoChat) {
-			err = errors.New("there is no chat to continue; leave out --continue")
-		}
-		return chat.ID, err
+		return a.Latest(ctx)
 	case request.Retry || request.Replaces != 0:
 		return "", errors.New("there is no earlier message in a new chat")
 	}
 	return strings.ToLower(rand.Text()[:16]), nil
+}
+
+// Latest returns the id of the chat that a person last had.
+func (a *Agent) Latest(ctx context.Context) (string, error) {
+	chat, err := a.history.Latest(ctx)
+	if errors.Is(err, history.ErrNoChat) {
+		err = errors.New("there is no chat to continue; leave out --continue")
+	}
+	return chat.ID, err
 }
 
 // begin stores the start of a turn, and returns it: the prompt, and what a retry keeps of its answer.

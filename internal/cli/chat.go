@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"perch/internal/agent"
+	"perch/internal/api"
 	"perch/internal/home"
 )
 
@@ -86,8 +87,7 @@ func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (e
 		return err
 	}
 	if converses {
-		a.aside("Chatting with " + cmp.Or(route.String(), "a fallback") + ". " + conversationHelp)
-		return a.converse(ctx, request)
+		return a.converse(ctx, request, route)
 	}
 	result, err := a.interruptibleTurn(ctx, request)
 	if a.json {
@@ -124,12 +124,18 @@ func (a *app) withPipedInput(ctx context.Context, prompt string) (string, error)
 
 var errStopped = errors.New("the answer was stopped")
 
+// stopPatience bounds the wait until a stopped turn is saved.
+const stopPatience = 3 * time.Second
+
 // interruptibleTurn runs a turn that Ctrl-C stops.
 func (a *app) interruptibleTurn(ctx context.Context, request agent.Request) (turnResult, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	result, err := a.runTurn(ctx, request)
 	if err != nil && ctx.Err() != nil {
+		soon, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+		defer cancel()
+		_, _ = api.StopTurn.Call(soon, a.Client, result.ChatID) // it stops anyway, now that its client has left
 		err = errStopped
 	}
 	return result, err

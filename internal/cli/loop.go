@@ -87,7 +87,7 @@ func (a *app) loop(ctx context.Context, options loopOptions) error {
 
 func (a *app) loopOnce(ctx context.Context, run int, request agent.Request) error {
 	a.aside(fmt.Sprintf("Run %d, %s\n", run, time.Now().Format(time.DateTime)))
-	result := turnResult{Calls: []callResult{}, Notices: []string{}}
+	result := a.newTurnView().result
 	_, err := a.EnsureDaemon(ctx)
 	if err == nil {
 		result, err = a.runTurn(ctx, request)

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"perch/internal/agent"
@@ -34,23 +32,26 @@ type callResult struct {
 	IsError   bool   `json:"is_error"`
 }
 
-// turnView shows a turn: the answer on stdout, and all else on stderr.
+// turnView shows a turn's events, and gathers its result.
 type turnView struct {
 	*app
+	display
 	result turnResult
 	answer strings.Builder
-	// open is the stream whose last line has no end yet, if any.
-	open *os.File
+}
+
+func (a *app) newTurnView() *turnView {
+	return &turnView{app: a, display: a.newDisplay(), result: turnResult{Calls: []callResult{}, Notices: []string{}}}
 }
 
 func (a *app) runTurn(ctx context.Context, request agent.Request) (turnResult, error) {
-	view := turnView{app: a, result: turnResult{Calls: []callResult{}, Notices: []string{}}}
+	view := a.newTurnView()
 	var failure error
 	err := api.RunTurn.Call(ctx, a.Client, request, func(event agent.Event) bool {
 		failure = view.show(ctx, event)
 		return failure != nil || event.IsLast()
 	})
-	view.endLine()
+	view.Pause()
 	view.result.Answer = view.answer.String()
 	if err = cmp.Or(err, failure); err != nil {
 		view.result.Error = err.Error()
@@ -58,17 +59,19 @@ func (a *app) runTurn(ctx context.Context, request agent.Request) (turnResult, e
 	return view.result, err
 }
 
+// How much of a call its lines show. A question shows all the arguments.
+const shownArguments, shownResult = 200, 200
+
 func (v *turnView) show(ctx context.Context, event agent.Event) error {
 	switch event.Type {
 	case agent.Prompted:
 		v.result.ChatID = event.ChatID
+		v.Wait("")
 	case agent.Said:
 		v.answer.WriteString(event.Text)
-		v.stream(os.Stdout, event.Text)
+		v.Answer(event.Text)
 	case agent.Reasoned:
-		if v.redraws {
-			v.stream(os.Stderr, event.Text)
-		}
+		v.Reasoning(event.Text)
 	case agent.Measured:
 		v.result.Usage = event.Usage
 	case agent.Switched:
@@ -81,13 +84,15 @@ func (v *turnView) show(ctx context.Context, event agent.Event) error {
 		v.answer.Reset()
 		v.remark(fmt.Sprintf("→ %s %s", plain.Line(event.Call.Name), plain.Excerpt(event.Call.Arguments, shownArguments)))
 	case agent.Progressed:
-		v.showProgress(*event.Progress)
+		v.Wait(progressLine(*event.Progress))
 	case agent.Asked, agent.Elicited, agent.Sampling:
-		v.endLine()
+		v.Pause()
 		return v.answerQuestion(ctx, v.result.ChatID, event)
+	case agent.Decided:
+		v.Wait("")
 	case agent.Returned:
 		v.result.Calls = append(v.result.Calls, callResult{event.Call.Name, event.Call.Arguments, event.Text, event.IsError})
-		v.remark(map[bool]string{false: "← ", true: "✗ "}[event.IsError] + plain.Excerpt(event.Text, 200) + strings.Repeat(" [image]", len(event.Images)))
+		v.remark(map[bool]string{false: "← ", true: "✗ "}[event.IsError] + plain.Excerpt(event.Text, shownResult))
 	case agent.Stopped:
 		return errStopped
 	case agent.Failed:
@@ -96,47 +101,15 @@ func (v *turnView) show(ctx context.Context, event agent.Event) error {
 	return nil
 }
 
-// shownArguments is how much of a call's arguments its line shows. A question shows them all.
-const shownArguments = 200
-
-func (v *turnView) stream(to *os.File, text string) {
-	if v.json {
-		return
-	}
-	if v.open != to {
-		v.endLine()
-	}
-	if to == os.Stderr {
-		v.aside(text)
-	} else {
-		_, _ = io.WriteString(to, plain.Text(text))
-	}
-	if v.open = to; strings.HasSuffix(text, "\n") {
-		v.open = nil
-	}
-}
-
-// showProgress redraws one line, and prints nothing where that cannot be done.
-func (v *turnView) showProgress(progress agent.Progress) {
-	if !v.redraws {
-		return
-	}
-	line := fmt.Sprintf("  %g", progress.Done)
-	if progress.Total > 0 {
-		line = fmt.Sprintf("  %.0f%%", 100*progress.Done/progress.Total)
-	}
-	v.drawBar(func(width int) string { return "  " + plain.Excerpt(line+" "+progress.Message, max(width-2, 1)) })
-}
-
-func (v *turnView) endLine() {
-	v.clearBar()
-	if v.open != nil {
-		_, _ = io.WriteString(v.open, "\n")
-		v.open = nil
-	}
-}
-
 func (v *turnView) remark(line string) {
-	v.endLine()
-	v.aside(line + "\n")
+	v.Remark(line)
+	v.Wait("")
+}
+
+func progressLine(progress agent.Progress) string {
+	done := fmt.Sprintf("%g", progress.Done)
+	if progress.Total > 0 {
+		done = fmt.Sprintf("%.0f%%", 100*progress.Done/progress.Total)
+	}
+	return plain.Excerpt(done+" "+progress.Message, shownResult)
 }

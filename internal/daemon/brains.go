@@ -17,6 +17,7 @@ import (
 
 func (d *daemon) buildAgent(chats *history.Store) {
 	d.brains = routing.New(routing.Options{Home: d.home, Settings: d.reload, Local: d.startLocal})
+	d.chats = chats
 	d.agent = agent.New(chats, hostedTools{d}, d.brains)
 	d.loops = loops.New(d.agent, chats)
 }

@@ -57,6 +57,7 @@ type daemon struct {
 	searcher  *searcher
 	python    *repl.Sessions
 	agent     *agent.Agent
+	chats     *history.Store
 	brains    *routing.Router
 	loops     *loops.Runner
 	dashboard *dashboard.Dashboard

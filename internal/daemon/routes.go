@@ -49,6 +49,7 @@ func (d *daemon) routes() http.Handler {
 	api.GatewayToken.Serve(mux, func(_ context.Context, rotate bool) (string, error) { return d.gateway.Token(rotate) })
 	d.gateway.MountPrivate(mux)
 
+	d.serveChats(mux)
 	api.RunTurn.Serve(mux, d.runTurn)
 	api.Decide.Serve(mux, func(_ context.Context, verdict api.Verdict) (api.None, error) {
 		return api.None{}, d.agent.Running(verdict.ChatID).Decide(verdict.CallID, verdict.Decision)

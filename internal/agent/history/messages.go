@@ -156,6 +156,17 @@ func (s *Store) Messages(ctx context.Context, chatID string, span Span) ([]Messa
 	}, `SELECT id, body FROM messages WHERE chat_id = ? AND id > ? AND id < ? ORDER BY id`, chatID, span.After, span.Before)
 }
 
+// Prompts returns at most limit of the short messages that a person last sent, each once, the latest last.
+func (s *Store) Prompts(ctx context.Context, limit int) ([]string, error) {
+	return collect(ctx, s, func(rows *sql.Rows) (text string, err error) {
+		err = rows.Scan(&text)
+		return text, err
+	},
+		`SELECT text FROM (SELECT id, body ->> 'text' AS text FROM messages
+			WHERE chat_id NOT IN (SELECT chat_id FROM loop_runs) AND octet_length(body) < 16384 AND body ->> 'role' = 'user' ORDER BY id DESC LIMIT ?)
+		WHERE text != '' GROUP BY text ORDER BY max(id)`, limit)
+}
+
 // HasBefore reports whether a chat has a message before the one with an id.
 func (s *Store) HasBefore(ctx context.Context, chatID string, id int64) (has bool, err error) {
 	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM messages WHERE chat_id = ? AND id < ?)`, chatID, id).Scan(&has)

@@ -1,0 +1,174 @@
+package terminal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// ErrDropped reports a message that the person gave up with Ctrl-C.
+var ErrDropped = errors.New("the message was dropped")
+
+// Editor reads messages of any number of lines, with the keys of Emacs and a history.
+type Editor struct {
+	Screen
+	// History has earlier messages, the latest last. Read adds to it.
+	History []string
+	// Completions are the messages that Tab may complete to.
+	Completions []string
+
+	draft
+	killed string
+	// recalled is the place in History of the message that is shown, and own what was typed before that.
+	recalled int
+	own      string
+	// row is where the cursor is, below the first row that is drawn.
+	row int
+}
+
+const prompt = "> "
+
+// Read returns the next message from keys, which must be in raw mode. Ctrl-D is [io.EOF].
+func (e *Editor) Read(keys io.Reader) (message string, err error) {
+	e.draft, e.recalled = draft{}, len(e.History)
+	e.write("\x1b[?2004h") // marks what is pasted
+	defer e.write("\x1b[?2004l")
+	for sent := false; !sent && err == nil; {
+		e.draw(false)
+		var key string
+		if key, err = readKey(keys); key == pasteStart {
+			key, err = readPaste(keys)
+			e.insert(key)
+		} else if err == nil {
+			sent, err = e.press(key)
+		}
+	}
+	e.draw(true)
+	message = e.String()
+	if strings.TrimSpace(message) != "" {
+		e.History = append(slices.DeleteFunc(e.History, func(earlier string) bool { return earlier == message }), message)
+	}
+	return message, err
+}
+
+func (e *Editor) press(key string) (sent bool, err error) {
+	if synonym, known := synonyms[key]; known {
+		key = synonym
+	}
+	switch {
+	case key == "\r" && e.after == "" && strings.HasSuffix(e.before, `\`):
+		e.before = strings.TrimSuffix(e.before, `\`) + "\n"
+	case key == "\r":
+		return true, nil
+	case strings.HasSuffix(key, ctrlC):
+		return false, ErrDropped
+	case key == ctrlD && e.String() == "":
+		return false, io.EOF
+	default:
+		e.edit(key)
+	}
+	return false, nil
+}
+
+func (e *Editor) edit(key string) {
+	moves := map[string]func() int{
+		ctrlA: e.toLineStart, ctrlE: e.toLineEnd, ctrlB: e.toLastCharacter, ctrlF: e.toNextCharacter, altB: e.toWordStart, altF: e.toWordEnd,
+	}
+	kills := map[string]func() int{ctrlU: e.toLineStart, ctrlK: e.toLineEnd, ctrlW: e.toWordStart}
+	switch {
+	case moves[key] != nil:
+		e.move(moves[key]())
+	case kills[key] != nil:
+		e.killed = e.cut(kills[key]())
+	case key == ctrlY:
+		e.insert(e.killed)
+	case key == backspace:
+		e.cut(e.toLastCharacter())
+	case key == deleteKey || key == ctrlD:
+		e.cut(e.toNextCharacter())
+	case key == altEnter:
+		e.insert("\n")
+	case key == ctrlP || key == ctrlN:
+		if !e.changeLine(key == ctrlP) {
+			e.recall(map[string]int{ctrlP: -1, ctrlN: 1}[key], false)
+		}
+	case key == ctrlR:
+		e.recall(-1, true)
+	case key == ctrlL:
+		e.write("\x1b[H\x1b[2J")
+		e.row = 0
+	case key == "\t":
+		e.complete()
+	case !strings.HasPrefix(key, escape+"["):
+		e.insert(key)
+	}
+}
+
+// recall steps through the history, and with search only to messages that hold what was typed.
+func (e *Editor) recall(step int, search bool) {
+	if e.recalled == len(e.History) {
+		e.own = e.String()
+	}
+	all := append(slices.Clip(e.History), e.own)
+	for i := e.recalled + step; i >= 0 && i < len(all); i += step {
+		if !search || strings.Contains(strings.ToLower(all[i]), strings.ToLower(e.own)) {
+			e.draft, e.recalled = draft{}, i
+			e.insert(all[i])
+			return
+		}
+	}
+}
+
+// candidates are the completions of what is typed.
+func (e *Editor) candidates() []string {
+	return slices.DeleteFunc(slices.Clone(e.Completions), func(whole string) bool {
+		return e.before == "" || e.after != "" || !strings.HasPrefix(whole, e.before)
+	})
+}
+
+// complete adds what all candidates have in common.
+func (e *Editor) complete() {
+	candidates := e.candidates()
+	if len(candidates) == 0 {
+		return
+	}
+	common := []rune(candidates[0])
+	for slices.ContainsFunc(candidates, func(whole string) bool { return !strings.HasPrefix(whole, string(common)) }) {
+		common = common[:len(common)-1]
+	}
+	e.before = string(common)
+}
+
+// draw shows the rows around the cursor that fit on the screen, or at the end all of them.
+func (e *Editor) draw(ended bool) {
+	columns, height := e.Size()
+	rows, row, column := e.layOut(max(columns-len(prompt)-1, 2))
+	for i := range rows {
+		rows[i] = e.paint(span{map[bool]string{true: prompt, false: "  "}[i == 0], bold + cyan}, span{text: rows[i]})
+	}
+	if hint := strings.Join(e.candidates(), "  "); hint != "" && !ended {
+		rows = append(rows, e.paint(append([]span{{text: "  "}}, wrap([]span{{hint, faint}}, columns-len(prompt)-1, true)[0]...)...))
+	}
+	if ended {
+		rows, row, column = append(rows, ""), len(rows), -len(prompt)
+	} else {
+		top := max(0, row-max(height-2, 0))
+		rows, row = rows[top:min(len(rows), top+max(height-1, 1))], row-top
+	}
+	e.write(cursorMove(e.row, 'A') + "\r\x1b[J" + strings.Join(rows, "\r\n") + cursorMove(len(rows)-1-row, 'A') + "\r" + cursorMove(len(prompt)+column, 'C'))
+	if e.row = row; ended {
+		e.row = 0
+	}
+}
+
+// cursorMove is empty for no steps, which a terminal would take for one.
+func cursorMove(steps int, direction rune) string {
+	if steps <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("\x1b[%d%c", steps, direction)
+}
+
+func (e *Editor) write(text string) { _, _ = io.WriteString(e.Out, text) }

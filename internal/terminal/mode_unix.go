@@ -1,0 +1,24 @@
+//go:build unix
+
+package terminal
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func allowEscapes(*os.File) {}
+
+// hush keeps what is typed ahead from being echoed into a drawing, until restore.
+func hush(keys *os.File) (restore func()) {
+	fd := int(keys.Fd())
+	before, err := unix.IoctlGetTermios(fd, getTermios)
+	if err != nil {
+		return func() {}
+	}
+	quiet := *before
+	quiet.Lflag &^= unix.ECHO
+	_ = unix.IoctlSetTermios(fd, setTermios, &quiet)
+	return func() { _ = unix.IoctlSetTermios(fd, setTermios, before) }
+}
