@@ -45,7 +45,7 @@ func (b *bench) generation() {
 	report("generation through the front", fmt.Sprintf("%.2f×", ratio), "at least 0.95×",
 		"the faster engine (%.1f tok/s with %s against %.1f; head to head, Ollama %.1f and llama.cpp %.1f)", ours, b.status("config.engine"), theirs, ofOllama, ofLlama)
 
-	kit.Write(b, filepath.Join(b.dir, "home", "config.yaml"), "mcp: {servers: [{name: s, "+kit.MCPServer(b)+"}]}")
+	b.configure("mcp: {servers: [{name: s, " + kit.MCPServer(b) + "}]}")
 	run(b.command("chat", "Say hello."))
 	run(b.command("tools", "call", "s__echo"))
 	b.visitDashboard()

@@ -2,9 +2,9 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak]
+//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand]
 //
-// generation and search need what scripts/test leaves in its cache, and search needs a corpus.
+// generation, search and demand need what scripts/test leaves in its cache, and search and demand need a corpus.
 package main
 
 import (
@@ -36,6 +36,7 @@ func main() {
 	}{
 		{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation},
 		{"search", b.search}, {"gateway", b.gateway}, {"scale", b.scale}, {"limits", b.limits}, {"soak", b.soak},
+		{"turn", b.turn}, {"demand", b.demand},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			part.measure()

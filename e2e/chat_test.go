@@ -139,3 +139,26 @@ func TestTheDashboardIsClosedWithoutALogin(t *testing.T) {
 	expect(200, owner, "POST", base+"/logout")
 	expect(401, owner, "GET", fmt.Sprint(base, "/api/sidebar"))
 }
+
+func TestCommandsInAConversation(t *testing.T) {
+	t.Parallel()
+	u, brain := newChatter(t)
+	u.run("chat", "An **earlier** answer")
+	const prompt = "\x1b[?2004h"
+	term := u.inTerminal("chat", "--continue")
+	term.expect("An \x1b[0;1mearlier\x1b[0m answer")
+	for _, step := range [][2]string{
+		{"\x1b[A again", "An \x1b[0;1mearlier\x1b[0m answer again"}, {"/ret\t", "script:m ·"},
+		{"/brain nope", `no backend "nope"`}, {"/brain script:other", "Chatting with script:other"}, {"/brain", "* script:other"},
+		{"/attach nothing", "cannot attach"}, {"/attach '" + kit.Write(t, u.path("a b.txt"), "attached words") + "'", "goes with the next"},
+		{"/tmp/x is a path", "attached words"}, {"/nwe", "no command /nwe"}, {"/export chat.md", "The chat is in"}, {"/export chat.md", "name a new file"},
+		{"/new", "a new chat"}, {"/retry", "no message yet"}, {"/chats", "An **earlier** answer"}, {"/chats 1", "Going on with"}, {"/servers", "ready"},
+	} {
+		term.expect(prompt, step[0]+"\r")
+		term.expect(step[1])
+	}
+	term.expect(prompt, "/exit\r")
+	term.expectExit(0)
+	kit.Contains(t, kit.Read(u.path("chat.md")), "# An **earlier** answer", "/tmp/x is a path")
+	kit.Contains(t, brain.Requests()[3].Get("[model,messages.#]").Raw, `["other",6]`)
+}

@@ -121,7 +121,10 @@ func (r *run) execute(ctx context.Context, call *call) Result {
 		return failed(`The call was not run: give the tool's "name" and its "arguments".`)
 	}
 	result := r.tools.Call(ctx, call.Name, json.RawMessage(call.Arguments), r.callerFor(call.Name, func() *history.Call { return &call.Call }))
-	if tool, found := r.kit.find(call.Name); found && result.IsError && call.indirect && ctx.Err() == nil {
+	if result.IsError && ctx.Err() != nil {
+		return failed("%s", interrupted(call.ID).Text)
+	}
+	if tool, found := r.kit.find(call.Name); found && result.IsError && call.indirect {
 		result.Text += "\n\nThe tool's arguments have this schema: " + within(string(portable(tool.Schema)), resultLimit(r.mind.Context)/bytesPerToken/2)
 	}
 	return result

@@ -99,10 +99,6 @@ func (c *conversation) take(ctx context.Context, message string) error {
 func (c *conversation) turn(ctx context.Context, request agent.Request) error {
 	result, err := c.interruptibleTurn(ctx, request)
 	c.request.ChatID = cmp.Or(result.ChatID, request.ChatID)
-	if errors.Is(err, errStopped) {
-		c.aside("Here " + err.Error() + ".\n\n")
-		return nil
-	}
 	if err == nil {
 		c.aside(costOf(result.Usage) + "\n\n")
 	}

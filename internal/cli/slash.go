@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"perch/internal/agent/routing"
 	"perch/internal/api"
 	"perch/internal/home"
 	"perch/internal/plain"
@@ -85,6 +86,9 @@ func (c *conversation) retry(ctx context.Context, _ string) error {
 func (c *conversation) switchBrain(ctx context.Context, target string) error {
 	if target == "" {
 		view, err := api.Brains.Call(ctx, c.Client, api.None{})
+		if chosen := (routing.Choice{Target: c.request.Brain}); chosen.Target != "" && !slices.Contains(view.Choices, chosen) {
+			view.Choices = append(view.Choices, chosen)
+		}
 		for _, choice := range view.Choices {
 			mark := map[bool]string{false: " ", true: "*"}[choice.Target == cmp.Or(c.request.Brain, view.Routes[0].Target)]
 			c.print("%s %s  %s", mark, plain.Line(choice.Target), plain.Excerpt(choice.Problem, 60))

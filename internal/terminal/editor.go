@@ -26,6 +26,8 @@ type Editor struct {
 	own      string
 	// row is where the cursor is, below the first row that is drawn.
 	row int
+	// drawn is what is on the screen, if the cursor is at its end.
+	drawn string
 }
 
 const prompt = "> "
@@ -98,7 +100,7 @@ func (e *Editor) edit(key string) {
 		e.recall(-1, true)
 	case key == ctrlL:
 		e.write("\x1b[H\x1b[2J")
-		e.row = 0
+		e.row, e.drawn = 0, ""
 	case key == "\t":
 		e.complete()
 	case !strings.HasPrefix(key, escape+"["):
@@ -157,8 +159,14 @@ func (e *Editor) draw(ended bool) {
 		top := max(0, row-max(height-2, 0))
 		rows, row = rows[top:min(len(rows), top+max(height-1, 1))], row-top
 	}
-	e.write(cursorMove(e.row, 'A') + "\r\x1b[J" + strings.Join(rows, "\r\n") + cursorMove(len(rows)-1-row, 'A') + "\r" + cursorMove(len(prompt)+column, 'C'))
-	if e.row = row; ended {
+	drawing, atEnd := strings.Join(rows, "\r\n"), e.after == "" && row == len(rows)-1 && !ended
+	if added, extends := strings.CutPrefix(drawing, e.drawn); extends && atEnd && e.drawn != "" {
+		e.write(added)
+	} else {
+		e.write(cursorMove(e.row, 'A') + "\r\x1b[J" + drawing + cursorMove(len(rows)-1-row, 'A') + "\r" + cursorMove(len(prompt)+column, 'C'))
+	}
+	e.row, e.drawn = row, map[bool]string{true: drawing}[atEnd]
+	if ended {
 		e.row = 0
 	}
 }

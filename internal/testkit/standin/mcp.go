@@ -34,6 +34,7 @@ type message struct {
 //	dotted    has tools whose names differ only in punctuation
 //	strict    exits on a first message other than initialize
 //	modern    knows server/discover, and not initialize
+//	described has the description and the tools in the JSON file that is the last quirk
 func serveMCP(quirks []string) {
 	has := func(quirk string) bool { return slices.Contains(quirks, quirk) }
 	switch {
@@ -50,6 +51,14 @@ func serveMCP(quirks []string) {
 	if has("dotted") {
 		tools = []string{"notes.add", "notes/add", "notes_add"}
 	}
+	var described struct {
+		Description string
+		Tools       json.RawMessage
+	}
+	if has("described") {
+		file, _ := os.ReadFile(quirks[len(quirks)-1])
+		_ = json.Unmarshal(file, &described)
+	}
 	lines := bufio.NewScanner(os.Stdin)
 	for first := true; lines.Scan(); first = false {
 		var m message
@@ -59,9 +68,14 @@ func serveMCP(quirks []string) {
 		switch offers := (object{"tools": object{}}); {
 		case m.ID == nil || has("silent"):
 		case m.Method == "initialize" && !has("modern"):
-			reply(m, "result", object{"protocolVersion": m.Params.ProtocolVersion, "capabilities": offers, "serverInfo": object{"name": "stand-in", "version": "1"}})
+			reply(m, "result", object{
+				"protocolVersion": m.Params.ProtocolVersion, "capabilities": offers, "serverInfo": object{"name": "stand-in", "version": "1"},
+				"instructions": described.Description,
+			})
 		case m.Method == "server/discover" && has("modern"):
 			reply(m, "result", object{"supportedVersions": []string{"2026-07-28"}, "capabilities": offers})
+		case m.Method == "tools/list" && described.Tools != nil:
+			reply(m, "result", object{"tools": described.Tools})
 		case m.Method == "tools/list":
 			reply(m, "result", listing(tools, has("cursor")))
 		case m.Method == "tools/call":

@@ -1,0 +1,148 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/agent"
+	"perch/internal/agent/history"
+	"perch/internal/api"
+	"perch/internal/home"
+	kit "perch/internal/testkit"
+)
+
+var questions = []string{
+	"What is the capital of France?", "Why do leaves turn yellow in autumn?", "Who wrote Moby Dick?", "How many legs does a spider have?", "What is a prime number?",
+}
+
+// demand gives the starter model the corpus's tools, in each engine.
+func (b *bench) demand() {
+	if *corpusDir == "" {
+		fmt.Println("demand needs -corpus DIR")
+		return
+	}
+	var servers []string
+	for name, server := range gjson.Parse(readCorpus("servers.json")).ForEach {
+		file := kit.Write(b, filepath.Join(b.dir, "corpus", strconv.Itoa(len(servers))), server.Raw)
+		servers = append(servers, fmt.Sprintf("{name: %s, %s}", name.Raw, kit.MCPServer(b, "described", file)))
+	}
+	for _, engine := range [][]string{{"ollama", "bin", "ollama"}, {"llama.cpp", "bin", "llama-server"}} {
+		run(b.command("down"))
+		b.env = []string{"PERCH_ENGINE=" + kit.Cached(b, engine...)}
+		b.configure("")
+		run(b.command("setup", "--model", kit.StarterWeights(b)))
+		b.demandIn(engine[0], "mcp: {servers: ["+strings.Join(servers, ", ")+"]}")
+	}
+	b.configure("")
+	run(b.command("down"))
+}
+
+func (b *bench) demandIn(engine, withTools string) {
+	client := api.NewClient(home.Home(filepath.Join(b.dir, "home")))
+	firstTokens := func() (seconds []float64) {
+		for _, question := range questions {
+			seconds = append(seconds, ask(client, agent.Request{Prompt: question}).seconds)
+		}
+		return seconds
+	}
+	ask(client, agent.Request{Prompt: "Hi"})
+	bare := median(firstTokens())
+
+	b.configure(withTools)
+	tools := gjson.Get(run(b.command("tools", "list", "--json")), "#").Int()
+	warming := awaitWarming(client)
+	warmed := firstTokens()
+	first := ask(client, agent.Request{Prompt: "Hi"})
+	second := ask(client, agent.Request{Prompt: questions[0], ChatID: first.chatID})
+	stuffed, stuffedTokens := b.firstTokenAfterSchemas(first.usage.Context)
+
+	report(fmt.Sprintf("the prompt with %d tools, %s", tools, engine), fmt.Sprint(first.usage.PromptTokens, " tokens"), "under 2,500",
+		"with a first word and its matches; warming took %.0f s", warming)
+	report("first token, warmed, "+engine, fmt.Sprintf("%.2f s", median(warmed)), "3× or 2 s",
+		"%.1f× with no tools (%.2f s); the very first took %.2f s", median(warmed)/bare, bare, warmed[0])
+	report("  against a context full of schemas", fmt.Sprintf("%.0f× sooner", stuffed/median(warmed)), "at least 20×", "%.0f s for %d tokens", stuffed, stuffedTokens)
+	added := second.usage.PromptTokens - first.usage.PromptTokens - first.usage.AnswerTokens
+	if second.usage.CachedTokens > 0 {
+		report("a second turn reads, "+engine, fmt.Sprint(second.usage.PromptTokens-second.usage.CachedTokens, " tokens"), "its new ones", "%d of its %d are new", added, second.usage.PromptTokens)
+	} else { // the engine does not say what it has kept
+		report("a second turn's first token, "+engine, fmt.Sprintf("%.2f s", second.seconds), "its new tokens",
+			"%d of its %d are new; all would take about %.0f s", added, second.usage.PromptTokens, warming)
+	}
+}
+
+// awaitWarming returns how many seconds the model was busy, once it has come to rest.
+func awaitWarming(client api.Client) (seconds float64) {
+	const step, rest = 100 * time.Millisecond, 3 * time.Second
+	for idle := time.Duration(0); idle < rest; idle += step {
+		daemon, err := api.Describe.Call(context.Background(), client, api.None{})
+		if check(err); daemon.Busy {
+			idle, seconds = 0, seconds+step.Seconds()
+		}
+		time.Sleep(step)
+	}
+	return seconds
+}
+
+// reply is the first of a turn.
+type reply struct {
+	chatID string
+	// seconds passed until its first word, or until its call was whole.
+	seconds float64
+	usage   history.Usage
+}
+
+func ask(client api.Client, request agent.Request) (r reply) {
+	began := time.Now()
+	check(api.RunTurn.Call(context.Background(), client, request, func(event agent.Event) bool {
+		switch {
+		case event.Type == agent.Failed:
+			panic(event.Text)
+		case event.Type == agent.Prompted:
+			r.chatID = event.ChatID
+		case event.Type == agent.Measured:
+			r.usage = *event.Usage
+			fallthrough
+		case event.Type == agent.Said:
+			if r.seconds == 0 {
+				r.seconds = time.Since(began).Seconds()
+			}
+		}
+		return event.Type == agent.Measured
+	}))
+	_, err := api.StopTurn.Call(context.Background(), client, r.chatID)
+	check(err)
+	return r
+}
+
+// firstTokenAfterSchemas puts as many schemas in the prompt as the context holds, as a host commonly does.
+func (b *bench) firstTokenAfterSchemas(context int) (seconds float64, promptTokens int64) {
+	url := b.status("server.urls.openai_base_url") + "/chat/completions"
+	for size := 4 * context; size > context; size = size * 19 / 20 {
+		var schemas strings.Builder
+		for _, tool := range corpusTools() {
+			if schemas.Len() < size {
+				fmt.Fprintln(&schemas, kit.JSON(map[string]any{"name": tool.Name, "description": tool.Description, "parameters": tool.Schema}))
+			}
+		}
+		began := time.Now()
+		response, err := http.Post(url, "application/json", strings.NewReader(fmt.Sprintf(
+			`{"max_tokens":1,"messages":[{"role":"system","content":%s},{"role":"user","content":%q}]}`, kit.JSON(schemas.String()), questions[0])))
+		check(err)
+		body, err := io.ReadAll(response.Body)
+		check(err)
+		if check(response.Body.Close()); response.StatusCode == http.StatusOK {
+			return time.Since(began).Seconds(), gjson.GetBytes(body, "usage.prompt_tokens").Int()
+		}
+	}
+	panic("the engine takes no prompt of schemas")
+}

@@ -1,0 +1,52 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"perch/internal/host"
+	kit "perch/internal/testkit"
+)
+
+// turn times `perch chat` from its start until its request is at the brain.
+func (b *bench) turn() {
+	arrived, script := make(chan time.Time, 1), kit.NewBrain(b)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		arrived <- time.Now()
+		script.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	measure := func(servers ...string) float64 {
+		b.configure(fmt.Sprintf("llm: {routing: {chat: 'b:m'}, backends: {b: {http: %q}}}\nmcp: {servers: [%s]}", server.URL, strings.Join(servers, ", ")))
+		run(b.command("up", "--no-browser"))
+		time.Sleep(host.TurnGrace)
+		var delays []float64
+		for range 51 {
+			began := time.Now()
+			run(b.command("chat", "Echo this note."))
+			delays = append(delays, (<-arrived).Sub(began).Seconds()*1000)
+		}
+		return median(delays)
+	}
+	run(b.command("down"))
+	alone := measure()
+	servers := []string{"{name: hung, " + kit.MCPServer(b, "silent") + "}"}
+	for i := range 19 {
+		servers = append(servers, fmt.Sprintf("{name: s%d, %s}", i, kit.MCPServer(b)))
+	}
+	crowded := measure(servers...)
+	report("perch chat to the brain, 20 servers, one hung", fmt.Sprintf("%.1f ms", crowded), "under 50 ms", "%.2f× with no servers (%.1f ms)", crowded/alone, alone)
+	report("the daemon after those turns", fmt.Sprintf("%.0f MiB", memoryMiB(b.daemon(), "VmRSS")), "under 60 MiB", "%.0f MiB at most", memoryMiB(b.daemon(), "VmHWM"))
+	b.configure("")
+	run(b.command("down"))
+}
+
+func (b *bench) configure(text string) {
+	kit.Write(b, filepath.Join(b.dir, "home", "config.yaml"), text)
+}
