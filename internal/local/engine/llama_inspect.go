@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,14 +72,25 @@ func llamaLacks(ctx context.Context, program Program, model Traits) string {
 
 // loadStub has the engine fail to load an empty model, and returns all that it
 // printed on the way: its instruction sets, and whether it knows the architecture.
-func loadStub(ctx context.Context, program Program, architecture string, flags ...string) string {
+func loadStub(ctx context.Context, program Program, architecture string, flags ...string) (out string) {
+	// llama-server logs from another thread, and on a busy machine often exits before that has finished.
+	for range 8 {
+		var exited bool
+		if out, exited = loadStubOnce(ctx, program, architecture, flags); !exited || strings.Contains(out, "error loading model") {
+			break
+		}
+	}
+	return out
+}
+
+func loadStubOnce(ctx context.Context, program Program, architecture string, flags []string) (out string, exited bool) {
 	port, err := transport.FreePort()
 	if err != nil {
-		return ""
+		return "", false
 	}
 	stub, err := os.CreateTemp("", "perch-stub-*.gguf")
 	if err != nil {
-		return ""
+		return "", false
 	}
 	defer os.Remove(stub.Name())
 	_, _ = stub.Write(gguf.Stub(architecture))
@@ -96,6 +108,7 @@ func loadStub(ctx context.Context, program Program, architecture string, flags .
 			}
 		}
 	}()
-	out, _ := program.output(ctx, append([]string{"--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
-	return out
+	out, err = program.output(ctx, append([]string{"--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
+	_, exited = errors.AsType[*exec.ExitError](err)
+	return out, exited
 }

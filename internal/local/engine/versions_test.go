@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"perch/internal/local/chat"
+	kit "perch/internal/testkit"
 	"perch/internal/transport"
 )
 
@@ -40,4 +41,10 @@ func TestAnOllamaWithoutItsOlderRouteStillEmbeds(t *testing.T) {
 	if vectors, err := embedder.Embed(t.Context(), []string{"a"}); err != nil || !slices.Equal(vectors[0], []float32{1, 2}) {
 		t.Errorf("got %v, %v", vectors, err)
 	}
+}
+
+func TestAnEngineThatLostTheEndOfItsLogIsAskedAgain(t *testing.T) {
+	script := `echo "loading model"; test -e "$0.ran" && echo "error loading model: unknown model architecture"; : > "$0.ran"; exit 1`
+	program := Program{Kind: LlamaCpp, Path: kit.Script(t, t.TempDir(), "llama-server", script)}
+	kit.Contains(t, program.Lacks(t.Context(), Traits{Architecture: "new"}), "lacks the architecture new")
 }
