@@ -51,7 +51,7 @@ type doctor struct {
 func Run(ctx context.Context, c control.Control) Report {
 	d := &doctor{Control: c}
 	checks := slices.Concat(d.settings(), d.files()) // before the daemon, whose start mends some modes
-	parts := []func(context.Context) []Check{d.model, d.engine, d.search, d.hosted}
+	parts := []func(context.Context) []Check{d.model, d.engine, d.search, d.python, d.sandbox, d.hosted}
 	found := make([][]Check, len(parts))
 	var running sync.WaitGroup
 	for i, part := range parts {
