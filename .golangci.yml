@@ -31,7 +31,7 @@ linters:
             - &control {pkg: perch/internal/control, desc: imports point down}
             - &setupmcp {pkg: perch/internal/setupmcp, desc: imports point down}
             - &doctor {pkg: perch/internal/doctor, desc: imports point down}
-            - &cli {pkg: perch/internal/cli, desc: imports point down}
+            - &cli {pkg: perch/internal/cli$, desc: imports point down}
         local:
           files: ["**/internal/local/**"]
           deny: [*host, *agent, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]

@@ -196,6 +196,11 @@ func TestFaultsNameTheirLineAndNeverTheText(t *testing.T) {
 	}
 }
 
+func TestAFolderIsNoFile(t *testing.T) {
+	_, err := clients.ReadFile(t.TempDir())
+	kit.Fails(t, err, "there is no file", "claude-desktop")
+}
+
 func TestImportLeavesABrokenConfigurationAlone(t *testing.T) {
 	h := home.Home(t.TempDir())
 	kit.Write(t, h.Config(), "mcp: [")

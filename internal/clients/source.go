@@ -43,11 +43,10 @@ var errNoServers = errors.New("holds no MCP servers")
 
 // ReadFile reads the servers in any assistant's JSON file, or in Codex's TOML.
 func ReadFile(path string) (Source, error) {
-	source, err := readFile(path, false)
-	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("there is no file %s", path)
+	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || err == nil && info.IsDir() {
+		return Source{}, fmt.Errorf("there is no file %s; name an assistant's file, or one of %s", path, strings.Join(IDs(), ", "))
 	}
-	return source, err
+	return readFile(path, false)
 }
 
 // readFile takes a file that is an assistant's whole settings at its word: what only looks like a server is none there.
