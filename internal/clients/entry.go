@@ -31,10 +31,11 @@ func (r reader) entry(name string, value hujson.Value) Entry {
 	}
 	c.fields(value, "")
 	c.settle()
+	c.server.Name = plain.Line(c.server.Name)
 	if err := c.server.Check(); err != nil {
 		c.refuse(value, "%v", err)
 	}
-	c.Name, c.Summary = plain.Line(c.server.Name), c.server.Summary()
+	c.Name, c.Summary = c.server.Name, c.server.Summary()
 	return c.Entry
 }
 

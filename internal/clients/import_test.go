@@ -196,6 +196,14 @@ func TestFaultsNameTheirLineAndNeverTheText(t *testing.T) {
 	}
 }
 
+func TestAnEntryThatWouldNotReadBackIsSkippedAlone(t *testing.T) {
+	source := paste(t, `{"curly": {"command": "x", "args": ["“a”"]}, "merge": {"command": "x", "env": {"<<": "a"}}, "\u202e": {"command": "x"},
+		"good": {"command": "x"}}`)
+	report, servers := imported(t, home.Home(t.TempDir()), clients.Options{}, source)
+	equal(t, servers, server("good", func(s *config.Server) { s.Command = "x" }))
+	kit.Contains(t, report, "line 1: an item of args is in curly quotes", "has no name")
+}
+
 func TestAFolderIsNoFile(t *testing.T) {
 	_, err := clients.ReadFile(t.TempDir())
 	kit.Fails(t, err, "there is no file", "claude-desktop")

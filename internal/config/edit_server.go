@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -87,7 +88,13 @@ func (s *Server) Check() error {
 			return errors.New("the url must begin with http:// or https://, and name a host")
 		}
 	}
-	var err error
+	// What would not read back, such as a value in curly quotes, must not spoil the entries written with it.
+	var written yaml.Node
+	setFields(&written, *s, NewServer(""), NewServer(""))
+	err := new(decoder).value(&written, reflect.ValueOf(new(Server)).Elem(), "the entry")
+	if placed, ok := errors.AsType[*lineError](err); ok {
+		return placed.cause
+	}
 	s.MapTexts(func(text string) string {
 		if !isPlainText(text) {
 			err = errors.New("one of its values is not plain text; copy it again")
