@@ -151,7 +151,7 @@ func TestTheTemplateLoadsAsItIsAndUncommented(t *testing.T) {
 		cfg, err := load(t, text)
 		kit.Must(t, err)
 		if defaults := config.Default(); len(cfg.Warnings) > 0 || len(cfg.MCP.Servers) != servers ||
-			cfg.Dashboard != defaults.Dashboard || cfg.Local.IdleTimeout != defaults.Local.IdleTimeout {
+			!cmp.Equal(cfg.Dashboard, defaults.Dashboard) || cfg.Local.IdleTimeout != defaults.Local.IdleTimeout {
 			t.Errorf("got %+v", cfg)
 		}
 	}
