@@ -2,7 +2,7 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand]
+//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand] [dashboard]
 //
 // generation, search and demand need what scripts/test leaves in its cache, and search and demand need a corpus.
 package main
@@ -37,6 +37,7 @@ func main() {
 		{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation},
 		{"search", b.search}, {"gateway", b.gateway}, {"scale", b.scale}, {"limits", b.limits}, {"soak", b.soak},
 		{"turn", b.turn}, {"demand", b.demand},
+		{"dashboard", b.dashboard},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			part.measure()

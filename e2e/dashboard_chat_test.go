@@ -199,6 +199,7 @@ func TestDashboardWithAServerThatSendsMarkup(t *testing.T) {
 	p.Look("calls")
 	p.Fill("#prompt", "", kb.Escape)
 	p.Sees(".remark", "Stopped.")
+	p.Sees(".call.stopped", "slow")
 	kit.Eventually(t, "the tool is cancelled", func() bool { return len(server.cancelled) > 0 })
 
 	p.Say("call mcp__s__ask {}")
@@ -239,6 +240,7 @@ func TestDashboardWithAServerThatSendsMarkup(t *testing.T) {
 	p.Fill(".desk [name=reason]", "not from there", "\r")
 	kit.Contains(t, <-fromGateway, "not from there")
 	p.Sees(".records tr", "refused")
+	p.Look("activity")
 	fromGateway = u.callGateway("s__ask")
 	expectText(p, ".desk .elicitation")
 	p.Click(".desk button", "Decline")

@@ -28,6 +28,11 @@ func (d *Dashboard) brains(v *visit) (_ screen, err error) {
 	if view.Overview, err = d.options.Brains.Overview(); err == nil {
 		view.Loops, err = d.options.Loops.Statuses(v.Context(), listedRuns)
 	}
+	// The local model and the person's own come before those that merely exist.
+	rank := func(b routing.Backend) int {
+		return slices.Index([]bool{b.Name == config.LocalBackend, b.Declared, true}, true)
+	}
+	slices.SortStableFunc(view.Backends, func(a, b routing.Backend) int { return rank(a) - rank(b) })
 	return screen{Title: "Brains", Section: "settings", template: "brains", data: view}, err
 }
 

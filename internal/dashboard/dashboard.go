@@ -26,6 +26,7 @@ import (
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/setup"
+	"perch/internal/repl"
 	"perch/internal/transport"
 	"perch/internal/watch"
 )
@@ -47,6 +48,7 @@ type Options struct {
 	Loops   *loops.Runner
 	Host    *host.Host
 	Model   *local.Runner
+	Python  *repl.Sessions
 }
 
 // Dashboard is the handler of the dashboard's port.

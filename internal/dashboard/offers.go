@@ -43,7 +43,7 @@ type offers struct {
 func (d *Dashboard) gather(ctx context.Context, lists ...rpc.List) (all offers) {
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
-	servers := slices.DeleteFunc(d.options.Host.All(), func(s *host.Server) bool { return s.Status().State != host.Ready })
+	servers := slices.DeleteFunc(slices.Clone(d.options.Host.All()), func(s *host.Server) bool { return s.Status().State != host.Ready })
 	found := make([]offers, len(servers))
 	var asking sync.WaitGroup
 	for i, server := range servers {

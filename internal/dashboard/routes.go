@@ -44,6 +44,14 @@ func (d *Dashboard) routes() map[string]http.HandlerFunc {
 		"POST /api/models/stop":    d.action(d.stopModel),
 		"POST /api/models/remove":  d.action(d.removeModel),
 
+		"GET /python":                d.page(d.python),
+		"GET /python/picture":        d.cellPicture,
+		"GET /api/folders":           fragment("folders", folders),
+		"POST /api/python/start":     d.action(d.startPython),
+		"POST /api/python/stop":      d.action(d.stopPython),
+		"POST /api/python/run":       d.action(d.runCell),
+		"POST /api/python/interrupt": d.action(d.interruptCell),
+
 		"GET /activity": d.page(d.activity),
 
 		"GET /settings":                http.RedirectHandler("/settings/mcp", http.StatusSeeOther).ServeHTTP,

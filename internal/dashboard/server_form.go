@@ -58,16 +58,17 @@ func (d *Dashboard) saveServer(r *http.Request) (outcome, error) {
 
 // readServer lays the form over was, which keeps what the form has no field for.
 func readServer(r *http.Request, was config.Server) (server config.Server, err error) {
-	server = config.NewServer(field(r, "label"))
-	server.Enabled, server.Approve, server.Tools, server.Include, server.Exclude = was.Enabled, was.Approve, was.Tools, was.Include, was.Exclude
-	server.Timeout, server.StartupTimeout = was.Timeout, was.StartupTimeout
+	server = was
+	server.Name, server.Problem = field(r, "label"), ""
 	if field(r, "kind") == "url" {
+		server.Command, server.Args, server.Env, server.Cwd = "", nil, nil, ""
 		server.URL, server.Scope, server.ClientID, server.ClientSecret = field(r, "url"), field(r, "scope"), field(r, "client_id"), field(r, "client_secret")
-		server.ClientMetadataURL, server.RedirectURI, server.Issuer, server.Resource = was.ClientMetadataURL, was.RedirectURI, was.Issuer, was.Resource
 		if server.Headers, err = readPairs(r.FormValue("headers"), ":", "Authorization: Bearer …"); server.URL == "" {
 			err = errors.New("the URL is empty; it looks like https://example.com/mcp")
 		}
 	} else {
+		server.URL, server.Headers, server.Scope, server.ClientID, server.ClientSecret = "", nil, "", "", ""
+		server.ClientMetadataURL, server.RedirectURI, server.Issuer, server.Resource = "", "", "", ""
 		var words []string
 		if words, err = splitWords(field(r, "command")); err != nil {
 			return server, err

@@ -25,8 +25,6 @@ type serverView struct {
 	Tokens int
 	// Missing are the variables that it needs, and that are not set.
 	Missing []string
-	// BuiltIn says that it has no entry in config.yaml.
-	BuiltIn bool
 }
 
 type serversView struct {
@@ -39,10 +37,7 @@ type serversView struct {
 
 func describeServer(v *visit, server *host.Server) serverView {
 	view := serverView{ServerStatus: server.Status(), Entry: server.Entry().Concealed(), Missing: v.settings.Secrets.Missing(server.Entry())}
-	_, err := v.settings.MCP.Find(view.Name)
-	if view.BuiltIn = err != nil && v.problem == nil; !view.BuiltIn {
-		view.Where = view.Entry.URL + commandLine(view.Entry)
-	}
+	view.Where = view.Entry.URL + commandLine(view.Entry)
 	for _, tool := range server.Tools() {
 		if !tool.Excluded && !tool.Denied {
 			view.Tokens += tokensOf(tool)
@@ -87,8 +82,21 @@ func readLog(path string) logView {
 
 func serverPath(name string) string { return "/settings/mcp/server?name=" + url.QueryEscape(name) }
 
+// editServer changes the entry of the form's server. The live Python session gets one when it first needs it.
+func (d *Dashboard) editServer(r *http.Request, change func(e *config.Editor, server string) error) (outcome, error) {
+	name := r.FormValue("server")
+	return outcome{}, d.edit(func(e *config.Editor) error {
+		if _, absent := e.Config().MCP.Find(name); absent != nil && name == config.SessionName {
+			if _, err := e.AddServer(config.NewServer(name)); err != nil {
+				return err
+			}
+		}
+		return change(e, name)
+	})
+}
+
 func (d *Dashboard) enableServer(r *http.Request) (outcome, error) {
-	return outcome{}, d.edit(func(e *config.Editor) error { return e.EnableServer(r.FormValue("server"), r.Form.Has("on")) })
+	return d.editServer(r, func(e *config.Editor, server string) error { return e.EnableServer(server, r.Form.Has("on")) })
 }
 
 // policyOf is the form's policy, or "" if it has none.
@@ -108,7 +116,7 @@ func (d *Dashboard) setPolicy(r *http.Request) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{}, d.edit(func(e *config.Editor) error { return e.SetPolicy(r.FormValue("server"), policy) })
+	return d.editServer(r, func(e *config.Editor, server string) error { return e.SetPolicy(server, policy) })
 }
 
 func (d *Dashboard) restartServer(r *http.Request) (outcome, error) {

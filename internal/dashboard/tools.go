@@ -61,8 +61,8 @@ func (d *Dashboard) listTools(v *visit, server *host.Server) toolList {
 }
 
 func (d *Dashboard) enableTool(r *http.Request) (outcome, error) {
-	return outcome{}, d.edit(func(e *config.Editor) error {
-		return e.EnableTool(r.FormValue("server"), r.FormValue("tool"), r.Form.Has("on"))
+	return d.editServer(r, func(e *config.Editor, server string) error {
+		return e.EnableTool(server, r.FormValue("tool"), r.Form.Has("on"))
 	})
 }
 
@@ -71,8 +71,8 @@ func (d *Dashboard) setToolPolicy(r *http.Request) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{}, d.edit(func(e *config.Editor) error {
-		return e.SetToolPolicy(r.FormValue("server"), r.FormValue("tool"), policy)
+	return d.editServer(r, func(e *config.Editor, server string) error {
+		return e.SetToolPolicy(server, r.FormValue("tool"), policy)
 	})
 }
 

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"html/template"
@@ -79,7 +80,11 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Done, agent.Stopped, agent.Failed:
 		t.Running = false
 		for _, card := range t.Blocks {
-			if card.State == "running" {
+			cutOff := event.Type == agent.Stopped && card.State == "failed" && strings.HasSuffix(card.Text(), context.Canceled.Error())
+			if cutOff {
+				card.text.Reset()
+			}
+			if card.State == "running" || cutOff {
 				card.State, card.Questions, changed = "stopped", nil, append(changed, card)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 type welcomeView struct {
 	NeedsModel     bool
 	Tools, Servers int
+	Python         *pythonOffer
 	Found          []foundServers
 }
 
@@ -23,8 +24,9 @@ func (d *Dashboard) welcome(v *visit) *welcomeView {
 			view.Tools, view.Servers = view.Tools+server.Tools, view.Servers+1
 		}
 	}
-	if len(v.settings.MCP.Servers) == 0 {
-		view.Found = d.findServers(v.settings)
+	// The offers stay until there is both a tool and a chat, so that taking one does not lose the other.
+	if _, noChat := d.options.History.Latest(v.Context()); noChat != nil || view.Servers == 0 {
+		view.Python, view.Found = d.pythonOffer(), d.findServers(v.settings)
 	}
 	return view
 }

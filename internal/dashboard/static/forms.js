@@ -125,6 +125,13 @@ on("input", "input[data-narrow]", (input) => {
   for (const item of dialog.querySelectorAll(input.dataset.narrow ?? "")) item.toggleAttribute("hidden", !item.textContent?.toLowerCase().includes(wanted));
 });
 
+on("input", "input[data-suggest]", async (input) => {
+  if (!(input instanceof HTMLInputElement)) return;
+  const typed = input.value;
+  const options = await load(`${input.dataset.suggest}?${new URLSearchParams({ typed })}`).catch(() => "");
+  if (input.value === typed) input.list?.replaceChildren(options);
+});
+
 on("click", "[data-dialog]", (button) => void openDialog(button.dataset.dialog ?? ""));
 on("click", "[data-close]", () => dialog.close());
 dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren()); // it may hold a typed secret

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	kit "perch/internal/testkit"
 )
@@ -122,7 +123,7 @@ func (p Page) Eval(script string) any {
 // Await waits until a script is true. Its deadline guards against a hang, and measures nothing.
 func (p Page) Await(condition string) {
 	p.T.Helper()
-	for deadline := time.Now().Add(time.Minute); p.Eval(condition) != true; time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(45 * time.Second); p.Eval(condition) != true; time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.save("timed-out")
 			p.T.Fatalf("it never came true that %s; the page says:\n%s", condition, p.Eval("document.body.innerText"))
@@ -173,10 +174,19 @@ func (p Page) Fill(selector, text string, keys ...string) {
 	p.Press(keys...)
 }
 
-// Press presses keys where the focus is.
+// Press presses keys where the focus is. "\r" is Enter, and "\n" Shift+Enter.
 func (p Page) Press(keys ...string) {
 	p.T.Helper()
-	p.Do(chromedp.KeyEvent(strings.Join(keys, "")))
+	for _, key := range keys {
+		modifiers, isEnter := map[string]int64{"\r": 0, "\n": int64(kb.ModifierShift)}[key]
+		if !isEnter {
+			p.Do(chromedp.KeyEvent(key))
+			continue
+		}
+		// chromedp sends a key's character apart, so that a page cannot prevent it.
+		_, err := chromedp.Call(p.Ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "Enter", Text: "\r", WindowsVirtualKeyCode: '\r', Modifiers: modifiers})
+		kit.Must(p.T, err)
+	}
 }
 
 // Choose picks an option of a select.
