@@ -53,6 +53,7 @@ function update(old, fresh) {
     return;
   }
   if ((old.hasAttribute("data-keep") && fresh.hasAttribute("data-keep")) || old.isEqualNode(fresh)) return;
+  if (old.querySelector(":scope > [data-own]")) return; // a script has put something here that the person works in
   /** @param {string} name */
   const changes = (name) => old.getAttribute(name) !== fresh.getAttribute(name);
   if (changes("data-open")) old.toggleAttribute("open", fresh.hasAttribute("open"));
