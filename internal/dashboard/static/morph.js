@@ -7,9 +7,11 @@ const local = new Set(["open", "aria-busy", "data-copied"]);
 /**
  * @param {Element} parent
  * @param {Node} fresh Holds the new children.
- * @param {ChildNode | null} [at] The first old child that may change.
+ * @param {ChildNode | null} [first] The first old child that may change.
  */
-export function morph(parent, fresh, at = parent.firstChild) {
+export function morph(parent, fresh, first = parent.firstChild) {
+  /** @type {ChildNode | null} */
+  let at = first;
   /** @type {Map<string, ChildNode>} */
   const named = new Map();
   for (let old = at; old; old = old.nextSibling) named.set(idOf(old), old);
@@ -19,8 +21,9 @@ export function morph(parent, fresh, at = parent.firstChild) {
     const old = idOf(node) ? named.get(idOf(node)) : undefined;
     named.delete(idOf(node));
     while (at && at !== old && (idOf(at) ? !wanted.has(idOf(at)) : old)) at = discard(at);
+    /** @type {ChildNode | null} */
     const match = old ?? (at && !idOf(at) && !idOf(node) ? at : null);
-    if (match?.nodeName !== node.nodeName) {
+    if (!match || match.nodeName !== node.nodeName) {
       parent.insertBefore(node, at);
       continue;
     }
