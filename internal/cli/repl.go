@@ -42,7 +42,7 @@ func (a *app) replCommand() *cobra.Command {
 				return usagef("--guides needs a folder: %w", err)
 			}
 		}
-		if !o.Headless && !(terminal.CanAttach && isTerminal(os.Stdin) && isTerminal(os.Stdout)) {
+		if attended := terminal.CanAttach && isTerminal(os.Stdin) && isTerminal(os.Stdout); !attended && !o.Headless {
 			a.warn("There is no terminal for IPython here, so the session is headless.")
 			o.Headless = true
 		}

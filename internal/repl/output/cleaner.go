@@ -2,7 +2,10 @@
 // that are fit for a model: plain, and of bounded size.
 package output
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 const (
 	// window is how many lines a program can still go back to and redraw.
@@ -169,8 +172,8 @@ func (c *Cleaner) EndLine() {
 
 // LastLine is the last one that is not blank.
 func (c *Cleaner) LastLine() string {
-	for i := len(c.lines) - 1; i >= 0; i-- {
-		if line := bytes.TrimSpace(c.lines[i]); len(line) > 0 {
+	for _, line := range slices.Backward(c.lines) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
 			return text(line)
 		}
 	}

@@ -196,12 +196,12 @@ func (s *Server) dispatch(x *exchange) (rpc.Object, error) {
 func identity() rpc.Object { return rpc.Identity().With("name", "perch-repl") }
 
 func (s *Server) introduction() rpc.Object {
-	instructions := "A live IPython session that you share with the user: they see your cells, and you both use the same variables. " +
-		"perch://guide/session explains it."
+	instructions := []string{"A live IPython session that you share with the user: they see your cells, and you both use the same variables. " +
+		"perch://guide/session explains it."}
 	for _, name := range s.Packages {
-		instructions += fmt.Sprintf(" The public names of %s are loaded; begin with %[2]s://guides and %[2]s://packages.", name, schemeOf(name))
+		instructions = append(instructions, fmt.Sprintf("The public names of %s are loaded; begin with %[2]s://guides and %[2]s://packages.", name, schemeOf(name)))
 	}
-	return rpc.Object{}.With("capabilities", json.RawMessage(`{"tools":{},"resources":{}}`)).With("instructions", instructions)
+	return rpc.Object{}.With("capabilities", json.RawMessage(`{"tools":{},"resources":{}}`)).With("instructions", strings.Join(instructions, " "))
 }
 
 func write(w http.ResponseWriter, status int, body []byte) {
