@@ -2,7 +2,7 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand] [dashboard]
+//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand] [dashboard] [python]
 //
 // generation, search and demand need what scripts/test leaves in its cache, and search and demand need a corpus.
 package main
@@ -35,7 +35,7 @@ func main() {
 		measure func()
 	}{
 		{"start", b.start}, {"download", b.download}, {"resume", b.resume}, {"generation", b.generation},
-		{"search", b.search}, {"gateway", b.gateway}, {"scale", b.scale}, {"limits", b.limits}, {"soak", b.soak},
+		{"search", b.search}, {"gateway", b.gateway}, {"scale", b.scale}, {"limits", b.limits}, {"soak", b.soak}, {"python", b.python},
 		{"turn", b.turn}, {"demand", b.demand},
 		{"dashboard", b.dashboard},
 	} {
