@@ -74,7 +74,7 @@ func TestToolsFromPython(t *testing.T) {
 		c, term := u.atPrompt()
 		c.expect("import inspect, pathlib\nread = tools.my_files.read_text_file\nread(path=pathlib.Path('data/a.csv').resolve())", `'x,y\n1,2\n'`)
 		c.expect("inspect.signature(read)", "<Signature (path: str, *, tail: float = ..., head: float = ...)>")
-		kit.Contains(t, c.run("read?").text, "Signature: read(path: str", "Read the complete contents", "head: If provided")
+		kit.Contains(t, c.run("read?").text, "read(path: str", "Read the complete contents", "head: If provided")
 		c.expect("tools.search('read a text file', limit=9)[0].server", "'my-files'")
 		c.expectError("tools['my-files']['read_text_file']('/nowhere')", "tools.ToolError: Access denied")
 		c.expectError("tools.my_files.read_txt_file", "the nearest: read_text_file")
@@ -99,7 +99,7 @@ func TestToolsFromPython(t *testing.T) {
 		kit.Eventually(t, "the server is told", func() bool { return strings.Contains(kit.Read(u.path("heard")), "notifications/cancelled") })
 
 		term.expect("KeyboardInterrupt")
-		term.expect("In [", "tools.my_f\t")
+		term.expect(newPrompt, "tools.my_f\t")
 		term.expect("iles", ".list_allo\t")
 		term.expect("wed_directories")
 	})
@@ -155,7 +155,7 @@ func TestFollowingASession(t *testing.T) {
 	f.await(t, "it is interrupted", func() bool { return f.cells[id].State == session.Interrupted })
 
 	term.expect("KeyboardInterrupt")
-	term.expect("In [3]", "import matplotlib.pyplot as plt; plt.plot([1, 2])\r")
+	term.expect(newPrompt, "import matplotlib.pyplot as plt; plt.plot([1, 2])\r")
 	f.await(t, "the person's plot comes", func() bool { return f.cells[3].Pictures == 1 && f.cells[3].State == session.Done })
 	picture, err := sessions.Picture(t.Context(), 3, 0)
 	kit.Must(t, err)
@@ -166,7 +166,6 @@ func TestFollowingASession(t *testing.T) {
 	}
 	late := follow(t, sessions)
 	late.await(t, "the backlog is bounded", func() bool { return len(late.cells) == 200 })
-	term.seen = 0
 	term.expect("", "exit\r")
 	term.expectExit(0)
 	sessions.Refresh()

@@ -148,7 +148,7 @@ func TestAPythonWithoutIPythonIsLentOne(t *testing.T) {
 	u := newPythonUser(t, "9")
 	u.reachPackages()
 	u.env["VIRTUAL_ENV"] = u.path("bare")
-	kit.Must(t, exec.Command(kit.Cached(t, "python", "bin", "python"), "-m", "venv", "--without-pip", u.path("bare")).Run())
+	kit.Must(t, exec.Command(kit.Cached(t, "python", "bin", "python"), "-m", "venv", "--without-pip", "--system-site-packages", u.path("bare")).Run())
 	for _, fetches := range []bool{true, false} {
 		c, repl := u.headless()
 		kit.Contains(t, c.run("import sys, IPython; sys.prefix, IPython.__file__").text, u.path("bare"), u.home.Runtime("python"))

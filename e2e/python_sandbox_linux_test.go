@@ -22,6 +22,7 @@ func unprivileged(t *testing.T, test func(*testing.T, *user)) {
 	t.Parallel()
 	if os.Geteuid() == 0 {
 		again := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
+		kit.Program(t, "perch/cmd/perch") // built here, and only checked there
 		ids := []syscall.SysProcIDMap{{ContainerID: 54321, Size: 1}}
 		again.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: ids, GidMappings: ids}
 		if r := finish(again); r.code != 0 || !strings.Contains(r.out, "--- PASS: "+t.Name()) {
@@ -145,7 +146,7 @@ func TestTheSandboxNeverSeesPerchsOwn(t *testing.T) {
 			return len(listed) == 2
 		})
 		u.awaitPythonServer(true)
-		seen := u.confined(`find "$HOME" `+runtimeDir+` /.perch/run -type s -o -name '*.db' -o -name config.yaml; cat dotfiles/env; ls ..; touch ../perch/x; mv dotfiles other`,
+		seen := u.confined(`find "$HOME" `+runtimeDir+` /.perch/run \( -exec test -S {} \; -o -name '*.db' -o -name config.yaml \) -print; cat dotfiles/env; ls ..; touch ../perch/x; mv dotfiles other`,
 			"-w", "~", "-w", runtimeDir)
 		kit.Contains(t, seen, "project", "Read-only file system", "busy")
 		kit.Lacks(t, seen, ".sock", ".db", "config.yaml", "hunter2")
@@ -165,12 +166,12 @@ func TestTheSandboxNeverSeesPerchsOwn(t *testing.T) {
 
 func TestASessionInTheSandbox(t *testing.T) {
 	unprivileged(t, func(t *testing.T, u *user) {
-		u.configure("mcp: {servers: [{name: s, " + kit.MCPServer(t) + "}, {name: other, " + kit.MCPServer(t) + "}]}")
+		u.configure(kit.NewBrain(t).Config() + "mcp: {servers: [{name: s, " + kit.MCPServer(t) + "}, {name: other, " + kit.MCPServer(t) + "}]}")
 		inProject := *u
 		inProject.dir = filepath.Dir(kit.Write(t, u.path("project", "README"), ""))
 		term := inProject.inTerminal("sandbox", "--no-network", "--allow-tools", "s", "--", "perch", "repl")
 		term.expect("Assistants reach this session at " + u.defaultSocket())
-		term.expect("In [1]")
+		term.expect(newPrompt)
 		c := u.coder("tester")
 		c.expect("import os, sys, time; sys.executable, os.path.exists('/.opp_sandbox')", fmt.Sprintf("('%s/bin/python', True)", u.env["VIRTUAL_ENV"]))
 		c.expect("tools.s.echo(), dir(tools)", "('echo {}', ['ToolError', 's', 'search'])")
@@ -183,6 +184,13 @@ func TestASessionInTheSandbox(t *testing.T) {
 		u.awaitPythonServer(true)
 		kit.Contains(t, u.run("tools", "call", "python__execute_python", cellOf("os.getcwd()")).out, inProject.dir)
 
+		prompt := "call mcp__python__execute_python " + cellOf("6*7")
+		chat := u.inTerminal("chat", prompt)
+		chat.expect("Allow mcp__python__execute_python?", "a\r")
+		chat.expectExit(0)
+		kit.Lacks(t, chat.text(), "all that you can")
+		kit.Contains(t, u.run("chat", prompt).out, "42")
+
 		// The relay follows no link to a socket outside.
 		outside := u.env["XDG_RUNTIME_DIR"] + "/outside.sock"
 		u.headless("--mcp-socket", outside)
@@ -194,6 +202,9 @@ func TestASessionInTheSandbox(t *testing.T) {
 		if left, _ := filepath.Glob(filepath.Dir(u.defaultSocket()) + "/[mb][co][px][.0-9]*"); len(left) > 0 {
 			t.Errorf("the sandbox left %v", left)
 		}
+
+		u.awaitPythonServer(true)
+		kit.Contains(t, u.run("chat", prompt).out, "nobody to ask") // "always" was for the sandbox
 
 		port, err := transport.FreePort()
 		kit.Must(t, err)

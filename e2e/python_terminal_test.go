@@ -19,6 +19,8 @@ import (
 const (
 	ctrlC, ctrlR, ctrlZ = "\x03", "\x12", "\x1a"
 	upArrow, leftArrow  = "\x1b[A", "\x1b[D"
+	// newPrompt turns on bracketed paste, once the prompt has the keyboard.
+	newPrompt = "\x1b[?2004h"
 	// helpers lets a cell say how far it has got, and wait for the test.
 	helpers = `import asyncio, os, re, signal, subprocess, time
 def reach(name): open(name, "w").close()
@@ -46,9 +48,9 @@ func TestThePersonKeepsTheirPlace(t *testing.T) {
 		c.run("count = 1")
 		c.run("count += 1")
 		term.expect("count += 1")
-		term.expect("In [6]", upArrow+"\r")
+		term.expect(newPrompt, upArrow+"\r")
 		c.awaitStatus("count (int) 3")
-		term.expect("In [7]", ctrlR+"count = ")
+		term.expect(newPrompt, ctrlR+"count = ")
 		term.expect("I-search")
 		_, wait = c.start("'after the search'")
 		c.awaitStatus("Cells that wait: 1")
@@ -213,7 +215,6 @@ func TestAThousandCancelsLeaveTheSessionWorking(t *testing.T) {
 			}
 		}
 		c.expect("await asyncio.sleep(0); survivors", fmt.Sprint(cancels))
-		term.seen = 0
 		term.expect("", "reach('typed'); time.sleep(600)\r")
 		u.awaitFile("typed")
 		term.expect("", ctrlC)
@@ -225,7 +226,7 @@ func TestADeathIsReportedAndTheTerminalRestored(t *testing.T) {
 	t.Parallel()
 	u := newPythonUser(t, "9")
 	shell := u.inShell(`stty -g > before; "$0" repl; echo "status $?"; stty -g > after; echo ended; read _`)
-	shell.expect("In [")
+	shell.expect(newPrompt)
 	u.coder("tester").expectError("import ctypes, tty; tty.setraw(1); print('last words'); ctypes.string_at(0)", "last words", "signal 11 (segmentation fault)", "perch repl")
 	shell.expect("perch: Python was ended by signal 11")
 	shell.expect("status 1")
@@ -256,7 +257,7 @@ func TestCtrlZSuspendsTheSession(t *testing.T) {
 	t.Parallel()
 	u := newPythonUser(t, "8")
 	shell := u.inShell(`"$0" repl; echo "stopped once"; read _; fg; echo "stopped twice"; read _; fg; echo "status $?"`)
-	shell.expect("In [", ctrlZ)
+	shell.expect(newPrompt, ctrlZ)
 	shell.expect("stopped once")
 	if before, err := term.MakeRaw(int(shell.keys.Fd())); err == nil {
 		raw, _ := term.GetState(int(shell.keys.Fd()))
@@ -265,7 +266,7 @@ func TestCtrlZSuspendsTheSession(t *testing.T) {
 		}
 	}
 	shell.expect("", "\r")
-	shell.expect("In [")
+	shell.expect(newPrompt)
 	c := u.coder("tester")
 	_, wait := c.start("import os; os.system('touch running; until [ -e resumed ]; do sleep 0.01; done')")
 	u.awaitFile("running")
@@ -280,11 +281,14 @@ func TestCtrlZSuspendsTheSession(t *testing.T) {
 func TestTheSimplePrompt(t *testing.T) {
 	eachIPython(t, func(t *testing.T, u *user) {
 		u.env["IPY_TEST_SIMPLE_PROMPT"] = "1"
-		c, term := u.atPrompt()
-		term.expect("", "half = 'ty")
+		term := u.inTerminal("repl")
+		term.expect("In [1]", "half = 'ty")
 		term.expect("'ty")
+		c := u.coder("tester")
 		c.expect("1+1", "2")
 		term.expect("In [2]", "ped'\r")
 		c.awaitStatus("half (str) 'typed'")
+		term.expect("In [3]", "exit\r")
+		term.expectExit(0)
 	})
 }

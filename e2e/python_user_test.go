@@ -100,7 +100,7 @@ func (u *user) atPrompt(flags ...string) (*coder, *terminal) {
 	u.t.Helper()
 	term := u.inTerminal(append([]string{"repl"}, flags...)...)
 	u.t.Cleanup(func() { _ = term.cmd.Process.Signal(syscall.SIGTERM); _ = term.cmd.Wait() })
-	term.expect("In [")
+	term.expect(newPrompt)
 	return u.coder("tester"), term
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/home"
-	"perch/internal/logfile"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
 	"perch/internal/transport"
@@ -197,11 +197,20 @@ func takePort(t *testing.T) int {
 
 // terminal is a command in a pseudo-terminal.
 type terminal struct {
-	t      *testing.T
-	cmd    *exec.Cmd
-	keys   *os.File
-	screen logfile.Recent
-	seen   int
+	t    *testing.T
+	cmd  *exec.Cmd
+	keys *os.File
+	seen int
+
+	mu     sync.Mutex
+	screen []byte
+}
+
+func (term *terminal) Write(p []byte) (int, error) {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	term.screen = append(term.screen, p...)
+	return len(p), nil
 }
 
 func (u *user) inTerminal(args ...string) *terminal {
@@ -210,16 +219,28 @@ func (u *user) inTerminal(args ...string) *terminal {
 	var err error
 	term.keys, err = pty.StartWithSize(term.cmd, &pty.Winsize{Rows: 40, Cols: 120})
 	kit.Must(u.t, err)
-	go func() { _, _ = io.Copy(&term.screen, term.keys) }()
+	go func() { _, _ = io.Copy(term, term.keys) }()
 	u.t.Cleanup(func() {
 		if _ = term.keys.Close(); u.t.Failed() {
-			u.t.Logf("the terminal:\n%s", term.text())
+			text := term.text()
+			u.t.Logf("the terminal:\n%s", text[max(0, len(text)-16<<10):])
 		}
 	})
 	return term
 }
 
-func (term *terminal) text() string { return strings.Join(term.screen.Lines(), "\n") }
+// text is all that the terminal has shown, without blank lines and indentation.
+func (term *terminal) text() string {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	var lines []string
+	for line := range strings.Lines(string(term.screen)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
 
 // expect waits for text after what was last expected, and then types keys.
 func (term *terminal) expect(text string, keys ...string) {

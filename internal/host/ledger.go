@@ -55,12 +55,20 @@ type ledger struct {
 // AllowedAlways reports whether the person has allowed a tool "always". It is false on a fault too, so that they are asked.
 func (h *Host) AllowedAlways(ctx context.Context, tool Tool) bool {
 	var one int
-	return h.ledger.db.QueryRowContext(ctx, `SELECT 1 FROM approvals WHERE server = ? AND tool = ?`, tool.Server, tool.Tool).Scan(&one) == nil
+	return h.ledger.db.QueryRowContext(ctx, `SELECT 1 FROM approvals WHERE server = ? AND tool = ?`, tool.approvedAs(), tool.Tool).Scan(&one) == nil
+}
+
+// approvedAs keeps an "always" that was given without a caution, as to sandboxed Python, from holding where there is one.
+func (t Tool) approvedAs() string {
+	if t.owner != nil && t.owner.Entry().Caution != "" {
+		return t.Server + "\ncautioned"
+	}
+	return t.Server
 }
 
 func (l *ledger) allowAlways(ctx context.Context, tool Tool) error {
 	_, err := l.db.ExecContext(ctx, `INSERT OR IGNORE INTO approvals (server, tool, created_at) VALUES (?, ?, ?)`,
-		tool.Server, tool.Tool, time.Now().UnixMilli())
+		tool.approvedAs(), tool.Tool, time.Now().UnixMilli())
 	return err
 }
 
@@ -70,7 +78,7 @@ func (h *Host) Forget(ctx context.Context, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	result, err := h.ledger.db.ExecContext(ctx, `DELETE FROM approvals WHERE server = ? AND tool = ?`, tool.Server, tool.Tool)
+	result, err := h.ledger.db.ExecContext(ctx, `DELETE FROM approvals WHERE server = ? AND tool = ?`, tool.approvedAs(), tool.Tool)
 	if err != nil {
 		return false, err
 	}

@@ -142,7 +142,7 @@ func (s *Session) finish(reading *sync.WaitGroup, detach func()) {
 		if s.refusal != "" {
 			how = s.refusal
 		}
-		if s.end(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how)); !exit.Success() {
+		if s.end(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how)); !exit.Success() || s.python.Executable == "" {
 			s.failure = errors.New(how)
 		}
 		s.abandonAll()

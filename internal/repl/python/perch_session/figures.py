@@ -9,12 +9,9 @@ import sys
 import weakref
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Callable, Sequence
+from typing import Any, Callable, Sequence
 
 from .channel import Channel
-
-if TYPE_CHECKING:
-    from IPython.terminal.interactiveshell import TerminalInteractiveShell
 
 _KINDS = ("image/png", "image/jpeg")
 _LONGEST_SIDE = 1568  # pixels; models shrink what is larger
@@ -23,7 +20,7 @@ _PYPLOT = "matplotlib.pyplot"
 
 
 class Figures:
-    def __init__(self, shell: TerminalInteractiveShell, channel: Channel) -> None:
+    def __init__(self, shell: Any, channel: Channel) -> None:
         self._channel = channel
         self._formatters = [shell.display_formatter.formatters[kind] for kind in _KINDS]
         self._enabled_before: list[bool] = []

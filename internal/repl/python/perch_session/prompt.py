@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable
 
 from .cells import Cells
 from .channel import Channel
@@ -23,7 +23,7 @@ _SEARCH_SECONDS = 20
 class Prompt:
     def __init__(self, shell: TerminalInteractiveShell, channel: Channel, cells: Cells) -> None:
         self._shell, self._channel, self._cells = shell, channel, cells
-        self._original = shell.prompt_for_code
+        self._original: Callable[[], str | None] = shell.prompt_for_code
         self._draft: Any = None
         self._woken, wake = os.pipe()
         os.set_blocking(self._woken, False)
@@ -76,7 +76,7 @@ class Prompt:
 
         app.pre_run_callables.append(prepare)
         try:
-            return self._original()  # type: ignore[no-any-return]
+            return self._original()
         finally:
             app.erase_when_done = erases
             for loop in loops:

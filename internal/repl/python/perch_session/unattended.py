@@ -59,8 +59,9 @@ def _refuse_exit() -> NoReturn:
     raise SystemExit
 
 
-def _warn_unless_of_exit(message: object, category: Any = None, stacklevel: int = 1) -> None:
-    if not str(message).startswith("To exit:"):
+def _warn_unless_advice(message: object, category: Any = None, stacklevel: int = 1) -> None:
+    """IPython's advice to the person is no part of a cell's output."""
+    if not str(message).startswith(("To exit:", "Output cache limit")):
         warnings.warn(str(message), category, stacklevel + 1)
 
 
@@ -78,7 +79,7 @@ class Unattended:
     def __init__(self, shell: TerminalInteractiveShell, interrupts_so_far: Callable[[], int]) -> None:
         import pydoc
 
-        from IPython.core import interactiveshell
+        from IPython.core import displayhook, interactiveshell
 
         self._shell, self._interrupts_so_far = shell, interrupts_so_far
         self._nothing, self._keyboard = os.open(os.devnull, os.O_RDONLY), os.dup(0)
@@ -89,7 +90,8 @@ class Unattended:
             (pydoc, "pager", _print_page),
             (shell.hooks, "show_in_pager", _print_page),
             (shell, "ask_exit", _refuse_exit),
-            (interactiveshell, "warn", _warn_unless_of_exit),
+            (interactiveshell, "warn", _warn_unless_advice),
+            (displayhook, "warn", _warn_unless_advice),
             (shell, "showtraceback", self._show_traceback),
             (shell, "system", self._interruptible(shell.system)),
             (shell, "getoutput", self._interruptible(shell.getoutput)),
