@@ -23,6 +23,7 @@ func (k *toolkit) system() string {
 type shelf struct {
 	server, about   string
 	names, ownNames []string
+	keywords        []string
 }
 
 // catalog names the servers, and says as much of each as its budget allows.
@@ -55,6 +56,7 @@ func (k *toolkit) catalog() string {
 			return text
 		}
 	}
+	addKeywords(shelves)
 	for length := 120; length >= 6; length = length * 7 / 8 {
 		if text, ok := fits(func(s shelf) string { return ": " + s.gist(length) }); ok {
 			return text
@@ -84,12 +86,23 @@ func (k *toolkit) shelves() (shelves []shelf) {
 	return shelves
 }
 
-// gist says in so many tokens what a server is for: in its own words, and else by its tools' names.
+// gist says in so many tokens what a server is for: in its own words while there is room for a sentence.
 func (s shelf) gist(length int) string {
-	if s.about != "" {
+	const sentence = 40
+	switch {
+	case length >= sentence && s.about != "":
 		return clip(s.about, length)
+	case length >= sentence || len(s.keywords) == 0:
+		return clip(plain.Line(strings.Join(s.ownNames[:min(len(s.ownNames), length)], ", ")), length)
 	}
-	return clip(plain.Line(strings.Join(s.ownNames[:min(len(s.ownNames), length)], ", ")), length)
+	gist := s.keywords[0]
+	for _, word := range s.keywords[1:] {
+		if tokens(gist+" "+word) > length {
+			break
+		}
+		gist += " " + word
+	}
+	return gist
 }
 
 func instructionsOf(shelves []shelf, room int) string {

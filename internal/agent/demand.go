@@ -33,7 +33,7 @@ func (r *run) match(ctx context.Context) error {
 	if logFailure("search the tools", err); len(found) == 0 {
 		return ctx.Err()
 	}
-	prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>", callTool, describe(found, r.kit.budget.matches))
+	prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>", callTool, describe(found, r.kit.budget.matches, !r.mind.Slow))
 	return r.history.SetMatches(ctx, prompt.ID, prompt.Matches)
 }
 
@@ -51,7 +51,7 @@ func (r *run) search(ctx context.Context, arguments gjson.Result) Result {
 		return Result{Text: "No tool matches. Try other words, or the name of a server."}
 	default:
 		room := min(resultLimit(r.mind.Context)/bytesPerToken*3/4, max(r.kit.budget.matches*4, limit*50))
-		return Result{Text: fmt.Sprintf("Run one of these with %s:\n%s", callTool, describe(found, room))}
+		return Result{Text: fmt.Sprintf("Run one of these with %s:\n%s", callTool, describe(found, room, true))}
 	}
 }
 
@@ -70,11 +70,11 @@ func (r *run) find(ctx context.Context, query string, limit int) (found []brain.
 	return found, err
 }
 
-// describe gives each tool a line within room tokens, and the best of them their whole schemas with what is left.
-func describe(tools []brain.Tool, room int) string {
+// describe gives each tool a line within room tokens, and if detailed the best of them their whole schemas with what is left.
+func describe(tools []brain.Tool, room int, detailed bool) string {
 	var lines []string
 	for _, tool := range tools {
-		line := "- " + clip(signature(tool, 100), room)
+		line := "- " + clip(signature(tool, map[bool]int{false: 60, true: 100}[detailed]), room)
 		if len(lines) > 0 && tokens(line) > room {
 			break
 		}
@@ -82,7 +82,7 @@ func describe(tools []brain.Tool, room int) string {
 	}
 	for i, brief := range lines {
 		whole := fmt.Sprintf("- %s: %s\n  arguments: %s", tools[i].Name, plain.Excerpt(tools[i].Description, 600), portable(tools[i].Schema))
-		if more := tokens(whole) - tokens(brief); more <= room {
+		if more := tokens(whole) - tokens(brief); detailed && more <= room {
 			lines[i], room = whole, room-more
 		}
 	}

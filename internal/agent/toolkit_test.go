@@ -61,6 +61,15 @@ func TestToolsAreOnDemandBeyondTheBudgetAndNoneIsOutOfReach(t *testing.T) {
 	}
 }
 
+func TestACrowdedCatalogSaysWhatSetsEachServerApart(t *testing.T) {
+	w := newWorld(t)
+	w.addServers(70, 2, 10)
+	w.addTool("sky", "getForecast", "", "{}")
+	w.offer.Instructions["sky"] = w.offer.Instructions["server0"] + "It knows the weather."
+	w.send("hi")
+	kit.Contains(t, w.last().System, "- sky: get forecast knows the weather")
+}
+
 func TestWaysToMissATool(t *testing.T) {
 	w := newWorld(t)
 	w.addServers(3, 50, 10)

@@ -13,6 +13,8 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"perch/internal/dashboard/markup"
 )
 
 var markdown = sync.OnceValue(func() parser.Parser {
@@ -67,10 +69,21 @@ func (d document) block(node ast.Node, width int) [][]span {
 	return code("", string(node.Lines().Value(d.source)))
 }
 
+// colours are those of the classes of [markup.Tokens].
+var colours = map[string]style{"c": faint, "k": magenta, "s": green, "n": yellow, "f": blue, "p": cyan, "ins": green, "del": red}
+
 // code leaves long lines for the terminal to fold, so that they are copied whole.
-func code(_, source string) (lines [][]span) {
-	for line := range strings.Lines(source) {
-		lines = append(lines, []span{{strings.TrimSuffix(line, "\n"), ""}})
+func code(language, source string) (lines [][]span) {
+	var line []span
+	for token, class := range markup.Tokens(language, source) {
+		for part := range strings.Lines(token) {
+			if line = append(line, span{strings.TrimSuffix(part, "\n"), colours[class]}); strings.HasSuffix(part, "\n") {
+				lines, line = append(lines, line), nil
+			}
+		}
+	}
+	if line != nil {
+		lines = append(lines, line)
 	}
 	return lines
 }

@@ -144,7 +144,7 @@ func TestMarkdownLooksTheSameHoweverItStreams(t *testing.T) {
 		if diff := cmp.Diff(rendered, g.String()); diff != "" {
 			t.Fatal(seed, diff)
 		}
-		kit.Contains(t, g.raw.String(), "\x1b[0;1mbold\x1b[0m")
+		kit.Contains(t, g.raw.String(), "\x1b[0;1mbold\x1b[0m", "\x1b[0;35mfunc\x1b[0m")
 	}
 }
 

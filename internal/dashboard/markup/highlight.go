@@ -26,14 +26,8 @@ func Code(language, source string) template.HTML {
 	var out codeWriter
 	out.Grow(2 * len(source))
 	out.WriteString(`<pre tabindex="0"><code><span class="lines">`)
-	rules := syntaxOf(language)
-	for at := 0; at < len(source); {
-		length, class := len(source), ""
-		if rules != nil {
-			length, class = rules.token(source, at)
-		}
-		out.token(source[at:at+length], class)
-		at += length
+	for text, class := range Tokens(language, source) {
+		out.token(text, class)
 	}
 	out.WriteString("</span></code></pre>")
 	return template.HTML(out.String())

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// addKeywords gives each shelf the words that set it apart from the others, the most telling first.
+// In a few tokens they say more than the start of its description, which is much the same everywhere.
+func addKeywords(shelves []shelf) {
+	weights, spread := make([]map[string]float64, len(shelves)), map[string]float64{}
+	for i := range shelves {
+		s := &shelves[i]
+		weights[i] = map[string]float64{}
+		count := func(text string, weight float64) {
+			for _, word := range wordsOf(text) {
+				if weights[i][word] == 0 {
+					spread[word]++
+					s.keywords = append(s.keywords, word)
+				}
+				weights[i][word] += weight
+			}
+		}
+		count(strings.Join(s.ownNames, " "), 3)
+		count(s.about, 1)
+	}
+	for i := range shelves {
+		for word, weight := range weights[i] {
+			weights[i][word] = math.Log1p(weight) * math.Log(float64(len(shelves)+1)/spread[word])
+		}
+		s, name := &shelves[i], strings.ToLower(shelves[i].server)
+		s.keywords = slices.DeleteFunc(s.keywords, func(word string) bool {
+			return strings.Contains(name, word) || spread[word] > max(3, float64(len(shelves))/6)
+		})
+		slices.SortStableFunc(s.keywords, func(a, b string) int { return cmp.Compare(weights[i][b], weights[i][a]) })
+	}
+}
+
+// wordsOf splits prose and identifiers alike. It leaves out what is too short to tell anything, or too long to be a word.
+func wordsOf(text string) []string {
+	var spaced strings.Builder
+	var last rune
+	for _, r := range text {
+		if unicode.IsUpper(r) && unicode.IsLower(last) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		last = r
+	}
+	words := strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.DeleteFunc(words, func(word string) bool { return len(word) < 3 || len(word) > 18 })
+}
