@@ -14,6 +14,7 @@ version: 1
 # llm:
 #   routing:
 #     chat: local   # the model on this machine; or backend:model, such as work:qwen3-32b
+#   fallbacks: [claude:sonnet]   # tried in order when that one is absent or fails
 #   backends:
 #     work: {http: "http://gpu-box:8000/v1", api_key_env: WORK_KEY}
 

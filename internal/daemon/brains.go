@@ -10,13 +10,15 @@ import (
 	"perch/internal/agent/loops"
 	"perch/internal/agent/routing"
 	"perch/internal/config"
+	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/engine"
 	"perch/internal/local/setup"
 )
 
 func (d *daemon) buildAgent(chats *history.Store) {
-	d.brains = routing.New(routing.Options{Home: d.home, Settings: d.reload, Local: d.startLocal})
+	conceal := func(text string) string { return d.host.Conceal(host.Result{Text: text}).Text }
+	d.brains = routing.New(routing.Options{Conceal: conceal, Home: d.home, Settings: d.reload, Local: d.startLocal})
 	d.chats = chats
 	d.agent = agent.New(chats, hostedTools{d}, d.brains)
 	d.loops = loops.New(d.agent, chats)

@@ -69,6 +69,7 @@ func rowsOf(line string, columns int) int {
 	for state := -1; line != ""; {
 		if line[0] == '\x1b' { // only styles, which end in m
 			_, line, _ = strings.Cut(line, "m")
+			state = -1 // which had looked ahead
 			continue
 		}
 		var width int

@@ -22,6 +22,8 @@ type Claude struct {
 	Program
 	// Effort, if set, is how hard the model is to think.
 	Effort string
+	// Conceal, if set, cuts secrets from the results that the CLI tells of.
+	Conceal func(string) string
 }
 
 // claudeSettings lie beneath the backend's own env.
@@ -35,7 +37,7 @@ var claudeSettings = proc.Env{
 // Respond implements [Brain].
 func (b Claude) Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error) {
 	b.Secrets = slices.Concat(b.Secrets, secretsOf(request.Servers))
-	answer := newClaudeAnswer(b.Program, emit)
+	answer := newClaudeAnswer(b, emit)
 	err := b.inFolder(func(folder string) error {
 		cmd, err := b.invocation(folder, request)
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 
 // claudeAnswer follows the lines of the CLI's stream-json.
 type claudeAnswer struct {
-	program Program
+	program Claude
 	emit    func(Delta)
 
 	line []byte // that has no end yet
@@ -31,7 +31,7 @@ type claudeAnswer struct {
 	result          gjson.Result
 }
 
-func newClaudeAnswer(program Program, emit func(Delta)) *claudeAnswer {
+func newClaudeAnswer(program Claude, emit func(Delta)) *claudeAnswer {
 	a := &claudeAnswer{program: program}
 	a.emit = func(delta Delta) {
 		a.text.WriteString(delta.Text)
@@ -81,7 +81,11 @@ func (a *claudeAnswer) receive(event gjson.Result) {
 	case "user":
 		for _, block := range event.Get(`message.content.#(type=="tool_result")#`).Array() {
 			a.running--
-			a.emit(Delta{Step: claudeResult(block)})
+			result := claudeResult(block)
+			if a.program.Conceal != nil {
+				result.Text = a.program.Conceal(result.Text)
+			}
+			a.emit(Delta{Step: result})
 		}
 	case "result":
 		a.result = event

@@ -25,6 +25,8 @@ type Options struct {
 	Settings func() (*config.Config, error)
 	// Local makes the local model ready, and tells notify of a wait.
 	Local func(ctx context.Context, cfg *config.Config, notify func(string)) (agent.Mind, error)
+	// Conceal cuts the servers' keys from a result that has passed no gate.
+	Conceal func(string) string
 }
 
 // Router implements [agent.Router]. A home has one at a time.
@@ -89,6 +91,7 @@ func (r *Router) open(cfg *config.Config, route config.Route) (mind agent.Mind, 
 	case route.Backend.Kind() != config.ClaudeKind:
 		mind.Brain, mind.Reach = brain.Command{Program: program}, agent.TextOnly
 	case route.Backend.Handoff == config.HandoffDirect:
+		claude.Conceal = r.options.Conceal
 		mind.Brain, mind.Reach, mind.NeverCuts = claude, agent.Ungated, true
 	default:
 		mind.Brain, mind.Reach, mind.NeverCuts = claude, agent.Gated, true
