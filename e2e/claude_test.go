@@ -81,12 +81,16 @@ func TestTheClaudeCLIIsHandedTheServersThemselves(t *testing.T) {
 	t.Parallel()
 	u, api := newUser(t), kit.NewBrain(t)
 	kit.Write(t, u.home.Secrets(), "TOKEN=resolved-0123456789")
-	u.withClaude(api, "}", fmt.Sprintf("{name: s, env: {TOKEN: '${TOKEN}'}, %s}, {name: asks, approve: ask, %[1]s}, {name: denied, approve: deny, %[1]s}", kit.MCPServer(t)))
+	u.withClaude(api, "}", fmt.Sprintf("{name: s, env: {TOKEN: '${TOKEN}'}, %s}, {name: asks, approve: ask, %[1]s}, {name: odd name, %[1]s}, {name: denied, approve: deny, %[1]s}", kit.MCPServer(t)))
 	turn := u.json("chat", "--brain", "direct", "call mcp__s__env {}")
 	kit.Contains(t, api.Requests()[1].Raw, "TOKEN=resolved-0123456789")
 	kit.Contains(t, turn.Get("[tool_calls,notices]").Raw, "TOKEN=[secret]", "The server asks is left out")
 	kit.Lacks(t, api.Requests()[0].Get("tools").Raw, "mcp__asks", "mcp__denied")
-	u.run("chat", "--brain", "direct", u.note("ungated"))
+	kit.Lacks(t, turn.Get("notices").Raw, "odd name")
+	odd := api.Requests()[0].Get(`tools.#(name%"mcp__odd*note").name`).Str
+	kit.Contains(t, api.Requests()[0].Get("system").Raw, odd+",")
+	turn = u.json("chat", "--brain", "direct", strings.Replace(u.note("ungated"), "mcp__s__note", odd, 1))
+	kit.Contains(t, turn.Get("tool_calls.0.name").Str, "mcp__odd_name__note")
 	u.expectNotes("ungated")
 }
 

@@ -81,7 +81,7 @@ func (k *toolkit) shelves() (shelves []shelf) {
 			i, places[tool.Server] = len(shelves), len(shelves)
 			shelves = append(shelves, shelf{server: plain.Excerpt(tool.Server, 64), about: plain.Excerpt(k.Instructions[tool.Server], 2000)})
 		}
-		shelves[i].names, shelves[i].ownNames = append(shelves[i].names, tool.Name), append(shelves[i].ownNames, tool.Own)
+		shelves[i].names, shelves[i].ownNames = append(shelves[i].names, k.nameOf(tool)), append(shelves[i].ownNames, tool.Own)
 	}
 	return shelves
 }

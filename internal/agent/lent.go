@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -48,9 +47,9 @@ func (l *loan) begin(ctx context.Context) (end func(), err error) {
 	if l.servers, revoke, err = l.tools.Lend(ctx, l.mind.Reach == Ungated, l.callerOf); err != nil {
 		return nil, err
 	}
-	for _, shelf := range l.kit.shelves() {
-		if entry, _, _ := strings.Cut(strings.TrimPrefix(shelf.names[0], "mcp__"), "__"); l.mind.Reach == Ungated && l.servers[entry] == nil && l.servers[shelf.server] == nil {
-			l.warn(fmt.Sprintf("The server %s is left out, since it cannot be handed over without the gate.", shelf.server))
+	for _, tool := range l.offer.Tools {
+		if l.mind.Reach == Ungated && l.servers[l.mind.EntryName(tool.Server)] == nil {
+			l.warn(fmt.Sprintf("The server %s is left out, since it cannot be handed over without the gate.", tool.Server))
 		}
 	}
 	return func() {
@@ -68,7 +67,6 @@ func (l *loan) follow(ctx context.Context, step brain.Message) error {
 		return l.returned(ctx, step)
 	}
 	lent := &lentCall{given: step.Calls[0].ID}
-	step.Calls[0].Name = l.ownName(step.Calls[0].Name)
 	said := reply{Message: history.Message{Message: step}}
 	lent.call = *l.target(&said)[0]
 	if err := l.keep(ctx, &said.Message); err != nil {
@@ -77,19 +75,6 @@ func (l *loan) follow(ctx context.Context, step brain.Message) error {
 	l.turn.publish(Event{Type: Called, Call: &lent.Call})
 	l.calls.Change(func() { l.running = append(l.running, lent) })
 	return nil
-}
-
-// ownName is perch's name for a tool, where the brain spells it otherwise.
-func (l *loan) ownName(given string) string {
-	for entry := range l.servers {
-		prefix := "mcp__" + entry + "__"
-		for _, tool := range l.offer.Tools {
-			if strings.HasPrefix(tool.Name, prefix) && brain.ClaudeName(entry, tool.Own) == given {
-				return tool.Name
-			}
-		}
-	}
-	return given
 }
 
 func (l *loan) returned(ctx context.Context, step brain.Message) error {

@@ -7,6 +7,7 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
 	kit "perch/internal/testkit"
 )
 
@@ -55,9 +56,12 @@ func TestABrainThatDiesInALentCallLeavesAHistoryThatReplays(t *testing.T) {
 		emit(callStep("a", "mcp__s__c_d", "{}"))
 		return brain.Reply{}, errors.New("it died with direct " + string(request.Servers["s"]))
 	}
-	next := w.addBrain("next")
+	w.addBrain("next")
 	kit.Contains(t, w.send("hi"), "notice(The server guarded is left out", "call() result(The turn was interrupted", "it died with direct true", "text(fine) done()")
-	kit.Contains(t, kit.JSON(next.last().Messages), `"name":"mcp__s__c.d"`)
+	kit.Contains(t, w.last().System, "mcp__s__c_d")
+	page, err := w.Open(t.Context(), w.chatID, history.Span{})
+	kit.Must(t, err)
+	kit.Contains(t, kit.JSON(page.Past), `"server":"s","tool":"c.d"`)
 }
 
 func TestALentRunawayEnds(t *testing.T) {

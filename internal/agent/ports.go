@@ -114,6 +114,8 @@ type Mind struct {
 	// Slow says that it reads on a CPU, where each thousand tokens take seconds.
 	Slow  bool
 	Reach Reach
+	// EntryName, for a brain that calls the servers itself, is a server's name among those that [Tools.Lend] returns.
+	EntryName func(server string) string
 }
 
 // Reach says how a brain gets at tools.
@@ -133,3 +135,5 @@ const (
 )
 
 func (r Reach) returnsCalls() bool { return r == Native || r == Described }
+
+func (r Reach) borrowsServers() bool { return r == Gated || r == Ungated }

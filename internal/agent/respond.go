@@ -36,7 +36,9 @@ func (r *run) respond(ctx context.Context) (reply, error) {
 		if err != nil {
 			return reply{}, err
 		}
-		request.NoCalls = r.guard.mustAnswer
+		if request.NoCalls = r.guard.mustAnswer; request.NoCalls {
+			request.Messages[len(request.Messages)-1].Text += "\n\n[No more calls can be made. Answer the user's message now.]"
+		}
 		said, err := r.consult(ctx, request)
 		if err == nil {
 			return said, nil
@@ -57,7 +59,7 @@ func (r *run) respond(ctx context.Context) (reply, error) {
 func (r *run) consult(ctx context.Context, request brain.Request) (reply, error) {
 	r.noteBeginning(r.mind, request)
 	lent := &loan{run: r}
-	if (r.mind.Reach == Gated || r.mind.Reach == Ungated) && !request.NoCalls && len(r.offer.Tools) > 0 {
+	if r.mind.Reach.borrowsServers() && !request.NoCalls && len(r.offer.Tools) > 0 {
 		end, err := lent.begin(ctx)
 		if err != nil {
 			return reply{}, err

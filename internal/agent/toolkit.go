@@ -54,9 +54,10 @@ func budgetOf(mind Mind) budget {
 // budget, and beyond that on demand.
 type toolkit struct {
 	Offer
-	reach  Reach
-	budget budget
-	byName map[string]int
+	reach     Reach
+	entryName func(server string) string
+	budget    budget
+	byName    map[string]int
 
 	// native are the hosted tools whose schemas the brain gets.
 	native []brain.Tool
@@ -69,7 +70,7 @@ type toolkit struct {
 }
 
 func (a *Agent) newToolkit(mind Mind, offer Offer) *toolkit {
-	k := &toolkit{Offer: offer, reach: mind.Reach, budget: budgetOf(mind), byName: make(map[string]int, len(offer.Tools))}
+	k := &toolkit{Offer: offer, reach: mind.Reach, entryName: mind.EntryName, budget: budgetOf(mind), byName: make(map[string]int, len(offer.Tools))}
 	for i, tool := range offer.Tools {
 		k.byName[tool.Name] = i
 	}
@@ -151,9 +152,19 @@ func (k *toolkit) setAside(name string) bool {
 	return i >= 0
 }
 
+// nameOf is a tool's name as the brain has it.
+func (k *toolkit) nameOf(tool Tool) string {
+	if k.reach.borrowsServers() {
+		return brain.ClaudeName(k.entryName(tool.Server), tool.Own)
+	}
+	return tool.Name
+}
+
 // find returns the tool that a model means. It may leave out the prefix, or the server where that is no choice.
+// It may also copy a whole signature.
 func (k *toolkit) find(name string) (meant Tool, found bool) {
-	if i, exact := k.byName[name]; exact {
+	name, _, _ = strings.Cut(name, "(")
+	if i, exact := k.byName[strings.TrimSpace(name)]; exact {
 		return k.Tools[i], true
 	}
 	if isOwn(name) {
@@ -161,7 +172,7 @@ func (k *toolkit) find(name string) (meant Tool, found bool) {
 	}
 	count := 0
 	for _, tool := range k.Tools {
-		if tool.Own == name || tool.Server+"__"+tool.Own == strings.TrimPrefix(name, "mcp__") {
+		if tool.Own == name || k.nameOf(tool) == name || tool.Server+"__"+tool.Own == strings.TrimPrefix(name, "mcp__") {
 			meant, count = tool, count+1
 		}
 	}

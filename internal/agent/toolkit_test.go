@@ -73,7 +73,7 @@ func TestACrowdedCatalogSaysWhatSetsEachServerApart(t *testing.T) {
 func TestWaysToMissATool(t *testing.T) {
 	w := newWorld(t)
 	w.addServers(3, 50, 10)
-	w.send(`call call_tool {"name":"s__read","arguments":"{\"n\":1}"};call_tool {"name":"write"}`)
+	w.send(`call call_tool {"name":"s__read","arguments":"{\"n\":1}"};call_tool {"name":"mcp__s__write(text, size?)"}`)
 	w.expectRan(`read{"n":1} write{}`)
 	kit.Contains(t, w.send(`call call_tool {};search_tools {};search_tools {"query":"nothing"};call_tool {"name":"write","arguments":[1]}`),
 		`give the tool's "name"`, `Give a "query"`, "No tool matches", "not a JSON object")

@@ -116,7 +116,7 @@ func text(result string) func(context.Context, agent.Caller) agent.Result {
 
 func (w *world) addBrain(name string) *script {
 	s := &script{t: w.t, reply: obey}
-	s.Mind = agent.Mind{Brain: s, Name: name}
+	s.Mind = agent.Mind{Brain: s, Name: name, EntryName: strings.Clone}
 	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: name, Open: func(context.Context, func(string)) (agent.Mind, error) { return s.Mind, nil }})
 	return s
 }

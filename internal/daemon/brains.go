@@ -18,7 +18,7 @@ import (
 
 func (d *daemon) buildAgent(chats *history.Store) {
 	conceal := func(text string) string { return d.host.Conceal(host.Result{Text: text}).Text }
-	d.brains = routing.New(routing.Options{Conceal: conceal, Home: d.home, Settings: d.reload, Local: d.startLocal})
+	d.brains = routing.New(routing.Options{Conceal: conceal, EntryName: host.SafeName, Home: d.home, Settings: d.reload, Local: d.startLocal})
 	d.chats = chats
 	d.agent = agent.New(chats, hostedTools{d}, d.brains)
 	d.loops = loops.New(d.agent, chats)
