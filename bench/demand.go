@@ -64,13 +64,11 @@ func (b *bench) demandIn(engine, withTools string) {
 	warmed := firstTokens()
 	first := ask(client, agent.Request{Prompt: "Hi"})
 	second := ask(client, agent.Request{Prompt: questions[0], ChatID: first.chatID})
-	stuffed, stuffedTokens := b.firstTokenAfterSchemas(first.usage.Context)
 
 	report(fmt.Sprintf("the prompt with %d tools, %s", tools, engine), fmt.Sprint(first.usage.PromptTokens, " tokens"), "under 2,500",
 		"with a first word and its matches; warming took %.0f s", warming)
 	report("first token, warmed, "+engine, fmt.Sprintf("%.2f s", median(warmed)), "3× or 2 s",
 		"%.1f× with no tools (%.2f s); the very first took %.2f s", median(warmed)/bare, bare, warmed[0])
-	report("  against a context full of schemas", fmt.Sprintf("%.0f× sooner", stuffed/median(warmed)), "at least 20×", "%.0f s for %d tokens", stuffed, stuffedTokens)
 	added := second.usage.PromptTokens - first.usage.PromptTokens - first.usage.AnswerTokens
 	if second.usage.CachedTokens > 0 {
 		report("a second turn reads, "+engine, fmt.Sprint(second.usage.PromptTokens-second.usage.CachedTokens, " tokens"), "its new ones", "%d of its %d are new", added, second.usage.PromptTokens)
@@ -78,6 +76,8 @@ func (b *bench) demandIn(engine, withTools string) {
 		report("a second turn's first token, "+engine, fmt.Sprintf("%.2f s", second.seconds), "its new tokens",
 			"%d of its %d are new; all would take about %.0f s", added, second.usage.PromptTokens, warming)
 	}
+	stuffed, stuffedTokens := b.firstTokenAfterSchemas(first.usage.Context)
+	report("first token against full context, "+engine, fmt.Sprintf("%.0f× sooner", stuffed/median(warmed)), "at least 20×", "%.0f s for %d tokens", stuffed, stuffedTokens)
 }
 
 // awaitWarming returns how many seconds the model was busy, once it has come to rest.
