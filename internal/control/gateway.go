@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"perch/internal/host/gateway"
 	"perch/internal/rpc"
 	"perch/internal/transport"
 )
@@ -17,7 +16,7 @@ func (c Control) GatewayBridge(endpoint string) transport.Bridge {
 	return transport.Bridge{
 		Client: &http.Client{Transport: reviving{c, transport.SocketClient(c.Home.Socket()).Transport}},
 		URL:    "http://localhost" + endpoint,
-		Header: http.Header{gateway.PartyHeader: {rand.Text()}},
+		Header: http.Header{rpc.HeaderParty: {rand.Text()}},
 		Drain:  time.Minute,
 	}
 }

@@ -56,35 +56,21 @@ func (c *client) respond(ctx context.Context, request rpc.Message, revision stri
 	if failure, ok := errors.AsType[*rpc.Error](err); ok && failure.Code == rpc.CodeResourceNotFound && request.Method == rpc.ReadResource {
 		err = &rpc.Error{Code: rpc.CodeInvalidParams, Message: failure.Message, Data: failure.Data}
 	} else if err == nil {
-		result = c.modernized(request.Method, result)
+		result = rpc.Modernized(request.Method, result)
 	}
 	return rpc.Response(request.ID, result, err)
 }
 
 // introduce finds the request's era, and what the client says of itself in it.
-func (c *client) introduce(method string, params rpc.Object, revision string) error {
-	meta := params.Inner("_meta")
-	stated := meta.Text(rpc.MetaRevision)
-	if c.modern = revision == rpc.Modern || stated != "" && !rpc.IsLegacy(stated) || method == rpc.Discover; !c.modern && stated == "" {
-		if revision != "" && !rpc.IsLegacy(revision) && method != rpc.Initialize {
-			return unsupported(revision)
-		}
-		if s := c.session; s != nil {
-			c.party, c.name, c.capabilities, c.logLevel = s.id, s.name, s.capabilities, s.interests.level()
-		}
-		return nil
+func (c *client) introduce(method string, params rpc.Object, revision string) (err error) {
+	if c.modern, err = rpc.CheckEra(method, params, revision, c.header); c.modern {
+		meta := params.Inner("_meta")
+		c.name, c.capabilities, c.logLevel = meta.Inner(rpc.MetaClientInfo).Text("name"), meta.Get(rpc.MetaCapabilities), meta.Text(rpc.MetaLogLevel)
+		c.session = nil
+	} else if s := c.session; s != nil {
+		c.party, c.name, c.capabilities, c.logLevel = s.id, s.name, s.capabilities, s.interests.level()
 	}
-	c.modern, c.session = true, nil
-	c.name, c.capabilities, c.logLevel = meta.Inner(rpc.MetaClientInfo).Text("name"), meta.Get(rpc.MetaCapabilities), meta.Text(rpc.MetaLogLevel)
-	switch {
-	case stated == "" || !rpc.View(c.capabilities).IsObject():
-		return rpc.Errorf(rpc.CodeInvalidParams, "a request of %s needs %s and %s in its _meta", rpc.Modern, rpc.MetaRevision, rpc.MetaCapabilities)
-	case c.header != nil && revision != stated:
-		return rpc.Errorf(rpc.CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", rpc.HeaderRevision)
-	case stated != rpc.Modern:
-		return unsupported(stated)
-	}
-	return c.checkMirrors(method, params, nil)
+	return err
 }
 
 func (c *client) checkMirrors(method string, params rpc.Object, mirrors []rpc.Mirror) error {
@@ -92,12 +78,6 @@ func (c *client) checkMirrors(method string, params rpc.Object, mirrors []rpc.Mi
 		return nil
 	}
 	return rpc.CheckMirrors(c.header, method, params, mirrors)
-}
-
-func unsupported(revision string) error {
-	failure := rpc.Errorf(rpc.CodeUnsupportedRevision, "perch does not speak the revision %q of MCP in this way", plain.Excerpt(revision, 40))
-	failure.Data = rpc.Object{}.With("supported", rpc.Revisions).With("requested", revision).JSON()
-	return failure
 }
 
 // offer is what the client's endpoint offers.
@@ -120,8 +100,6 @@ func (c *client) offer(ctx context.Context) (offer, error) {
 		return allServers{g.host, g.directory}, nil
 	}
 }
-
-var lists = []rpc.List{rpc.Tools, rpc.Prompts, rpc.Resources, rpc.Templates}
 
 func (c *client) dispatch(ctx context.Context, offer offer, request rpc.Message, params rpc.Object, out *outbox) (json.RawMessage, error) {
 	method := request.Method
@@ -146,15 +124,15 @@ func (c *client) dispatch(ctx context.Context, offer offer, request rpc.Message,
 		c.session.interests.unsubscribe(params.Text("uri"))
 		return rpc.Empty, nil
 	}
-	i := slices.IndexFunc(lists, func(list rpc.List) bool { return list.Method == method })
+	i := slices.IndexFunc(rpc.Lists, func(list rpc.List) bool { return list.Method == method })
 	switch {
 	case i < 0:
 		return nil, rpc.Errorf(rpc.CodeMethodNotFound, "the gateway has no method %q", plain.Excerpt(method, 80))
 	case params.Text("cursor") != "":
 		return nil, rpc.Errorf(rpc.CodeInvalidParams, "the gateway's lists have one page, and take no cursor")
 	}
-	entries, err := offer.list(ctx, lists[i])
-	return rpc.Object{}.With(lists[i].Field, rpc.Array(entries)).JSON(), err
+	entries, err := offer.list(ctx, rpc.Lists[i])
+	return rpc.Object{}.With(rpc.Lists[i].Field, rpc.Array(entries)).JSON(), err
 }
 
 func (c *client) initialize(ctx context.Context, offer offer, params rpc.Object, out *outbox) (json.RawMessage, error) {
@@ -183,19 +161,6 @@ func introduction(greeting greeting) rpc.Object {
 func (c *client) identity(greeting greeting) rpc.Object {
 	own := rpc.Identity()
 	return greeting.info.Default("name", own.Get("name")).Default("version", own.Get("version")).With(host.HomeField, c.gateway.home.ID())
-}
-
-// modernized adds what the modern era demands of a result, where a server of the first has left it out.
-func (c *client) modernized(method string, result json.RawMessage) json.RawMessage {
-	fields := rpc.ObjectOf(result).Default("resultType", "complete")
-	if meta := fields.Inner("_meta"); meta.Get(rpc.MetaServerInfo) == nil {
-		fields = fields.With("_meta", meta.With(rpc.MetaServerInfo, rpc.Identity()))
-	}
-	cacheable := method == rpc.Discover || method == rpc.ReadResource || slices.ContainsFunc(lists, func(list rpc.List) bool { return list.Method == method })
-	if cacheable && fields.Text("resultType") != rpc.InputRequired {
-		fields = fields.Default("ttlMs", 0).Default("cacheScope", "private")
-	}
-	return fields.JSON()
 }
 
 // auditName is the client's name in the audit record.

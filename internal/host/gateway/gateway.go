@@ -26,9 +26,6 @@ import (
 // Path is the endpoint of all servers. That of one server is below it.
 const Path = "/mcp"
 
-// PartyHeader lets a client of a revision without sessions say which requests are its own.
-const PartyHeader = "X-Perch-Client"
-
 // Gateway serves the servers of one host. It is safe for concurrent use.
 type Gateway struct {
 	home home.Home

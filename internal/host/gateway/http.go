@@ -19,7 +19,7 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, allowed *access,
 	defer cancel()
 	defer context.AfterFunc(allowed.lifetime, cancel)()
 
-	c := &client{gateway: g, access: allowed, server: r.PathValue("server"), party: r.Header.Get(PartyHeader)}
+	c := &client{gateway: g, access: allowed, server: r.PathValue("server"), party: r.Header.Get(rpc.HeaderParty)}
 	if r.URL.RawQuery != "" {
 		c.searches, _ = strconv.ParseBool(r.URL.Query().Get("search"))
 	}
@@ -72,7 +72,7 @@ func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	out := newOutbox(w, r.Header.Get("Accept"))
 	if !batch {
 		response := c.respond(ctx, requests[0], revision, out)
-		out.finish(c.statusOf(response), response)
+		out.finish(rpc.StatusOf(response, c.modern), response)
 		return
 	}
 	responses := make([]json.RawMessage, len(requests))
@@ -85,26 +85,6 @@ func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	}
 	answering.Wait()
 	out.finishBatch(responses)
-}
-
-// statusOf follows the modern era in telling some errors by their status. The first era has them all as 200.
-func (c *client) statusOf(response rpc.Message) int {
-	switch {
-	case response.Error == nil:
-		return http.StatusOK
-	case response.Error.Code == rpc.CodeUnsupportedRevision:
-		return http.StatusBadRequest
-	case !c.modern:
-		return http.StatusOK
-	}
-	switch response.Error.Code {
-	case rpc.CodeMethodNotFound:
-		return http.StatusNotFound
-	case rpc.CodeInvalidParams, rpc.CodeHeaderMismatch, rpc.CodeMissingCapability:
-		return http.StatusBadRequest
-	default:
-		return http.StatusOK
-	}
 }
 
 // stream is a session's GET, which carries what belongs to no call.

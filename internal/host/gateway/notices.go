@@ -143,7 +143,7 @@ func (c *client) listen(ctx context.Context, offer offer, id json.RawMessage, pa
 	asked, wanted := params.Inner("notifications"), new(interests)
 	defer wanted.unsubscribeAll()
 	var agreed rpc.Object
-	for i, list := range lists[:len(listChanges)] {
+	for i, list := range rpc.Lists[:len(listChanges)] {
 		if field := list.Capability + "ListChanged"; rpc.View(asked.Get(field)).Bool() {
 			wanted.lists, agreed = append(wanted.lists, listChanges[i]), agreed.With(field, true)
 		}
