@@ -47,6 +47,9 @@ ctypes.CDLL(None).printf(b"8");`, "1\n2\n3\n4\n5\n6\n7\n8"},
 			{"get_ipython().displayhook.cache_size = 3; 4", "4"},
 			{"!cat", "(no output)"},
 			{"!echo $PAGER", "cat"},
+			{"!seq 99 > long; less -R long | tail -n 1; seq 98 | more | tail -n 1", "99\n98"},
+			{"os.environ['PATH'] = '/mine:' + os.environ['PATH']", "(no output)"},
+			{"os.environ['PATH'].count('pagers'), os.environ['PATH'].count('/mine:')", "(1, 1)"},
 			{"sys.stdout = open(os.devnull, 'w')", "(no output)"},
 			{"sys.stdout = sys.__stdout__; 3", "3"},
 		} {
@@ -68,6 +71,7 @@ ctypes.CDLL(None).printf(b"8");`, "1\n2\n3\n4\n5\n6\n7\n8"},
 		c.call("execute_python", cellOf("import pdb; pdb.set_trace()\nx = 1"))
 		kit.Contains(t, c.run("help(os)").text, "OS routines", "were cut here")
 		kit.Contains(t, c.run("os??").text, "def makedirs")
+		kit.Contains(t, c.run("%less long").text, "1\n2\n", "98\n99")
 		c.expect("2+2", "4")
 		kit.Contains(t, c.call("execute_python", `{"code":1}`).text, `"code" must be a string`)
 		kit.Contains(t, c.call("execute_python", `{"code":"","wait":1}`).text, `no argument "wait"`)

@@ -86,6 +86,23 @@ func TestTheSocketIsItsOwnersAlone(t *testing.T) {
 	})
 }
 
+func TestAnotherUsersFolderIsRefused(t *testing.T) {
+	t.Parallel()
+	u := newPythonUser(t, "9")
+	dir := filepath.Dir(u.defaultSocket())
+	kit.Must(t, os.Mkdir(dir, 0o700))
+	estrange := `chown 54321 "$1"`
+	start := func(script string, args ...string) result {
+		shell := *u
+		shell.program = "/bin/sh"
+		return shell.try(append([]string{"-c", script, u.program}, args...)...)
+	}
+	if os.Geteuid() != 0 { // who can give nothing away, but can put one of root's folders there
+		estrange, start = `mount --bind /usr/share "$1"`, u.withMounts
+	}
+	u.expectFailure(start(estrange+` && exec "$0" repl --headless`, dir), 1, "belongs to another user")
+}
+
 func TestWhatTheSandboxSees(t *testing.T) {
 	unprivileged(t, func(t *testing.T, u *user) {
 		for _, name := range []string{"diary", "out/file", "in/file"} {

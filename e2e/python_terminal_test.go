@@ -162,6 +162,11 @@ func TestEveryWayToInterrupt(t *testing.T) {
 		u.awaitFile("running")
 		c.cancel(id)
 		kit.Contains(t, done().text, "'CANCEL'")
+		_, done = c.start("try: reach('running'); time.sleep(600)\nexcept KeyboardInterrupt: until('given up')")
+		u.awaitFile("running")
+		term.expect("", ctrlC)
+		kit.Contains(t, done().text, "interrupted, but it is still running")
+		kit.Write(t, u.path("given up"), "")
 		c.expect("background.poll() is None", "True")
 	})
 }
@@ -204,7 +209,7 @@ func TestAThousandCancelsLeaveTheSessionWorking(t *testing.T) {
 		c.run(helpers + "\nsurvivors = 0")
 		bystander, random := u.coder("bystander"), rand.New(rand.NewPCG(4, 7))
 		cells := []string{"1+1", "time.sleep(0.002)", "print('x' * 50); [n for n in range(20000)][-1]", "await asyncio.sleep(0.001)", "1/0", "a = 1\nb = 2\nc = 3"}
-		const cancels = 500 // on each version
+		const cancels = 1000
 		for range cancels {
 			id, wait := c.start(cells[random.IntN(len(cells))])
 			_, other := bystander.start("survivors += 1")

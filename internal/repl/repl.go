@@ -87,7 +87,7 @@ func Run(ctx context.Context, o Options) error {
 		o.Tools = sandbox.Tools
 	}
 	live, err := session.Start(session.Options{
-		Python: executable, Packages: o.Packages, Load: o.Load, Runtime: python.SupplyDir(o.Home),
+		Python: executable, Packages: o.Packages, Load: o.Load, Runtime: python.SupplyDir(o.Home), Pagers: python.Pagers(o.Home),
 		Headless: o.Headless, Screen: o.Screen, Log: o.Log, Colour: o.Colour,
 		Tools: func(ctx context.Context, request session.ToolRequest) (json.RawMessage, error) {
 			request.Session = entry.ID

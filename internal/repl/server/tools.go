@@ -120,10 +120,19 @@ func (s *Server) execute(x *exchange, arguments rpc.Object) answer {
 	}
 	ctx, stop := patience(x, arguments, forever)
 	defer stop()
+	go func() {
+		select {
+		case <-cell.Interrupted():
+			stop()
+		case <-ctx.Done():
+		}
+	}()
 	s.awaitCell(ctx, x, cell)
-	cancelled := x.wanted.Err() != nil
-	if cancelled {
+	if x.wanted.Err() != nil {
 		s.Session.Interrupt(cell)
+	}
+	interrupted := cell.WasInterrupted()
+	if interrupted {
 		ctx, stop := context.WithTimeout(x.connected, grace)
 		defer stop()
 		s.awaitCell(ctx, x, cell)
@@ -133,7 +142,7 @@ func (s *Server) execute(x *exchange, arguments rpc.Object) answer {
 		return failure(context.Canceled)
 	}
 	report := s.Session.Leave(cell)
-	return answer{describe(report, cancelled), report.NewPictures, report.State.Final() && report.State != session.Done}
+	return answer{describe(report, interrupted), report.NewPictures, report.State.Final() && report.State != session.Done}
 }
 
 func (s *Server) awaitCell(ctx context.Context, x *exchange, cell *session.Cell) {

@@ -28,7 +28,7 @@ type backlog struct {
 
 func (b *backlog) newCell(code string, author Author) *Cell {
 	b.lastID++
-	c := &Cell{id: b.lastID, code: code, author: author, state: Queued, done: make(chan struct{})}
+	c := &Cell{id: b.lastID, code: code, author: author, state: Queued, done: make(chan struct{}), interrupted: make(chan struct{})}
 	b.cells = append(b.cells, c)
 	b.touch(c)
 	return c

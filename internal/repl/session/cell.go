@@ -58,6 +58,8 @@ type Cell struct {
 	author Author
 	typed  bool // at the terminal
 	done   chan struct{}
+	// interrupted is closed at the first interrupt.
+	interrupted chan struct{}
 
 	state   State
 	count   int // IPython's number for it, once it has begun
@@ -82,6 +84,19 @@ func (c *Cell) ID() int { return c.id }
 
 // Done is closed when the cell's state is final.
 func (c *Cell) Done() <-chan struct{} { return c.done }
+
+// Interrupted is closed once anyone has interrupted the cell, which may go on regardless.
+func (c *Cell) Interrupted() <-chan struct{} { return c.interrupted }
+
+// WasInterrupted reports whether [Cell.Interrupted] is closed.
+func (c *Cell) WasInterrupted() bool {
+	select {
+	case <-c.interrupted:
+		return true
+	default:
+		return false
+	}
+}
 
 func (c *Cell) write(text []byte) {
 	if _, _ = c.whole.Write(text); !c.author.Person {

@@ -31,6 +31,8 @@ type Options struct {
 	Colour      bool
 	// Runtime is where an IPython is kept for a Python that has none.
 	Runtime string
+	// Pagers is the folder of [python.Pagers].
+	Pagers string
 	// Tools answers `tools`.
 	Tools Tools
 }
@@ -106,7 +108,8 @@ func (s *Session) write(toPython *os.File) {
 	defer toPython.Close()
 	lines := json.NewEncoder(toPython)
 	_ = lines.Encode(map[string]any{
-		"modules": python.Modules(), "marker": s.marker, "headless": s.options.Headless, "packages": s.options.Packages, "load": s.options.Load,
+		"modules": python.Modules(), "marker": s.marker, "pagers": s.options.Pagers,
+		"headless": s.options.Headless, "packages": s.options.Packages, "load": s.options.Load,
 	})
 	for {
 		select {

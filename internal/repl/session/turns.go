@@ -192,6 +192,9 @@ func (s *Session) Interrupt(c *Cell) {
 		s.mu.Unlock()
 		return
 	}
+	if !c.WasInterrupted() {
+		close(c.interrupted)
+	}
 	// Python ignores a late signal until its next order, which the lock holds back.
 	noted := s.put(message{Op: "interrupt", Cell: c.id, Signalled: s.child.Interrupt()})
 	s.mu.Unlock()

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 class Cells:
-    def __init__(self, shell: TerminalInteractiveShell, channel: Channel, marker: str) -> None:
+    def __init__(self, shell: TerminalInteractiveShell, channel: Channel, marker: str, pagers: str) -> None:
         self._shell, self._channel, self._marker = shell, channel, marker
         self._orders: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._latest = Cell(0, "")
         self._watched = self._typed = False
         self._interrupts = Interrupts(shell)
         self._figures = Figures(shell, channel)
-        self._unattended = Unattended(shell, lambda: self._latest.raised)
+        self._unattended = Unattended(shell, pagers, lambda: self._latest.raised)
         self._libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
         channel.handlers.update(run=self._accept, rest=self._orders.put, watch=self._watch, interrupt=self._interrupt)
 

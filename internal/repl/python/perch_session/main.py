@@ -40,7 +40,7 @@ def start(channel: Channel, settings: Message) -> Any:
     app.initialize(["--simple-prompt", "--no-banner"] if headless else [])
     shell: Any = app.shell
 
-    cells = Cells(shell, channel, settings["marker"])
+    cells = Cells(shell, channel, settings["marker"], settings["pagers"])
     if "tools" not in shell.user_ns:
         shell.push({"tools": Tools(channel)}, interactive=False)
     packages = Packages(shell, settings["packages"] or [])

@@ -76,12 +76,13 @@ def _print_page(text: Any, *_: object, **__: object) -> None:
 
 
 class Unattended:
-    def __init__(self, shell: TerminalInteractiveShell, interrupts_so_far: Callable[[], int]) -> None:
+    def __init__(self, shell: TerminalInteractiveShell, pagers: str, interrupts_so_far: Callable[[], int]) -> None:
         import pydoc
 
         from IPython.core import displayhook, interactiveshell
 
         self._shell, self._interrupts_so_far = shell, interrupts_so_far
+        self._path_entry = pagers and pagers + os.pathsep
         self._nothing, self._keyboard = os.open(os.devnull, os.O_RDONLY), os.dup(0)
         self._changes: list[tuple[Any, str, object]] = [
             (sys, "stdin", io.TextIOWrapper(io.BufferedReader(_NoKeyboard()))),
@@ -102,12 +103,14 @@ class Unattended:
         variables = {_CELL_VARIABLE: mark, **dict.fromkeys(_PAGERS, "cat")}
         before = {name: os.environ.get(name) for name in variables}
         os.environ.update(variables)
+        os.environ["PATH"] = self._path_entry + os.environ.get("PATH", os.defpath)
         os.dup2(self._nothing, 0)
         try:
             with replaced(self._changes + more):
                 yield
         finally:
             os.dup2(self._keyboard, 0)
+            os.environ["PATH"] = os.environ.get("PATH", os.defpath).replace(self._path_entry, "")  # a cell may have added to it
             for name, old in before.items():
                 if old is None:
                     os.environ.pop(name, None)
