@@ -42,7 +42,7 @@ func newConnectedUser(t *testing.T) *user {
 	return u
 }
 
-// TestTheMainJob takes an empty home to a real model that calls a real server's tool.
+// TestTheMainJobWithTheStarter takes an empty home to a real model that calls a real server's tool.
 func TestTheMainJobWithTheStarter(t *testing.T) {
 	u := newConnectedUser(t)
 	models := filepath.Join(kit.CacheDir(), "models")

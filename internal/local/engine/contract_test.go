@@ -22,7 +22,7 @@ import (
 
 const contextSize = 2048
 
-// TestContract holds both real engines to the same promises, on the GGUF file
+// TestContractWithTheStarter holds both real engines to the same promises, on the GGUF file
 // that Ollama imported from the starter model.
 func TestContractWithTheStarter(t *testing.T) {
 	for _, path := range []string{kit.Cached(t, "ollama", "bin", "ollama"), kit.Cached(t, "llama.cpp", "bin", "llama-server")} {
