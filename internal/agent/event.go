@@ -111,6 +111,9 @@ func withoutData(images []brain.Image) (bare []brain.Image) {
 	return bare
 }
 
+// Interrupted is the result of a call that has none.
+const Interrupted = "The turn was interrupted, and this call may or may not have run."
+
 // replayable puts after each call its result, in the order of the calls, as
 // providers demand. One lacks it if its turn was stopped, or the daemon died.
 func replayable(stored []history.Message) []history.Message {
@@ -139,6 +142,6 @@ func replayable(stored []history.Message) []history.Message {
 
 func interrupted(callID string) history.Message {
 	return history.Message{Message: brain.Message{
-		Role: brain.ToolRole, CallID: callID, IsError: true, Text: "The turn was interrupted, and this call may or may not have run.",
+		Role: brain.ToolRole, CallID: callID, IsError: true, Text: Interrupted,
 	}}
 }

@@ -80,11 +80,8 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Done, agent.Stopped, agent.Failed:
 		t.Running = false
 		for _, card := range t.Blocks {
-			cutOff := event.Type == agent.Stopped && card.State == "failed" && strings.HasSuffix(card.Text(), context.Canceled.Error())
-			if cutOff {
-				card.text.Reset()
-			}
-			if card.State == "running" || cutOff {
+			cutOff := card.State == "failed" && (card.Text() == agent.Interrupted || strings.HasSuffix(card.Text(), context.Canceled.Error()))
+			if card.State == "running" || cutOff && event.Type == agent.Stopped {
 				card.State, card.Questions, changed = "stopped", nil, append(changed, card)
 			}
 		}
