@@ -33,7 +33,8 @@ func (d *daemon) keepWarm(ctx context.Context) {
 		if now != last && last.ready {
 			d.agent.Cool()
 		}
-		due, last = due || now != last, now
+		// Not after a crash, which the warming itself may have caused.
+		due, last = due || now != last && now.restarts == 0, now
 		select {
 		case <-changed:
 			changed, due = d.host.Changed(), true
