@@ -69,6 +69,7 @@ func (b *bench) dashboard() {
 		report("dashboard: a token after "+answer.name, fmt.Sprintf("%.0f ms", median(delays)), "under 50 ms",
 			"%.1f× a short answer's; 9 in 10 within %.0f ms", median(delays)/baseline, slices.Sorted(slices.Values(delays))[timedTokens*9/10-1])
 	}
+	page.Go("about:blank") // or its console would tell of the daemon's end
 	run(b.command("down"))
 }
 

@@ -157,8 +157,8 @@ func TestDashboardManagesBrainsAndLoops(t *testing.T) {
 	p.Click("#backend-local button", "Test")
 	p.Sees("#backend-local .alert", "installed")
 
-	p.Fill("#route-chat input", "wrok:m", "\r")
-	p.Sees("#route-chat .alert", `no backend "wrok"`)
+	p.Fill("#route-chat input", "absent:m", "\r")
+	p.Sees("#route-chat .alert", `no backend "absent"`)
 	p.Fill("#route-chat input", "work:m", "\r")
 	p.Await(`document.querySelector("#route-loop input").placeholder == "work:m"`)
 	p.Click("#route-loop button", "Test")

@@ -22,7 +22,7 @@ import (
 // helpers are the functions of the templates.
 func helpers() template.FuncMap {
 	return template.FuncMap{
-		"markdown": markup.Markdown, "code": markup.Code, "codeBlock": markup.CodeBlock,
+		"code": markup.Code, "codeBlock": markup.CodeBlock,
 		"plain": plain.Text, "excerpt": plain.Excerpt, "join": strings.Join, "has": slices.Contains[[]string],
 		"sentence": sentence, "arguments": argumentsOf, "picture": picture, "tone": tone,
 		"count": count, "took": took, "when": when,
@@ -30,6 +30,7 @@ func helpers() template.FuncMap {
 		"bytes":   func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
 		"gb":      func(gb float64) string { return humanize.Bytes(uint64(math.Round(max(gb, 0) * 1e9))) },
 		"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+		"speed":   speed,
 		"list":    func(items ...any) []any { return items },
 		"icon": func(name string) template.HTML {
 			return template.HTML(`<svg class="icon" aria-hidden="true"><use href="#i-` + name + `"></use></svg>`)
@@ -89,6 +90,13 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return humanize.Comma(int64(n)) + " " + noun + "s"
+}
+
+func speed(tokensPerSecond float64) string {
+	if tokensPerSecond < 10 {
+		return fmt.Sprintf("%.1f tok/s", tokensPerSecond)
+	}
+	return fmt.Sprintf("%.0f tok/s", tokensPerSecond)
 }
 
 func took(d time.Duration) string {

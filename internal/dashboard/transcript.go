@@ -38,6 +38,7 @@ type block struct {
 	Chat, ID string
 	Kind     agent.EventType
 	text     strings.Builder
+	prose    markup.Growing
 
 	// State is a call's: running, done, failed or stopped.
 	State     string
@@ -52,7 +53,7 @@ func (b *block) Text() string { return b.text.String() }
 func (b *block) grows() bool { return b.Kind == agent.Said || b.Kind == agent.Reasoned }
 
 // Prose is the HTML of a block that grows.
-func (b *block) Prose() template.HTML { return markup.Markdown(b.Text()) }
+func (b *block) Prose() template.HTML { return b.prose.Render(b.Text()) }
 
 // foldTurns splits a chat's events at each prompt.
 func foldTurns(chat string, events []agent.Event) (turns []*turn) {

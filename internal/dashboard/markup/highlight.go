@@ -24,11 +24,18 @@ const linesTogether = 40
 // block is rendered again for every token that a model adds to it.
 func Code(language, source string) template.HTML {
 	var out codeWriter
-	out.Grow(2 * len(source))
+	out.Grow(4 * len(source))
 	out.WriteString(`<pre tabindex="0"><code><span class="lines">`)
+	written, at := 0, 0
 	for text, class := range Tokens(language, source) {
-		out.token(text, class)
+		if class != "" { // what has none is written in one piece
+			out.token(source[written:at], "")
+			out.token(text, class)
+			written = at + len(text)
+		}
+		at += len(text)
 	}
+	out.token(source[written:], "")
 	out.WriteString("</span></code></pre>")
 	return template.HTML(out.String())
 }
@@ -47,7 +54,9 @@ func (w *codeWriter) token(text, class string) {
 			w.WriteString(`</span><span class="lines">`)
 		}
 		if class != "" {
-			w.WriteString(`<span class="` + class + `">`)
+			w.WriteString(`<span class="`)
+			w.WriteString(class)
+			w.WriteString(`">`)
 		}
 		if _, _ = escaper.WriteString(w, line); class != "" {
 			w.WriteString("</span>")
@@ -66,6 +75,9 @@ func (s *syntax) token(source string, at int) (length int, class string) {
 	}
 	if s.byLine != nil {
 		return min(lineLength(rest)+1, len(rest)), s.byLine[rest[0]]
+	}
+	if rest[0] <= ' ' {
+		return 1, ""
 	}
 	if isWord(rest[0]) {
 		return s.word(rest, source[:at])

@@ -42,7 +42,7 @@ var converter = sync.OnceValue(func() goldmark.Markdown {
 
 // Markdown renders source. The result holds no script, and fetches nothing.
 func Markdown(source string) template.HTML {
-	html := bytes.NewBuffer(make([]byte, 0, 2*len(source)))
+	html := bytes.NewBuffer(make([]byte, 0, 4*len(source)))
 	_ = converter().Convert([]byte(source), html) // only a writer can make it fail
 	return template.HTML(html.String())
 }

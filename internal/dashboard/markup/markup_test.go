@@ -88,6 +88,19 @@ func TestASpliceIsSmallHoweverLongTheAnswer(t *testing.T) {
 	}
 }
 
+func TestAGrowingTextRendersAsTheWholeDoes(t *testing.T) {
+	text := strings.Repeat(strings.ReplaceAll(answer, "[later]", ""), 6) + strings.Repeat("1. loose\n\n", 250) + "```\n" + strings.Repeat("code\n\n", 400) + "```\n\nThe end.\n"
+	var growing Growing
+	for i := len(text) % 13; i <= len(text); i += 13 {
+		if growing.Render(text[:i]) != Markdown(text[:i]) {
+			t.Fatalf("it differs after %q", text[max(0, i-80):i])
+		}
+	}
+	if left := text[growing.settled:]; left != "The end.\n" {
+		t.Errorf("%d bytes are not settled", len(left))
+	}
+}
+
 func FuzzMarkdownStaysText(f *testing.F) {
 	for _, seed := range []string{
 		answer, "<img src=x onerror=alert(1)>", "<script>alert(1)</script>", "[a](javascript:alert(1)) <javascript:alert(2)> [b](/logout) [c](//x.test)",
