@@ -201,5 +201,6 @@ func (p Page) Say(text string) {
 	p.Sees("#send", "")
 	turns := p.Eval(`document.querySelector(".turn:last-child")?.id ?? ""`)
 	p.Fill("#prompt", text, "\r")
-	p.Await(`(document.querySelector(".turn:last-child")?.id ?? "") != ` + kit.JSON(turns))
+	// The turn may show before the message leaves its box, which then shrinks and moves all above it.
+	p.Await(`document.querySelector("#prompt").value == "" && (document.querySelector(".turn:last-child")?.id ?? "") != ` + kit.JSON(turns))
 }
