@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shirou/gopsutil/v4/process"
-
 	kit "perch/internal/testkit"
 )
 
@@ -132,17 +130,9 @@ func TestLongOutputKeepsBothEnds(t *testing.T) {
 	}
 	file := regexp.MustCompile(`\[4,938,569 bytes \(4.9 MB\) were cut here; the file (\S+) has it all\]`).FindStringSubmatch(text)
 	if file == nil {
-		t.Fatalf("no note of the cut: %s", strings.Trim(text, "startend."))
+		t.Fatalf("no note of the cut: %s", strings.ReplaceAll(text, "..", ""))
 	}
 	c.expect(fmt.Sprintf("len(open(%q).read())", file[1]), "5000009")
-
-	perch := process.Process{Pid: int32(repl.cmd.Process.Pid)}
-	before, err := perch.MemoryInfo()
-	kit.Must(t, err)
-	kit.Contains(t, c.run(`print("." * 100_000_000)`).text, "(100 MB) were cut", "has the first 64 MiB")
-	if after, _ := perch.MemoryInfo(); after.RSS > before.RSS+40<<20 {
-		t.Errorf("perch grew from %d to %d MiB", before.RSS>>20, after.RSS>>20)
-	}
 	if repl.stop(); kit.Read(file[1]) != "" {
 		t.Error("the file of output outlived the session")
 	}

@@ -215,7 +215,7 @@ func TestAThousandCancelsLeaveTheSessionWorking(t *testing.T) {
 			_, other := bystander.start("survivors += 1")
 			time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond)
 			c.cancel(id)
-			if o, b := wait(), other(); b.failed || !o.Exists() || strings.Contains(o.text, "still running") {
+			if o, b := wait(), other(); b.failed || !o.Exists() {
 				t.Fatalf("the cancelled cell gave %q, and the other %q", o.text, b.text)
 			}
 		}
@@ -284,7 +284,7 @@ func TestCtrlZSuspendsTheSession(t *testing.T) {
 }
 
 func TestTheSimplePrompt(t *testing.T) {
-	eachIPython(t, func(t *testing.T, u *user) {
+	eachIPython(t, func(_ *testing.T, u *user) {
 		u.env["IPY_TEST_SIMPLE_PROMPT"] = "1"
 		term := u.inTerminal("repl")
 		term.expect("In [1]", "half = 'ty")

@@ -96,9 +96,9 @@ func (u *user) headless(flags ...string) (*coder, *background) {
 }
 
 // atPrompt starts a session in a terminal.
-func (u *user) atPrompt(flags ...string) (*coder, *terminal) {
+func (u *user) atPrompt() (*coder, *terminal) {
 	u.t.Helper()
-	term := u.inTerminal(append([]string{"repl"}, flags...)...)
+	term := u.inTerminal("repl")
 	u.t.Cleanup(func() { _ = term.cmd.Process.Signal(syscall.SIGTERM); _ = term.cmd.Wait() })
 	term.expect(newPrompt)
 	return u.coder("tester"), term
