@@ -104,15 +104,15 @@ type reply struct {
 func ask(client api.Client, request agent.Request) (r reply) {
 	began := time.Now()
 	check(api.RunTurn.Call(context.Background(), client, request, func(event agent.Event) bool {
-		switch {
-		case event.Type == agent.Failed:
+		switch event.Type {
+		case agent.Failed:
 			panic(event.Text)
-		case event.Type == agent.Prompted:
+		case agent.Prompted:
 			r.chatID = event.ChatID
-		case event.Type == agent.Measured:
+		case agent.Measured:
 			r.usage = *event.Usage
 			fallthrough
-		case event.Type == agent.Said:
+		case agent.Said:
 			if r.seconds == 0 {
 				r.seconds = time.Since(began).Seconds()
 			}

@@ -60,7 +60,7 @@ func (r *run) outline() brain.Request {
 		request.Messages[0].Text = "<summary of the conversation so far>\n" + r.summary.Text + "\n</summary>\n\n" + request.Messages[0].Text
 	}
 	room := map[bool]int{false: mostImages}[r.blind]
-	for i := len(request.Messages) - 1; i >= 0; i-- {
+	for i := range slices.Backward(request.Messages) {
 		message := &request.Messages[i]
 		shown := min(room, len(message.Images))
 		message.Text += strings.Repeat("\n[an image, which you cannot see]", len(message.Images)-shown)

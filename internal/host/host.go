@@ -112,7 +112,7 @@ func (h *Host) Close() {
 	h.ledger.flush()
 }
 
-// All returns the configured servers, in the order of config.yaml.
+// All returns the configured servers, in the order of config.yaml. The caller must not change the slice.
 func (h *Host) All() []*Server {
 	h.mu.Lock()
 	defer h.mu.Unlock()

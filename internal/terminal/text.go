@@ -74,11 +74,11 @@ func wrap(text []span, width int, split bool) [][]span {
 		for rest, state := harmless(part.text), -1; rest != ""; {
 			var cluster string
 			var size int
-			switch cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state); {
-			case cluster == "\n":
+			switch cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state); cluster {
+			case "\n":
 				w.endWord()
 				w.lines, w.used, w.gap = append(w.lines, nil), 0, nil
-			case cluster == " ":
+			case " ":
 				w.endWord()
 				w.gap = append(w.gap, span{" ", part.style})
 			default:

@@ -53,7 +53,7 @@ import type { ChatCompletionCreateParamsStreaming as OpenAI } from "openai/resou
 			if kind == "Anthropic" || reasoning != "2048" {
 				_, err := wrap(brain.Endpoint{Name: "work", URL: script.URL, Model: kind, Reasoning: reasoning, MaxTokens: 99}).Respond(t.Context(), request, ignore)
 				kit.Must(t, err)
-				source += fmt.Sprintf("(%s) satisfies %s;\n", lastRequest(script)(), kind)
+				source = fmt.Sprintf("%s(%s) satisfies %s;\n", source, lastRequest(script)(), kind)
 			}
 		}
 	}

@@ -35,11 +35,11 @@ func TestSpansSelectWholeTurns(t *testing.T) {
 	talk(t, s, "b", "7")
 	for span, want := range map[history.Span]string{{}: "123456", {Turns: 2}: "3456", {Turns: 9}: "123456", {Turns: 1, Before: ids[4]}: "34", {After: ids[3]}: "56"} {
 		messages, err := s.Messages(t.Context(), "a", span)
-		var got string
+		var texts []string
 		for _, message := range messages {
-			got += message.Text
+			texts = append(texts, message.Text)
 		}
-		if err != nil || got != want {
+		if got := strings.Join(texts, ""); err != nil || got != want {
 			t.Errorf("%+v: got %s, %v", span, got, err)
 		}
 	}

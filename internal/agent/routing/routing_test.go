@@ -37,7 +37,7 @@ func TestAPlanHoldsOnlyBrainsThatWereNamed(t *testing.T) {
 		{full, "loop", "", "anthropic:haiku claude:sonnet local work:qwen3:32b / local"},
 		{full, "chat", "Local", "local claude:sonnet work:qwen3:32b / local"},
 		{"{routing: {chat: 'gone:m'}, fallbacks: [local]}", "chat", "", "gone:m local"},
-		{full, "chat", "wrok:m", `there is no backend "wrok"`},
+		{full, "chat", "worc:m", `there is no backend "worc"`},
 		{full, "chat", "work", "names no model"},
 	} {
 		plan, err := newRouter(t, h, c.llm).Plan(c.role, c.target)
