@@ -86,7 +86,7 @@ func TestAConversationInATerminal(t *testing.T) {
 	term.expect(prompt, "a line to drop\x03")
 	term.expect(prompt, "/new\r")
 	term.expect(prompt, "hang half an answer\r")
-	term.expect("hang half")
+	term.expect("\x1b[?2004l")            // the line is sent, and no longer echoed
 	term.expect("half an answer", "\x03") // seen before the answer has ended
 	term.expect(prompt, "\x04")
 	term.expectExit(0)

@@ -54,7 +54,7 @@ func TestDashboardFirstRunAndPython(t *testing.T) {
 	p.Press(kb.ArrowUp)
 	p.Await(`document.querySelector("#code").value.startsWith("shown = ")`)
 
-	p.Fill("#code", "import time\nfor n in range(9999):", "\r", "print('tick', n); time.sleep(1)", "\n")
+	p.Fill("#code", "import time\nfor n in range(9999):", "\r", "print('tick', n); time.sleep(999)", "\n")
 	p.Sees(".cell.running .printed", "tick 0")
 	p.Look("python")
 	p.Click(".cell button", "Interrupt")

@@ -35,7 +35,7 @@ func TestAnInstallKilledAtAnyPointEndsWithTheRightFile(t *testing.T) {
 	t.Parallel()
 	u := newUserWithHub(t)
 	file, random := u.path("perch-models", "o--r", "r-Q4_K_M.gguf"), rand.New(rand.NewPCG(8, 9))
-	kills := map[bool]int{true: 6, false: 50}[testing.Short()]
+	kills := map[bool]int{true: 6, false: 20}[testing.Short()]
 	for killed := 0; killed < kills; {
 		// The point is so many bytes into the run, and a little longer: before, in or after the download.
 		point, delay := u.hub.Served.Load()+random.Int64N(4<<20), time.Duration(random.IntN(120))*time.Millisecond

@@ -62,7 +62,7 @@ func TestUpAsksInstallsStartsAndOnlyPrintsTheSecondTime(t *testing.T) {
 	kit.Contains(t, u.run("up", "--model", "best").out, "best runs in llama.cpp")
 }
 
-func TestTheStarterStandsInOnlyForARefusedRecommendation(t *testing.T) {
+func TestASmallModelStandsInOnlyForARefusedRecommendation(t *testing.T) {
 	t.Parallel()
 	u := newUserWithHub(t).withCatalog()
 	u.hub.Add("o/best/best-Q4_K_M.gguf", weights)

@@ -8,6 +8,8 @@ missing() {
   exit 1
 }
 
+command -v go >/dev/null || missing "Go 1.26 or later must be on PATH"
+
 # conda_tool NAME SPEC installs a package of conda-forge into the cache's folder NAME.
 conda_tool() {
   local prefix="$PERCH_TEST_CACHE/$1" conda
@@ -59,5 +61,3 @@ system_tools() {
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${wanted[@]}" >/dev/null
 }
-
-command -v go >/dev/null || missing "Go 1.26 or later must be on PATH"

@@ -39,7 +39,7 @@ func newProtected(t testing.TB, issuer string, check func(token string) (scope s
 		})
 	}
 	endpoint := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == p.MetadataPath {
 			_, _ = io.WriteString(w, JSON(p.Metadata))
 			return
@@ -69,7 +69,8 @@ func newProtected(t testing.TB, issuer string, check func(token string) (scope s
 		server.CloseClientConnections()
 		server.Close()
 	})
-	p.URL = server.URL + "/mcp"
+	defer server.Start() // last, so that its handler sees all that is set here
+	p.URL = "http://" + server.Listener.Addr().String() + "/mcp"
 	p.Metadata = map[string]any{"resource": p.URL, "authorization_servers": []string{issuer}, "scopes_supported": []string{"read"}}
 	return p
 }

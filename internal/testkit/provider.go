@@ -45,9 +45,10 @@ func NewProvider(t testing.TB) *Provider {
 		DocumentPath: "/.well-known/oauth-authorization-server", Extras: map[string]any{},
 		handlers: map[string]http.HandlerFunc{}, requests: map[string][]url.Values{}, access: map[string]string{}, grants: map[string]url.Values{},
 	}
-	server := httptest.NewServer(http.HandlerFunc(p.serve))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
 	t.Cleanup(server.Close)
-	p.Origin = server.URL
+	defer server.Start() // last, so that its handler sees all that is set here
+	p.Origin = "http://" + server.Listener.Addr().String()
 	p.Document = map[string]any{
 		"issuer": p.Origin, "authorization_endpoint": p.Origin + "/authorize", "token_endpoint": p.Origin + "/token",
 		"registration_endpoint": p.Origin + "/register", "revocation_endpoint": p.Origin + "/revoke", "code_challenge_methods_supported": []string{"S256"},
