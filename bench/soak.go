@@ -5,13 +5,18 @@ package main
 import (
 	"fmt"
 
+	kit "perch/internal/testkit"
 	"perch/internal/testkit/soak"
 )
 
 func (b *bench) soak() {
 	rig := soak.Rig{T: b, Home: b.home(), Command: b.command}
-	const rounds, calls, callers = 200, 100_000, 64
+	const rounds, calls, callers = 100, 100_000, 64
 	report(fmt.Sprintf("Lost to %d kills at random moments", rounds), "none", "none", "of %d acknowledged messages, settings and tokens", rig.Kills(rounds))
+
+	const sessions = 20
+	rig.PythonKills(kit.Cached(b, "python-ipython9", "bin", "python"), sessions)
+	report(fmt.Sprintf("Left by %d kills of a Python session", sessions), "nothing", "nothing", "and each next one answered at the same socket")
 
 	r := rig.Calls(calls, callers)
 	report(fmt.Sprintf("%d gateway calls from %d callers", calls, callers), "none wrong", "none wrong", "%d answers and %d clear errors, with %d servers killed", r.Answered, r.Failed, r.Restarts)

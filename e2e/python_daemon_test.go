@@ -171,3 +171,10 @@ func TestFollowingASession(t *testing.T) {
 	sessions.Refresh()
 	f.await(t, "the session is gone", func() bool { return f.Session == nil && len(f.cells) == 0 })
 }
+
+func TestASessionKilledAtAnyMomentLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.env["PATH"] += ":/usr/bin:/bin"
+	u.rig().PythonKills(kit.Cached(t, "python-ipython9", "bin", "python"), 4)
+}

@@ -15,7 +15,7 @@ import (
 )
 
 // shownTurns is how many turns a chat opens with. Earlier ones come as the reader scrolls.
-const shownTurns = 12
+const shownTurns = 6
 
 type chatView struct {
 	history.Chat
@@ -98,7 +98,7 @@ func (d *Dashboard) openTurns(ctx context.Context, chat string, span history.Spa
 }
 
 func (d *Dashboard) earlierTurns(r *http.Request) (turns, error) {
-	opened, _, err := d.openTurns(r.Context(), r.PathValue("chat"), history.Span{Before: max(number(r.FormValue("before")), 1), Turns: 2 * shownTurns})
+	opened, _, err := d.openTurns(r.Context(), r.PathValue("chat"), history.Span{Before: max(number(r.FormValue("before")), 1), Turns: 4 * shownTurns})
 	return opened, err
 }
 

@@ -43,6 +43,8 @@ const (
 	lastWords = 5 * time.Second
 	// longestHold bounds the wait for a server to take a message.
 	longestHold = time.Second
+	// longestPause is how soon a server that is back is noticed.
+	longestPause = 2 * time.Second
 )
 
 var errCancelled = errors.New("the client cancelled the call")

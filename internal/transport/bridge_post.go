@@ -27,7 +27,7 @@ type unsentError struct{ error }
 
 // exchange passes exactly one response to answer: the server's, or else why there is none.
 func (r *relay) exchange(ctx context.Context, m rpc.Message, taken func(), answer func(rpc.Message)) {
-	for sent, mayRepeat, pause := false, true, new(backoff); ; {
+	for sent, mayRepeat, pause := false, true, (Backoff{Longest: longestPause}); ; {
 		answered := false
 		state, err := r.greeted(ctx)
 		if err == nil {
@@ -53,7 +53,7 @@ func (r *relay) exchange(ctx context.Context, m rpc.Message, taken func(), answe
 			r.listTools(ctx, state, m)
 			mayRepeat = false
 			continue
-		case m.Method == rpc.Listen && (sent || errors.Is(err, errCut)) && pause.wait(ctx):
+		case m.Method == rpc.Listen && (sent || errors.Is(err, errCut)) && pause.Wait(ctx, 0):
 			sent = true
 			continue
 		case isUnsent && r.Absent != nil:
@@ -214,16 +214,3 @@ func (r *relay) listTools(ctx context.Context, state sessionState, call rpc.Mess
 
 // ownID is the id of a request that the bridge makes itself.
 func ownID(n int) []byte { return rpc.Encode("perch-bridge-" + strconv.Itoa(n)) }
-
-// backoff spaces out attempts to reach a server.
-type backoff struct{ delay time.Duration }
-
-func (b *backoff) wait(ctx context.Context) bool {
-	b.delay = min(max(2*b.delay, 50*time.Millisecond), 2*time.Second)
-	select {
-	case <-time.After(b.delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

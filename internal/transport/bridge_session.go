@@ -129,7 +129,7 @@ func (r *relay) greet(ctx context.Context, hello rpc.Message) (response rpc.Mess
 // followStream passes on what belongs to no call, for as long as a session lasts.
 func (r *relay) followStream(state sessionState, tried func()) {
 	var events EventReader
-	for pause := new(backoff); r.session.current() == state; {
+	for pause := (Backoff{Longest: longestPause}); r.session.current() == state; {
 		request := r.request(r.lifetime, http.MethodGet, state, nil)
 		if events.LastID != "" {
 			request.Header.Set("Last-Event-ID", events.LastID)
@@ -144,7 +144,6 @@ func (r *relay) followStream(state sessionState, tried func()) {
 							r.write(message.Line())
 						}
 					}
-					pause.delay = 0
 					return true
 				})
 			}
@@ -158,7 +157,7 @@ func (r *relay) followStream(state sessionState, tried func()) {
 				return
 			}
 		}
-		if !pause.wait(r.lifetime) {
+		if !pause.Wait(r.lifetime, 0) {
 			return
 		}
 	}

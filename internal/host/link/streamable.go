@@ -131,7 +131,7 @@ const maxResumptions = 3
 // follow reads a call's stream up to its answer, and resumes one that ends before.
 func (t *streamable) follow(ctx context.Context, stream io.ReadCloser, c *call) (rest io.ReadCloser, err error) {
 	var events transport.EventReader
-	var pause backoff
+	pause := newBackoff()
 	for fruitless := 0; ; fruitless++ {
 		before := events.LastID
 		var pastLimit error
@@ -148,7 +148,7 @@ func (t *streamable) follow(ctx context.Context, stream io.ReadCloser, c *call) 
 			fruitless = 0
 		}
 		errCut := errors.New("its connection ended before it had answered")
-		if events.LastID == "" || t.session.IsModern() || fruitless == maxResumptions || !pause.wait(ctx, events.Retry) {
+		if events.LastID == "" || t.session.IsModern() || fruitless == maxResumptions || !pause.Wait(ctx, events.Retry) {
 			return nil, errCut
 		}
 		// The call may have run, so whatever fails now is not a [NotSentError].
@@ -189,12 +189,12 @@ func (t *streamable) followStream(ctx context.Context) {
 			return
 		}
 		var events transport.EventReader
-		for pause := new(backoff); ; {
+		for pause := newBackoff(); ; {
 			if err == nil {
 				_ = events.Read(stream, func(event transport.Event) bool { s.receiveEvent(event, nil); return true })
 				_ = stream.Close()
 			}
-			if !pause.wait(s.lifetime, events.Retry) {
+			if !pause.Wait(s.lifetime, events.Retry) {
 				return
 			}
 			stream, err = t.get(s.lifetime, events.LastID)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"perch/internal/rpc"
+	"perch/internal/transport"
 )
 
 // followLists asks a modern server for the changes of its lists, which an older one sends unasked.
@@ -52,8 +53,8 @@ func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), e
 		}
 	}
 	go func() {
-		for pause := new(backoff); ; {
-			if _, err := s.exchange(listening, request); report(err) || !pause.wait(listening, 0) {
+		for pause := newBackoff(); ; {
+			if _, err := s.exchange(listening, request); report(err) || !pause.Wait(listening, 0) {
 				return
 			}
 		}
@@ -70,23 +71,4 @@ func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), e
 	return stop, err
 }
 
-// backoff spaces the tries to reopen a stream.
-type backoff struct {
-	pause time.Duration
-	last  time.Time
-}
-
-// wait reports false if ctx ended meanwhile. atLeast is the server's own wish.
-func (b *backoff) wait(ctx context.Context, atLeast time.Duration) bool {
-	const shortest, longest = 100 * time.Millisecond, 30 * time.Second
-	if b.pause = min(2*b.pause, longest); time.Since(b.last) > 2*b.pause {
-		b.pause = shortest
-	}
-	defer func() { b.last = time.Now() }()
-	select {
-	case <-time.After(max(b.pause, atLeast)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func newBackoff() *transport.Backoff { return &transport.Backoff{Longest: 30 * time.Second} }
