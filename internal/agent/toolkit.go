@@ -124,8 +124,9 @@ func (k *toolkit) offered(hasCut bool) []brain.Tool {
 	if k.onDemand || k.refused {
 		tools = append(tools, finders...)
 	}
-	// A model that needs its tools described would take the pager for a reader of files.
-	if len(tools) > 0 && (k.reach == Native || hasCut && !k.onDemand) {
+	// A small model takes the pager for a reader of files, so it comes with the first cut. A list
+	// on demand never changes, and there call_tool reaches it too.
+	if len(tools) > 0 && (k.onDemand && k.reach == Native || hasCut && !k.onDemand) {
 		tools = append(tools, pager)
 	}
 	return tools

@@ -46,7 +46,7 @@ func TestToolsAreOnDemandBeyondTheBudgetAndNoneIsOutOfReach(t *testing.T) {
 		w.send("I need " + last.Own)
 		first := w.last()
 		if kit.Contains(t, first.System, "server0"); !c.onDemand {
-			if len(first.Tools) != len(w.offer.Tools)+1 || lastOf(first).Text != "I need "+last.Own {
+			if len(first.Tools) != len(w.offer.Tools) || lastOf(first).Text != "I need "+last.Own {
 				t.Errorf("%+v: got %s, and %q", c, toolNames(first), lastOf(first).Text)
 			}
 			continue
@@ -119,22 +119,22 @@ func TestABrainWithoutToolsStillGetsTheCatalog(t *testing.T) {
 // A provider refuses the whole request over one schema, and does not always say which.
 func TestABadSchemaCostsThatToolAlone(t *testing.T) {
 	for _, c := range []struct{ schema, trigger, refusal, notice, offered string }{
-		{`{"type":"string"}`, "\x00", "", "mcp__s__odd is set aside", "mcp__s__read mcp__s__write read_result"},
+		{`{"type":"string"}`, "\x00", "", "mcp__s__odd is set aside", "mcp__s__read mcp__s__write"},
 		{
 			`{"properties":{"odd":{}}}`, `"odd"`, "Invalid schema for function 'mcp__s__odd'",
-			"refuses the schema of the tool mcp__s__odd", "mcp__s__read mcp__s__write search_tools call_tool read_result",
+			"refuses the schema of the tool mcp__s__odd", "mcp__s__read mcp__s__write search_tools call_tool",
 		},
 		{
 			`{"properties":{"odd":{}}}`, `"odd"`, "tools.2.custom.input_schema: it is invalid",
-			"refuses the schema of the tool mcp__s__odd", "mcp__s__read mcp__s__write search_tools call_tool read_result",
+			"refuses the schema of the tool mcp__s__odd", "mcp__s__read mcp__s__write search_tools call_tool",
 		},
 		{
 			`{"properties":{"a":{"properties":{"b":{"type":"string","maxLength":20000}}}}}`, `"maxLength"`, "failed to parse grammar",
-			"gets simpler ones", "mcp__s__read mcp__s__write mcp__s__odd read_result",
+			"gets simpler ones", "mcp__s__read mcp__s__write mcp__s__odd",
 		},
 		{
 			`{"properties":{"code":{"type":"string","pattern":"^(?=A)\\d+$"}}}`, `"pattern"`, "JSON schema conversion failed",
-			"gets simpler ones", "mcp__s__read mcp__s__write mcp__s__odd read_result",
+			"gets simpler ones", "mcp__s__read mcp__s__write mcp__s__odd",
 		},
 		{`{"properties":{"odd":{}}}`, `"odd"`, "failed to parse grammar", "still refuses the tools", "search_tools call_tool read_result"},
 	} {

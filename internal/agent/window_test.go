@@ -29,7 +29,7 @@ func TestAHugeResultKeepsItsEndsAndCanBePaged(t *testing.T) {
 		}
 		kit.Contains(t, w.send(`call read_result {"id":"c0","find":"línea 50000"}`), "result(línea 50000\nlínea 50001\n", "Read on from the offset")
 		kit.Contains(t, w.send(`call read_result {"id":"c0","offset":-1};read_result {"id":"x"}`), "outside the result", "no result with the id")
-		if toolNames(w.last()) != toolNames(w.requests[0]) {
+		if toolNames(w.last()) != toolNames(w.requests[0])+" read_result" {
 			t.Errorf("the tools changed to %s", toolNames(w.last()))
 		}
 	}
