@@ -5,8 +5,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -76,8 +76,10 @@ func (b *bench) demandIn(engine, withTools string) {
 		report("a second turn's first token, "+engine, fmt.Sprintf("%.2f s", second.seconds), "its new tokens",
 			"%d of its %d are new; all would take about %.0f s", added, second.usage.PromptTokens, warming)
 	}
-	stuffed, stuffedTokens := b.firstTokenAfterSchemas(first.usage.Context)
-	report("first token against full context, "+engine, fmt.Sprintf("%.0f× sooner", stuffed/median(warmed)), "at least 20×", "%.0f s for %d tokens", stuffed, stuffedTokens)
+	// A CPU may take a quarter of an hour over that.
+	patience := time.Duration(40 * median(warmed) * float64(time.Second))
+	stuffed, finished := b.firstTokenAfterSchemas(first.usage.Context, patience)
+	report("first token against full context, "+engine, fmt.Sprintf("%.0f× sooner", stuffed/median(warmed)), "at least 20×", "%.0f s; it had finished by then: %t", stuffed, finished)
 }
 
 // awaitWarming returns how many seconds the model was busy, once it has come to rest.
@@ -125,7 +127,7 @@ func ask(client api.Client, request agent.Request) (r reply) {
 }
 
 // firstTokenAfterSchemas puts as many schemas in the prompt as the context holds, as a host commonly does.
-func (b *bench) firstTokenAfterSchemas(context int) (seconds float64, promptTokens int64) {
+func (b *bench) firstTokenAfterSchemas(context int, patience time.Duration) (seconds float64, finished bool) {
 	url := b.status("server.urls.openai_base_url") + "/chat/completions"
 	for size := 4 * context; size > context; size = size * 19 / 20 {
 		var schemas strings.Builder
@@ -135,13 +137,14 @@ func (b *bench) firstTokenAfterSchemas(context int) (seconds float64, promptToke
 			}
 		}
 		began := time.Now()
-		response, err := http.Post(url, "application/json", strings.NewReader(fmt.Sprintf(
+		response, err := (&http.Client{Timeout: patience}).Post(url, "application/json", strings.NewReader(fmt.Sprintf(
 			`{"max_tokens":1,"messages":[{"role":"system","content":%s},{"role":"user","content":%q}]}`, kit.JSON(schemas.String()), questions[0])))
-		check(err)
-		body, err := io.ReadAll(response.Body)
+		if os.IsTimeout(err) {
+			return patience.Seconds(), false
+		}
 		check(err)
 		if check(response.Body.Close()); response.StatusCode == http.StatusOK {
-			return time.Since(began).Seconds(), gjson.GetBytes(body, "usage.prompt_tokens").Int()
+			return time.Since(began).Seconds(), true
 		}
 	}
 	panic("the engine takes no prompt of schemas")

@@ -42,7 +42,7 @@ func budgetOf(mind Mind) budget {
 	// Providers refuse more than 128 tools, and a model chooses badly long before.
 	b := budget{count: 100, schemas: 24_000, catalog: 1800, matches: 1500}
 	if mind.Slow {
-		b.count, b.schemas, b.matches = 32, 4000, 180
+		b.count, b.schemas, b.matches = 32, 4000, 110
 	}
 	if mind.Context > 0 {
 		b.schemas, b.catalog, b.matches = min(b.schemas, mind.Context*2/5), min(b.catalog, mind.Context/5), min(b.matches, mind.Context/12)

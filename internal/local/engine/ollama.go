@@ -51,6 +51,11 @@ func startOllama(ctx context.Context, program Program, launch Launch) (Server, e
 		return nil, errNoRPC
 	}
 	settings := proc.Env{"OLLAMA_CONTEXT_LENGTH": strconv.Itoa(launch.Context)}
+	// On a CPU, flash attention reads a short message after a long prompt at half the speed.
+	// Past this context it stays on, for the memory that it saves.
+	if launch.Backend == CPU && launch.Context <= 8192 {
+		settings["OLLAMA_FLASH_ATTENTION"] = "0"
+	}
 	if launch.Backend == Vulkan {
 		settings["OLLAMA_VULKAN"] = "1"
 	}
