@@ -36,7 +36,11 @@ func main() {
 		}
 		proxy := httputil.NewSingleHostReverseProxy(target)
 		proxy.Transport, proxy.BufferPool = &http.Transport{MaxIdleConnsPerHost: 64}, new(buffers)
-		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], proxy))
+		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			// Else the server may close a request's body under the proxy, which then cuts the answer short.
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			proxy.ServeHTTP(w, r)
+		})))
 	}
 }
 
