@@ -106,6 +106,8 @@ func TestDashboardAnswersAndPastChats(t *testing.T) {
 	p.Await(`navigator.clipboard.readText().then(text => text == ` + kit.JSON(richAnswer) + `)`)
 
 	p.Say("think the reasons")
+	p.Sees(".remark", "The model gave no answer.")
+	p.Do(chromedp.Reload())
 	p.Click(".reasoning summary")
 	p.Sees(".reasoning .prose", "the reasons")
 	p.Say("fail 400 " + markup)

@@ -127,6 +127,57 @@ func TestAFallbackIsAnnouncedAndRepeatsNoCall(t *testing.T) {
 	kit.Lacks(t, w.past()+kit.JSON(last.last()), "half")
 }
 
+// The dashboard shows the stored turn to whoever comes after its end, which may be everyone.
+func TestAPastTurnExplainsItselfAsTheLiveOneDid(t *testing.T) {
+	for want, give := range map[string]struct {
+		reply   brain.Reply
+		notice  string
+		failure error
+	}{
+		"reasoning(hm) notice(The model gave no answer.) ":                {reply: brain.Reply{Message: brain.Message{Reasoning: "hm"}}},
+		"reasoning(hm) error(it is down) ":                                {reply: brain.Reply{Message: brain.Message{Reasoning: "hm"}}, failure: errors.New("it is down")},
+		"notice(Filtered.) notice(The model gave no answer.) ":            {notice: "Filtered."},
+		"text(half) notice(The reply was cut off at the model's limit.) ": {reply: brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "half"}, CutOff: true}},
+	} {
+		w := newWorld(t)
+		w.reply = func(_ brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+			emit(brain.Delta{Wait: "Busy…"})
+			emit(brain.Delta{Reasoning: give.reply.Reasoning, Notice: give.notice})
+			return give.reply, give.failure
+		}
+		if kit.Contains(t, w.send("hi"), "notice(Busy…) "+want); w.past() != "prompt(hi) "+want {
+			t.Errorf("the past is %s, want %s", w.past(), want)
+		}
+		w.send("again")
+		kit.Lacks(t, kit.JSON(w.last().Messages), "hm", "Filtered", "no answer", "cut off")
+	}
+}
+
+func TestALastingFaultIsToldEachTurnAndStoredOnce(t *testing.T) {
+	w := newWorld(t)
+	w.offer.Absences = []string{"x is left out"}
+	for _, prompt := range []string{"a", "b"} {
+		kit.Contains(t, w.send(prompt), "notice(x is left out)")
+	}
+	if w.past() != "prompt(a) notice(x is left out) text(fine) prompt(b) text(fine) " {
+		t.Error(w.past())
+	}
+}
+
+func TestRetryReplacesAnAnswerThatANoticeFollows(t *testing.T) {
+	w := newWorld(t)
+	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+		reply, err := obey(request, emit)
+		reply.CutOff = len(w.requests) == 2
+		return reply, err
+	}
+	kit.Contains(t, w.send("call read"), "cut off")
+	w.play(agent.Request{Retry: true})
+	if w.expectRan("read{} read{}"); w.past() != "prompt(call read) call() result(ok) text(fine) " {
+		t.Error(w.past())
+	}
+}
+
 func TestRetryAndEdit(t *testing.T) {
 	w := newWorld(t)
 	w.reply = failAfterCalls

@@ -12,7 +12,7 @@ import (
 type EventType string
 
 // The types of event. A turn begins with Prompted, and ends with Done, Stopped
-// or Failed. A past turn has no Done, no questions, no progress and few notices.
+// or Failed. A past turn has no Done, no questions, no progress and no notice of a wait.
 const (
 	Prompted   EventType = "prompt" // with MessageID, Attachments and Images
 	Said       EventType = "text"

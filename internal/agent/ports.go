@@ -9,7 +9,7 @@ import (
 
 // Tools is what a turn needs of the tools' host.
 type Tools interface {
-	// List returns what is on offer, in a steady order. It tells notify of a wait, and of a server that is left out.
+	// List returns what is on offer, in a steady order. It tells notify of a wait.
 	List(ctx context.Context, notify func(string)) (Offer, error)
 	// Search returns the names of at most limit tools, the best match first.
 	Search(ctx context.Context, query string, limit int) ([]string, error)
@@ -29,6 +29,8 @@ type Offer struct {
 	Tools []Tool
 	// Instructions are what servers say of themselves, by their names.
 	Instructions map[string]string
+	// Absences say which servers are left out, and why.
+	Absences []string
 }
 
 // Tool is a hosted tool.

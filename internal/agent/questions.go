@@ -108,7 +108,7 @@ func (r *run) sample(ctx context.Context, call *history.Call, params json.RawMes
 	}
 	mind := r.mind
 	if r.plan.Sampler != nil {
-		if mind, err = r.plan.Sampler.Open(ctx, r.notify); err != nil {
+		if mind, err = r.plan.Sampler.Open(ctx, r.tellOfWait); err != nil {
 			return nil, err
 		}
 	}

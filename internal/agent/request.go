@@ -178,7 +178,7 @@ func (a *Agent) rewind(ctx context.Context, chatID string) ([]history.Message, e
 	if err != nil {
 		return nil, err
 	}
-	kept := 1
+	last, kept := slices.DeleteFunc(last, isNotice), 1
 	if end := last[len(last)-1]; end.Role != brain.Assistant || len(end.Calls) > 0 {
 		for i, message := range last {
 			if message.Role == brain.ToolRole || len(message.Calls) > 0 {

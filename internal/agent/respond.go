@@ -75,17 +75,20 @@ func (r *run) consult(ctx context.Context, request brain.Request) (reply, error)
 		if errors.Is(context.Cause(ctx), errMustAnswer) {
 			return
 		}
-		for _, event := range []Event{{Type: Noticed, Text: delta.Notice}, {Type: Reasoned, Text: delta.Reasoning}, {Type: Said, Text: delta.Text}} {
+		for _, event := range []Event{{Type: Noticed, Text: delta.Wait}, {Type: Reasoned, Text: delta.Reasoning}, {Type: Said, Text: delta.Text}} {
 			if event.Text != "" {
 				r.turn.publish(event)
 			}
+		}
+		if delta.Notice != "" {
+			r.remark(Noticed, delta.Notice)
 		}
 		if delta.Step != nil && ctx.Err() == nil {
 			firstToken, began = time.Time{}, time.Now()
 			if err := lent.follow(ctx, *delta.Step); err != nil {
 				abort(err)
 			}
-		} else if firstToken.IsZero() && delta.Notice == "" {
+		} else if firstToken.IsZero() && delta.Wait+delta.Notice == "" {
 			firstToken = time.Now()
 		}
 	})

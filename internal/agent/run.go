@@ -47,15 +47,14 @@ func (r *run) toEnd(ctx context.Context) Event {
 	case err != nil:
 		last = Event{Type: Failed, Text: err.Error()}
 	}
-	ctx = context.WithoutCancel(ctx)
 	outcome := last.Text
-	if last.Type == Done {
-		outcome = r.messages[len(r.messages)-1].Text
-	} else {
-		r.remember(ctx, last)
+	if last.Type != Done {
+		r.remember(last.Type, last.Text)
+	} else if end := r.messages[len(r.messages)-1]; end.Role == brain.Assistant {
+		outcome = end.Text
 	}
 	if r.request.Loop != "" {
-		logFailure("record a loop's run", r.history.EndRun(ctx, r.turn.ChatID, string(last.Type), plain.Excerpt(outcome, 300)))
+		logFailure("record a loop's run", r.history.EndRun(context.WithoutCancel(ctx), r.turn.ChatID, string(last.Type), plain.Excerpt(outcome, 300)))
 	}
 	return last
 }
@@ -74,17 +73,15 @@ func (r *run) answer(ctx context.Context) (err error) {
 	if r.plan, err = r.router.Plan(role, r.request.Brain); err != nil {
 		return err
 	}
-	if r.offer, err = r.tools.List(ctx, r.notify); err != nil {
+	if r.offer, err = r.tools.List(ctx, r.tellOfWait); err != nil {
 		return err
 	}
 	r.guard.maxSteps = r.plan.MaxSteps
 	for i, candidate := range r.plan.Brains {
 		if i > 0 {
-			switched := Event{Type: Switched, Text: fmt.Sprintf("Falling back from %s to %s: %v", r.plan.Brains[i-1].Name, candidate.Name, err)}
-			r.turn.publish(switched)
-			r.remember(ctx, switched)
+			r.remark(Switched, fmt.Sprintf("Falling back from %s to %s: %v", r.plan.Brains[i-1].Name, candidate.Name, err))
 		}
-		if r.mind, err = candidate.Open(ctx, r.notify); err != nil {
+		if r.mind, err = candidate.Open(ctx, r.tellOfWait); err != nil {
 			err = brainError{err}
 		} else if err = r.prepare(ctx, i > 0 || r.request.Retry); err == nil {
 			err = r.converse(ctx, i == len(r.plan.Brains)-1)
@@ -108,7 +105,7 @@ func (r *run) prepare(ctx context.Context, takesOver bool) (err error) {
 	if takesOver {
 		r.inherited = r.kit.resultsByDigest(r.messages[lastPrompt(r.messages):])
 	}
-	for _, note := range r.kit.unusable {
+	for _, note := range slices.Concat(r.offer.Absences, r.kit.unusable) {
 		r.warn(note)
 	}
 	return r.match(ctx)
@@ -125,19 +122,16 @@ func (r *run) converse(ctx context.Context, isLast bool) error {
 			reply.Calls = nil
 		}
 		calls := r.target(&reply)
-		switch {
-		case reply.Text != "" || len(calls) > 0:
-			if err := r.keep(ctx, &reply.Message); err != nil {
-				return err
-			}
-		case err == nil:
-			r.notify("The model gave no answer.")
+		if reply.Text == "" && len(calls) == 0 {
+			r.endWithoutAnswer(reply, err)
+		} else if err := r.keep(ctx, &reply.Message); err != nil {
+			return err
 		}
 		if err != nil {
 			return err
 		}
 		if r.turn.publish(Event{Type: Measured, Usage: reply.Usage}); reply.cutOff {
-			r.notify("The reply was cut off at the model's limit.")
+			r.remark(Noticed, "The reply was cut off at the model's limit.")
 		}
 		if len(calls) == 0 {
 			return nil
@@ -150,14 +144,13 @@ func (r *run) converse(ctx context.Context, isLast bool) error {
 	}
 }
 
-func (r *run) notify(text string) { r.turn.publish(Event{Type: Noticed, Text: text}) }
-
-func (r *run) warn(text string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !slices.Contains(r.warned, text) {
-		r.warned = append(r.warned, text)
-		r.notify(text)
+// endWithoutAnswer keeps for the person what there is of a reply that no provider would take back.
+func (r *run) endWithoutAnswer(reply reply, failure error) {
+	if reply.Reasoning != "" {
+		r.remember(Reasoned, reply.Reasoning)
+	}
+	if failure == nil {
+		r.remark(Noticed, "The model gave no answer.")
 	}
 }
 
@@ -169,10 +162,4 @@ func (r *run) keep(ctx context.Context, message *history.Message) error {
 	message.Whole = ""
 	r.messages = append(r.messages, *message)
 	return err
-}
-
-// remember stores an event that the person should find again when they open the chat.
-func (r *run) remember(ctx context.Context, event Event) {
-	remark := history.Message{Message: brain.Message{Role: history.Remark, Text: event.Text}, Kind: string(event.Type)}
-	logFailure("save a remark", r.history.Append(ctx, r.turn.ChatID, &remark))
 }

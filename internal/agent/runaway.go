@@ -51,6 +51,6 @@ func (g *runaway) check(calls []*call, results []history.Message) (why string) {
 
 func (r *run) endRound(calls []*call, results []history.Message) {
 	if why := r.guard.check(calls, results); why != "" {
-		r.notify(why + ", so it must now answer without tools.")
+		r.remark(Noticed, why+", so it must now answer without tools.")
 	}
 }

@@ -22,7 +22,7 @@ const unknownContext = 32 << 10
 func (r *run) summarize(ctx context.Context) error {
 	split := r.recentStart()
 	older := r.messages[:split]
-	r.notify("Summarizing the start of this chat, which no longer fits in the model's context…")
+	r.tellOfWait("Summarizing the start of this chat, which no longer fits in the model's context…")
 	text, err := r.writeSummary(ctx, older)
 	r.messages = r.messages[split:]
 	switch {
@@ -54,7 +54,7 @@ func (r *run) recentStart() int {
 func (r *run) writeSummary(ctx context.Context, messages []history.Message) (summary string, err error) {
 	writer := r.mind
 	if r.plan.Summarizer != nil {
-		if writer, err = r.plan.Summarizer.Open(ctx, r.notify); err != nil {
+		if writer, err = r.plan.Summarizer.Open(ctx, r.tellOfWait); err != nil {
 			return "", err
 		}
 	}

@@ -32,10 +32,7 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent
 			return offer, err
 		}
 	}
-	for _, absence := range t.host.Absences() {
-		notify(absence)
-	}
-	offer.Instructions = t.host.Instructions()
+	offer.Instructions, offer.Absences = t.host.Instructions(), t.host.Absences()
 	for _, tool := range t.host.Tools() {
 		if !tool.Denied {
 			offer.Tools = append(offer.Tools, agent.Tool{

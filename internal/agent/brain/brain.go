@@ -89,8 +89,8 @@ type Tool struct {
 // Delta is a piece of a reply.
 type Delta struct {
 	Text, Reasoning string
-	// Notice tells the person of a wait or a fault that does not end the reply.
-	Notice string
+	// Wait tells the person what the reply waits for, and Notice of a fault that does not end it.
+	Wait, Notice string
 	// Step is a whole message on the way to the reply, from a brain that calls
 	// tools itself: its text so far with a call, or a call's result.
 	Step *Message

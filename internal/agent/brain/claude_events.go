@@ -100,7 +100,7 @@ func (a *claudeAnswer) announce(event gjson.Result) {
 		}
 	case "api_retry":
 		if wait := time.Duration(event.Get("retry_delay_ms").Int()) * time.Millisecond; wait > time.Second {
-			a.emit(Delta{Notice: fmt.Sprintf("The brain %s got the error %q; trying again in %v…", a.program.Name, event.Get("error").Str, wait.Round(time.Second))})
+			a.emit(Delta{Wait: fmt.Sprintf("The brain %s got the error %q; trying again in %v…", a.program.Name, event.Get("error").Str, wait.Round(time.Second))})
 		}
 	}
 }

@@ -99,7 +99,7 @@ type heard struct {
 }
 
 func (h *heard) emit(delta brain.Delta) {
-	if h.text, h.reasoning, h.notices = h.text+delta.Text, h.reasoning+delta.Reasoning, h.notices+delta.Notice; delta.Step != nil {
+	if h.text, h.reasoning, h.notices = h.text+delta.Text, h.reasoning+delta.Reasoning, h.notices+delta.Wait+delta.Notice; delta.Step != nil {
 		h.steps = append(h.steps, *delta.Step)
 	}
 }

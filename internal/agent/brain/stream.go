@@ -72,7 +72,7 @@ func (e Endpoint) stream(ctx context.Context, x exchange) (ended bool, err error
 
 func (e Endpoint) sitOut(ctx context.Context, wait time.Duration, emit func(Delta)) error {
 	if wait > time.Second {
-		emit(Delta{Notice: fmt.Sprintf("The brain %s is busy; trying again in %v…", e.Name, wait.Round(time.Second))})
+		emit(Delta{Wait: fmt.Sprintf("The brain %s is busy; trying again in %v…", e.Name, wait.Round(time.Second))})
 	}
 	select {
 	case <-time.After(wait):
