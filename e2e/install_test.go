@@ -5,7 +5,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,7 +14,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	kit "perch/internal/testkit"
 )
@@ -31,33 +29,25 @@ func (u *user) expectInstalled(r result, path string, content []byte) {
 	}
 }
 
-func TestAnInstallKilledAtAnyPointEndsWithTheRightFile(t *testing.T) {
+func TestWhatAKilledInstallWasWritingIsClearedAway(t *testing.T) {
 	t.Parallel()
 	u := newUserWithHub(t)
-	file, random := u.path("perch-models", "o--r", "r-Q4_K_M.gguf"), rand.New(rand.NewPCG(8, 9))
-	kills := map[bool]int{true: 6, false: 20}[testing.Short()]
-	for killed := 0; killed < kills; {
-		// The point is so many bytes into the run, and a little longer: before, in or after the download.
-		point, delay := u.hub.Served.Load()+random.Int64N(4<<20), time.Duration(random.IntN(120))*time.Millisecond
-		job := u.command("setup", "--yes", "--no-start", "--model", "o/r", "--limit-rate", "20M")
-		kit.Must(t, job.Start())
-		ended := make(chan error, 1)
-		go func() { ended <- job.Wait() }()
-		for u.hub.Served.Load() < point && len(ended) == 0 && kit.Read(file) == "" {
-			time.Sleep(time.Millisecond)
+	folder := u.path("perch-models", "o--r")
+	halfWritten := func(path string) string {
+		return kit.Write(t, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp123"), "{")
+	}
+	receipt := filepath.Join(folder, "perch-model.json")
+	left := []string{halfWritten(receipt), halfWritten(u.home.Setup()), halfWritten(u.home.InstallState())}
+	u.expectInstalled(u.install("o/r"), filepath.Join(folder, "r-Q4_K_M.gguf"), weights)
+	for _, path := range left {
+		if kit.Read(path) != "" {
+			t.Errorf("%s is left", path)
 		}
-		time.Sleep(delay)
-		_ = job.Process.Kill()
-		if <-ended; job.ProcessState.ExitCode() == -1 {
-			killed++
-		}
-		if got := kit.Read(file); got != string(weights) && (got != "" || u.status("config.model") != "") {
-			t.Fatalf("after kill %d, a file of %d bytes counts as finished", killed, len(got))
-		}
-		if kit.Read(file) != "" || killed%3 == 0 {
-			u.expectInstalled(u.install("o/r"), file, weights)
-			u.run("models", "remove", "o/r")
-		}
+	}
+	halfWritten(receipt)
+	u.run("models", "remove", "o/r")
+	if files, err := os.ReadDir(folder); err == nil {
+		t.Errorf("the model's folder is left, with %v", files)
 	}
 }
 

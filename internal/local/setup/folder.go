@@ -79,7 +79,8 @@ func (f *folder) save() error {
 	if err := os.MkdirAll(f.dir, 0o755); err != nil {
 		return fmt.Errorf("cannot make the model's folder: %w; choose another with --dir", err)
 	}
-	return stored.Save(filepath.Join(f.dir, receiptName), receiptVersion, f)
+	stored.Sweep(f.path(receiptName))
+	return stored.Save(f.path(receiptName), receiptVersion, f)
 }
 
 // assign makes the folder that of a selection, and forgets the checks of files that changed on the hub.
@@ -227,6 +228,7 @@ func (f *folder) remove() (freed int64, err error) {
 		freed += download.Kept(f.target(file))
 		f.sweep(file)
 	}
+	stored.Sweep(f.path(receiptName))
 	_ = os.RemoveAll(engine.ImportScratch(f.dir))
 	for _, name := range append(names, receiptName) {
 		if info, statErr := os.Stat(f.path(name)); name != "" && statErr == nil && !slices.Contains(f.Found, name) {

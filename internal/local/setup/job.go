@@ -58,6 +58,8 @@ func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	stored.Sweep(h.InstallState())
+	stored.Sweep(h.Setup())
 	job := &Job{home: h, ui: ui, release: release}
 	if job.earlier, err = loadState(h); err == nil {
 		job.state = jobState{
