@@ -18,8 +18,14 @@ func (b *bench) soak() {
 	rig.PythonKills(kit.Cached(b, "python-ipython9", "bin", "python"), sessions)
 	report(fmt.Sprintf("Left by %d kills of a Python session", sessions), "nothing", "nothing", "and each next one answered at the same socket")
 
+	const engines, installs = 50, 50
+	rig.EngineKills(engines)
+	report(fmt.Sprintf("Left by %d kills of the engine", engines), "nothing", "nothing", "and each next chat was answered")
+	kept := rig.InstallKills(installs)
+	report(fmt.Sprintf("Lost to %d kills of an install", 2*installs), "none", "none", "of %d MiB that were recorded as downloaded", kept/mib)
+
 	r := rig.Calls(calls, callers)
-	report(fmt.Sprintf("%d gateway calls from %d callers", calls, callers), "none wrong", "none wrong", "%d answers and %d clear errors, with %d servers killed", r.Answered, r.Failed, r.Restarts)
+	report(fmt.Sprintf("%d gateway calls from %d callers", calls, callers), "none wrong", "none wrong", "%d answers and %d clear errors, with %d servers killed", r.Answered, r.Failed, r.Kills)
 	for what, use := range map[string][2]float64{
 		"memory (MiB)": {r.Early.MiB, r.Late.MiB}, "goroutines": {float64(r.Early.Goroutines), float64(r.Late.Goroutines)},
 		"descriptors": {float64(r.Early.Descriptors), float64(r.Late.Descriptors)},

@@ -13,6 +13,16 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 	newUser(t).rig().Kills(5)
 }
 
+func TestAnEngineKilledAtAnyMomentLeavesTheNextChatWorking(t *testing.T) {
+	t.Parallel()
+	newUser(t).rig().EngineKills(4)
+}
+
+func TestAnInstallKilledAtAnyMomentKeepsItsBytes(t *testing.T) {
+	t.Parallel()
+	newUser(t).rig().InstallKills(3)
+}
+
 func TestManyCallersGetTheirOwnAnswersWhileServersRestart(t *testing.T) {
 	t.Parallel()
 	newUser(t).rig().Calls(3000, 64)

@@ -2,14 +2,11 @@ package e2e
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	kit "perch/internal/testkit"
 )
@@ -142,38 +139,4 @@ func TestAStoredPidProvesNothingAndIsNeverSignalled(t *testing.T) {
 	u.run("down")
 	kit.Must(t, sleeper.Process.Signal(os.Interrupt))
 	kit.Fails(t, sleeper.Wait(), "interrupt")
-}
-
-func TestAnEngineKilledAtAnyMomentLeavesTheNextChatWorking(t *testing.T) {
-	t.Parallel()
-	u, random := newUserWithHub(t), rand.New(rand.NewPCG(5, 6))
-	u.run("setup", "--yes", "--no-start", "--model", "o/r")
-	engines := func() (pids []int) {
-		for pid, command := range kit.Processes(u.dir) {
-			if strings.Contains(command, "standin engine --model") {
-				pids = append(pids, pid)
-			}
-		}
-		return pids
-	}
-	for range 6 {
-		u.run("stop")
-		chat := make(chan result, 1)
-		go func() { chat <- u.try("chat", "hello") }()
-		var running []int
-		kit.Eventually(t, "the engine runs", func() bool { running = engines(); return len(running) > 0 })
-		// From before it has loaded until after it has answered, and more often early.
-		time.Sleep(time.Duration(random.ExpFloat64() * float64(20*time.Millisecond)))
-		u.kill(running[0])
-		if r := <-chat; r.code == 0 {
-			kit.Contains(t, r.out, "r-Q4_K_M.gguf")
-		} else {
-			u.expectFailure(r, 1, "llama.cpp", "perch logs")
-		}
-		kit.Eventually(t, "the killed engine is gone", func() bool { return !slices.Contains(engines(), running[0]) })
-		kit.Contains(t, u.run("chat", "hello").out, "r-Q4_K_M.gguf")
-		if scratch, _ := os.ReadDir(u.home.Runtime("scratch")); len(engines()) != 1 || len(scratch) != 1 {
-			t.Fatalf("%d engines run, in %d folders", len(engines()), len(scratch))
-		}
-	}
 }

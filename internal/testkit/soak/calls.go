@@ -25,8 +25,8 @@ type Usage struct {
 
 // CallsReport is what came of [Rig.Calls]. Early is taken after the first fifth of the calls, and Late after the last.
 type CallsReport struct {
-	Answered, Failed, Restarts int64
-	Early, Late                Usage
+	Answered, Failed, Kills int64
+	Early, Late             Usage
 }
 
 // Calls makes gateway calls from many callers, while servers are killed and a client has stopped
@@ -43,18 +43,20 @@ func (r Rig) Calls(calls, callers int) (report CallsReport) {
 	r.stall(address, token)
 
 	var made, answered atomic.Int64
+	var killing sync.Mutex
 	killEvery := int64(max(calls/100, 300))
 	callUpTo := func(total int) Usage {
 		var calling sync.WaitGroup
 		for i, client := range clients {
 			calling.Go(func() {
-				for random := rand.New(rand.NewPCG(uint64(total), uint64(i))); ; {
-					n, server := made.Add(1), servers[random.IntN(len(servers))]
-					if n > int64(total) {
-						return
-					}
-					if n%killEvery == 0 && r.kill("as-"+server) {
-						atomic.AddInt64(&report.Restarts, 1)
+				random := rand.New(rand.NewPCG(uint64(total), uint64(i)))
+				for n := made.Add(1); n <= int64(total); n = made.Add(1) {
+					server := servers[random.IntN(len(servers))]
+					if n%killEvery == 0 && killing.TryLock() {
+						if r.killAndRevive(client, server, n) {
+							report.Kills++
+						}
+						killing.Unlock()
 					}
 					if r.callOnce(client, server, n) {
 						answered.Add(1)
@@ -66,14 +68,30 @@ func (r Rig) Calls(calls, callers int) (report CallsReport) {
 		made.Store(int64(total))
 		return r.usage(servers)
 	}
-	report.Early, report.Late = callUpTo(calls/5), callUpTo(calls)
-	report.Answered, report.Failed = answered.Load(), int64(calls)-answered.Load()
+	report.Early = callUpTo(calls / 5)
+	report.Late = callUpTo(calls)
+	report.Answered = answered.Load()
+	report.Failed = int64(calls) - report.Answered
 
 	const slack = 16 // less than one for each caller, or each restart of a long run
-	if early, late := report.Early, report.Late; late.Goroutines > early.Goroutines+slack || late.Descriptors > early.Descriptors+slack || report.Restarts == 0 || report.Answered < int64(calls)/4 {
-		r.T.Fatalf("the daemon has grown, or too few calls were answered: %+v", report)
+	if report.Late.Goroutines > report.Early.Goroutines+slack || report.Late.Descriptors > report.Early.Descriptors+slack {
+		r.T.Fatalf("the daemon has grown: %+v", report)
+	}
+	if report.Kills == 0 || report.Failed > report.Answered {
+		r.T.Fatalf("no server was killed, or too few calls were answered: %+v", report)
 	}
 	return report
+}
+
+// killAndRevive kills a server, and waits until the daemon has brought it back. It then restarts it by
+// hand, so that the kill is forgotten: a server that keeps dying would spend the run in its back-off.
+func (r Rig) killAndRevive(client *kit.Client, server string, n int64) (hit bool) {
+	answers := func() bool { return r.callOnce(client, server, -n) }
+	hit = kill(r.find("as-" + server))
+	kit.Eventually(r.T, "the killed server answers", answers)
+	r.run("servers", "restart", server)
+	kit.Eventually(r.T, "the restarted server answers", answers)
+	return hit
 }
 
 func (r Rig) callOnce(client *kit.Client, server string, n int64) (answered bool) {

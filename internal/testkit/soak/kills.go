@@ -33,14 +33,14 @@ func (r Rig) Kills(rounds int) (checked int) {
 		moment := time.Duration(random.Int64N(int64(time.Since(began))))
 		r.work(fmt.Sprint("rough", round), &done, func() {
 			time.Sleep(moment)
-			r.kill(victims[round%len(victims)])
+			kill(r.find(victims[round%len(victims)]))
 		})
 		if token := r.run("gateway", "token"); token != done.token && done.token != "" {
 			r.T.Fatalf("round %d lost the gateway's token", round)
 		}
 	}
 	r.run("down")
-	kit.Eventually(r.T, "no process is left", func() bool { return len(kit.Processes(string(r.Home))) == 0 })
+	r.expectNoProcess()
 	r.expectKept(done)
 	return len(done.prompts) + len(done.servers) + rounds
 }
@@ -52,7 +52,8 @@ func (r Rig) work(name string, done *acknowledged, harm func()) {
 	attempt := func(record func(printed string, ok bool), args ...string) {
 		working.Go(func() {
 			printed, ok := r.try(args...)
-			if record(printed, ok); !ok && strings.HasPrefix(name, "calm") {
+			record(printed, ok)
+			if !ok && strings.HasPrefix(name, "calm") {
 				r.T.Errorf("after a kill, perch %s failed: %s", args[0], printed)
 			}
 		})
@@ -68,7 +69,8 @@ func (r Rig) work(name string, done *acknowledged, harm func()) {
 		}
 	}, "servers", "add", name, "--disabled", "--env", "API_KEY=secret-of-"+name+".", "--", "true")
 	attempt(func(printed string, ok bool) {
-		if done.token = ""; ok { // one that was cut off may or may not have made a new token
+		done.token = "" // one that was cut off may or may not have made a new token
+		if ok {
 			done.token = printed
 		}
 	}, "gateway", "token", "--rotate")
@@ -88,12 +90,14 @@ func (r Rig) expectKept(done acknowledged) {
 	kit.Must(r.T, err)
 	defer db.Close()
 	var integrity string
-	if kit.Must(r.T, db.QueryRow(`PRAGMA integrity_check`).Scan(&integrity)); integrity != "ok" {
+	kit.Must(r.T, db.QueryRow(`PRAGMA integrity_check`).Scan(&integrity))
+	if integrity != "ok" {
 		r.T.Errorf("the database is damaged: %s", integrity)
 	}
 	for _, name := range done.prompts {
 		var kept int
-		if kit.Must(r.T, db.QueryRow(`SELECT count(*) FROM messages WHERE instr(body, ?)`, name+".").Scan(&kept)); kept != 4 {
+		kit.Must(r.T, db.QueryRow(`SELECT count(*) FROM messages WHERE instr(body, ?)`, name+".").Scan(&kept))
+		if kept != 4 {
 			r.T.Errorf("of the prompt %s, its call, the result and the answer, %d are kept", name, kept)
 		}
 	}

@@ -16,15 +16,18 @@ func (r Rig) PythonKills(python string, rounds int) {
 	execute := func(code string) (string, bool) {
 		return r.try("tools", "call", "python__execute_python", kit.JSON(map[string]string{"code": code}))
 	}
+	victims := []string{"repl --headless", python + " -c"}
 	for round := range rounds {
 		mark := fmt.Sprint(r.Home, "-session-", round)
-		session := r.Command("repl", "--headless", "--python", python, "--mcp-socket", r.Home.State("soak.sock"))
-		session.Env = append(session.Env, "MARK="+mark)
+		session := r.with("MARK="+mark).Command("repl", "--headless", "--python", python, "--mcp-socket", r.Home.State("soak.sock"))
 		kit.Must(r.T, session.Start())
-		kit.Eventually(r.T, "the session answers", func() bool { printed, _ := execute("6 * 7"); return printed == "42" })
+		kit.Eventually(r.T, "the session answers", func() bool {
+			printed, _ := execute("6 * 7")
+			return printed == "42"
+		})
 
 		time.AfterFunc(time.Duration(random.IntN(200))*time.Millisecond, func() {
-			r.kill([]string{"repl --headless", python + " -c"}[round%2])
+			kill(r.find(victims[round%len(victims)]))
 		})
 		if printed, ok := execute("import os; os.system('sleep 600')"); ok || !strings.Contains(strings.ToLower(printed), "python") {
 			r.T.Errorf("in round %d, the call that was cut off said: %s", round, printed)

@@ -19,6 +19,17 @@ type Rig struct {
 	Command func(args ...string) *exec.Cmd
 }
 
+// with returns a rig whose commands have further variables, each written as NAME=value.
+func (r Rig) with(variables ...string) Rig {
+	command := r.Command
+	r.Command = func(args ...string) *exec.Cmd {
+		cmd := command(args...)
+		cmd.Env = append(cmd.Env, variables...)
+		return cmd
+	}
+	return r
+}
+
 // try returns what a command printed, and whether it succeeded.
 func (r Rig) try(args ...string) (printed string, ok bool) {
 	var out, diagnostics bytes.Buffer
@@ -39,14 +50,29 @@ func (r Rig) run(args ...string) string {
 	return printed
 }
 
-// kill sends SIGKILL to the home's processes whose command lines hold part, and reports whether there was one.
-func (r Rig) kill(part string) (found bool) {
+// find returns the home's processes whose command lines hold part.
+func (r Rig) find(part string) (pids []int) {
 	for pid, command := range kit.Processes(string(r.Home)) {
-		if process, err := os.FindProcess(pid); err == nil && strings.Contains(command, part) {
-			found = process.Kill() == nil || found
+		if strings.Contains(command, part) {
+			pids = append(pids, pid)
 		}
 	}
-	return found
+	return pids
+}
+
+// kill sends SIGKILL, and reports whether any of the processes was there to get it.
+func kill(pids []int) (hit bool) {
+	for _, pid := range pids {
+		if process, err := os.FindProcess(pid); err == nil && process.Kill() == nil {
+			hit = true
+		}
+	}
+	return hit
+}
+
+func (r Rig) expectNoProcess() {
+	r.T.Helper()
+	kit.Eventually(r.T, "no process is left", func() bool { return len(kit.Processes(string(r.Home))) == 0 })
 }
 
 // server is the entry of a stand-in whose process bears the home's mark.
