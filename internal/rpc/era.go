@@ -3,7 +3,6 @@ package rpc
 import (
 	"encoding/json"
 	"net/http"
-	"slices"
 
 	"perch/internal/plain"
 )
@@ -17,7 +16,8 @@ const HeaderParty = "X-Perch-Client"
 func CheckEra(method string, params Object, revision string, header http.Header) (modern bool, err error) {
 	meta := params.Inner("_meta")
 	stated := meta.Text(MetaRevision)
-	switch modern = revision == Modern || stated != "" || method == Discover; {
+	modern = revision == Modern || stated != "" || method == Discover
+	switch {
 	case !modern && revision != "" && !IsLegacy(revision) && method != Initialize:
 		return false, unsupported(revision)
 	case !modern:
@@ -25,7 +25,7 @@ func CheckEra(method string, params Object, revision string, header http.Header)
 	case stated == "" || !View(meta.Get(MetaCapabilities)).IsObject():
 		return true, Errorf(CodeInvalidParams, "a request of %s needs %s and %s in its _meta", Modern, MetaRevision, MetaCapabilities)
 	case header != nil && revision != stated:
-		return true, Errorf(CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", HeaderRevision)
+		return true, headerMismatch(HeaderRevision)
 	case stated != Modern:
 		return true, unsupported(stated)
 	case header != nil:
@@ -41,16 +41,14 @@ func unsupported(revision string) error {
 	return failure
 }
 
-// Lists are all that a server may have.
-var Lists = []List{Tools, Prompts, Resources, Templates}
-
 // Modernized adds what the modern era demands of a result, where that is missing.
 func Modernized(method string, result json.RawMessage) json.RawMessage {
 	fields := ObjectOf(result).Default("resultType", "complete")
 	if meta := fields.Inner("_meta"); meta.Get(MetaServerInfo) == nil {
 		fields = fields.With("_meta", meta.With(MetaServerInfo, Identity()))
 	}
-	cacheable := method == Discover || method == ReadResource || slices.ContainsFunc(Lists, func(list List) bool { return list.Method == method })
+	_, isList := ListOf(method)
+	cacheable := isList || method == Discover || method == ReadResource
 	if cacheable && fields.Text("resultType") != InputRequired {
 		fields = fields.Default("ttlMs", 0).Default("cacheScope", "private")
 	}

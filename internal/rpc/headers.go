@@ -95,6 +95,16 @@ func mirrored(method string, params Object, mirrors []Mirror) map[string]*string
 
 const encodedStart, encodedEnd = "=?base64?", "?="
 
+// wrap encodes a value that a header cannot carry as it is, or that would be taken for an encoded one.
+func wrap(value string) string {
+	_, looksWrapped := unwrap(value)
+	unprintable := strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+	if looksWrapped || unprintable || strings.TrimSpace(value) != value {
+		return encodedStart + base64.StdEncoding.EncodeToString([]byte(value)) + encodedEnd
+	}
+	return value
+}
+
 func unwrap(value string) (encoded string, wrapped bool) {
 	rest, begins := strings.CutPrefix(value, encodedStart)
 	encoded, ends := strings.CutSuffix(rest, encodedEnd)
@@ -104,14 +114,9 @@ func unwrap(value string) (encoded string, wrapped bool) {
 // SetMirrors adds the headers by which a modern request repeats its body.
 func SetMirrors(header http.Header, method string, params Object, mirrors []Mirror) {
 	for name, value := range mirrored(method, params, mirrors) {
-		if value == nil {
-			continue
+		if value != nil {
+			header.Set(name, wrap(*value))
 		}
-		text := *value
-		if _, wrapped := unwrap(text); wrapped || strings.TrimSpace(text) != text || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-			text = encodedStart + base64.StdEncoding.EncodeToString([]byte(text)) + encodedEnd
-		}
-		header.Set(name, text)
 	}
 }
 
@@ -128,8 +133,12 @@ func CheckMirrors(header http.Header, method string, params Object, mirrors []Mi
 			}
 		}
 		if !matches {
-			return Errorf(CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", name)
+			return headerMismatch(name)
 		}
 	}
 	return nil
+}
+
+func headerMismatch(name string) error {
+	return Errorf(CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", name)
 }

@@ -49,7 +49,8 @@ func TooDeep(data []byte) bool {
 			inString = !inString
 		case inString:
 		case c == '{' || c == '[':
-			if level++; level > MaxDepth {
+			level++
+			if level > MaxDepth {
 				return true
 			}
 		case c == '}' || c == ']':

@@ -90,7 +90,8 @@ func Parse(data []byte) (messages []Message, batch bool, failure *Error) {
 	}
 	OneLine(data)
 	parts := []gjson.Result{View(data)}
-	if batch = parts[0].IsArray(); batch {
+	batch = parts[0].IsArray()
+	if batch {
 		parts = parts[0].Array()
 	}
 	for _, part := range parts {
@@ -147,13 +148,15 @@ func (m Message) Parts() (head, payload, tail []byte) {
 	if m.ID != nil || m.IsResponse() {
 		head = append(append(head, `,"id":`...), Encode(m.ID)...)
 	}
-	switch tail = []byte("}"); {
+	tail = []byte("}")
+	switch {
 	case m.Error != nil:
 		return append(head, `,"error":`...), Encode(m.Error), tail
 	case m.IsResponse():
 		return append(head, `,"result":`...), Encode(m.Result), tail
 	}
-	if head = gjson.AppendJSONString(append(head, `,"method":`...), m.Method); m.Params != nil {
+	head = gjson.AppendJSONString(append(head, `,"method":`...), m.Method)
+	if m.Params != nil {
 		head = append(head, `,"params":`...)
 	}
 	return head, m.Params, tail

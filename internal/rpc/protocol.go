@@ -65,23 +65,6 @@ const (
 // InputRequired is the resultType by which a modern server asks its questions.
 const InputRequired = "input_required"
 
-// List is a kind of thing that a server lists.
-type List struct {
-	Method string
-	// Field of the result holds the entries, each of which is known by its Key.
-	Field, Key string
-	// Capability is what a server that has such a list declares.
-	Capability string
-}
-
-// The lists.
-var (
-	Tools     = List{"tools/list", "tools", "name", "tools"}
-	Prompts   = List{"prompts/list", "prompts", "name", "prompts"}
-	Resources = List{"resources/list", "resources", "uri", "resources"}
-	Templates = List{"resources/templates/list", "resourceTemplates", "uriTemplate", "resources"}
-)
-
 // Empty is a result that says nothing.
 var Empty = json.RawMessage("{}")
 

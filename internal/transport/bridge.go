@@ -1,13 +1,10 @@
 package transport
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,7 +69,7 @@ func (b Bridge) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) {
 	r := &relay{Bridge: b, lifetime: ctx, stdout: stdout, calls: map[string]context.CancelCauseFunc{}}
 	go func() {
 		defer stop()
-		eachLine(stdin, r.receive)
+		readClient(stdin, r.send, r.receive)
 		defer time.AfterFunc(b.Drain, stop).Stop()
 		r.unanswered.Wait()
 	}()
@@ -86,22 +83,9 @@ func (r *relay) write(line []byte) {
 	_, _ = r.stdout.Write(line) // a client that has left closes stdin too
 }
 
-func (r *relay) receive(line []byte, tooLarge *limitError) {
-	if tooLarge != nil {
-		response, _ := tooLarge.response()
-		response.Error.Code = rpc.CodeInvalidRequest
-		r.write(response.Line())
-		return
-	}
-	messages, batch, malformed := rpc.Parse(line)
-	if malformed != nil {
-		var id json.RawMessage
-		if found, ok := findID(line, nil); ok && malformed.Code != rpc.CodeParseError {
-			id = rpc.Encode(found.Raw())
-		}
-		r.write(rpc.Response(id, nil, malformed).Line())
-		return
-	}
+func (r *relay) send(m rpc.Message) { r.write(m.Line()) }
+
+func (r *relay) receive(messages []rpc.Message, batch bool) {
 	if !batch {
 		r.pass(messages[0], &r.unanswered, r.write)
 		return
@@ -109,12 +93,12 @@ func (r *relay) receive(line []byte, tooLarge *limitError) {
 	answers := make([][]byte, len(messages))
 	var answering sync.WaitGroup
 	for i, message := range messages {
-		r.pass(message, &answering, func(answer []byte) { answers[i] = bytes.TrimSpace(answer) })
+		r.pass(message, &answering, func(answer []byte) { answers[i] = answer })
 	}
 	r.unanswered.Go(func() {
 		answering.Wait()
-		if answers = slices.DeleteFunc(answers, func(answer []byte) bool { return answer == nil }); len(answers) > 0 {
-			r.write(slices.Concat([]byte("["), bytes.Join(answers, []byte(",")), []byte("]\n")))
+		if line := batchLine(answers); line != nil {
+			r.write(line)
 		}
 	})
 }
@@ -144,7 +128,7 @@ func (r *relay) call(m rpc.Message, answering *sync.WaitGroup, answer func(line 
 	r.mu.Unlock()
 	if repeated {
 		cancel(nil)
-		answer(rpc.Response(m.ID, nil, rpc.Errorf(rpc.CodeInvalidRequest, "a request with this id is still running")).Line())
+		answer(invalidRequest(m.ID, stillRunning).Line())
 		return
 	}
 	taken := make(chan struct{})

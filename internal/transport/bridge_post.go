@@ -27,7 +27,9 @@ type unsentError struct{ error }
 
 // exchange passes exactly one response to answer: the server's, or else why there is none.
 func (r *relay) exchange(ctx context.Context, m rpc.Message, taken func(), answer func(rpc.Message)) {
-	for sent, mayRepeat, pause := false, true, (Backoff{Longest: longestPause}); ; {
+	listened, mayRepeat := false, true
+	pause := Backoff{Longest: longestPause}
+	for {
 		answered := false
 		state, err := r.greeted(ctx)
 		if err == nil {
@@ -53,8 +55,8 @@ func (r *relay) exchange(ctx context.Context, m rpc.Message, taken func(), answe
 			r.listTools(ctx, state, m)
 			mayRepeat = false
 			continue
-		case m.Method == rpc.Listen && (sent || errors.Is(err, errCut)) && pause.Wait(ctx, 0):
-			sent = true
+		case m.Method == rpc.Listen && (listened || errors.Is(err, errCut)) && pause.Wait(ctx, 0):
+			listened = true
 			continue
 		case isUnsent && r.Absent != nil:
 			answer(r.Absent(m, unsent.error))
@@ -110,14 +112,14 @@ func (r *relay) readAnswer(response *http.Response, m rpc.Message, answer func(r
 		messages, _, _ := rpc.Parse(data)
 		for _, message := range messages {
 			if !message.IsResponse() {
-				r.write(message.Line())
+				r.send(message)
 			} else if !answered {
 				answered, message.ID = true, m.ID // a refusal may lack it
 				answer(message)
 			}
 		}
 	}
-	if isEventStream(response) {
+	if IsEventStream(response) {
 		err = errCut
 		_ = new(EventReader).Read(response.Body, func(event Event) bool {
 			err = cmp.Or(event.Err, err)
@@ -127,12 +129,10 @@ func (r *relay) readAnswer(response *http.Response, m rpc.Message, answer func(r
 			}
 			return event.Err == nil
 		})
-	} else if body, readErr := rpc.ReadBody(response.Body, response.ContentLength); errors.Is(readErr, rpc.ErrTooLarge) {
-		err = readErr
-	} else if take(body); readErr != nil {
-		err = errCut
 	} else {
-		err = fmt.Errorf("the server answered %s: %s", response.Status, plain.Excerpt(string(body[:min(len(body), 1<<10)]), 300))
+		body, readErr := rpc.ReadBody(response.Body, response.ContentLength)
+		take(body)
+		err = noAnswerIn(response, body, readErr)
 	}
 	if answered {
 		return nil
@@ -140,8 +140,16 @@ func (r *relay) readAnswer(response *http.Response, m rpc.Message, answer func(r
 	return err
 }
 
-func isEventStream(response *http.Response) bool {
-	return response.StatusCode == http.StatusOK && strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+// noAnswerIn is the error for a whole body, should that hold no answer.
+func noAnswerIn(response *http.Response, body []byte, readErr error) error {
+	switch {
+	case errors.Is(readErr, rpc.ErrTooLarge):
+		return readErr
+	case readErr != nil:
+		return errCut
+	default:
+		return fmt.Errorf("the server answered %s: %s", response.Status, plain.Excerpt(string(body[:min(len(body), 1<<10)]), 300))
+	}
 }
 
 func (r *relay) request(ctx context.Context, method string, state sessionState, body []byte) *http.Request {

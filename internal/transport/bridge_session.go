@@ -68,7 +68,8 @@ func (r *relay) initialize(hello rpc.Message) rpc.Message {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.hello, s.standing = (rpc.Message{}), nil; response.Error == nil {
+	s.hello, s.standing = rpc.Message{}, nil
+	if response.Error == nil {
 		s.hello, s.standing = hello, map[string]rpc.Message{}
 	}
 	return response
@@ -98,10 +99,8 @@ func (r *relay) greeted(ctx context.Context) (sessionState, error) {
 		_ = r.post(ctx, state, m, nil, func(rpc.Message) {})
 	}
 	// This server need not have what the last one had.
-	for list, changed := range map[string]string{"tools": rpc.ToolsChanged, "prompts": rpc.PromptsChanged, "resources": rpc.ResourcesChanged} {
-		if rpc.View(response.Result).Get("capabilities." + list + ".listChanged").Bool() {
-			r.write(rpc.Message{Method: changed}.Line())
-		}
+	for _, list := range rpc.Changing(rpc.ObjectOf(response.Result).Get("capabilities")) {
+		r.send(rpc.Message{Method: list.Changed})
 	}
 	return state, nil
 }
@@ -129,23 +128,17 @@ func (r *relay) greet(ctx context.Context, hello rpc.Message) (response rpc.Mess
 // followStream passes on what belongs to no call, for as long as a session lasts.
 func (r *relay) followStream(state sessionState, tried func()) {
 	var events EventReader
-	for pause := (Backoff{Longest: longestPause}); r.session.current() == state; {
+	pause := Backoff{Longest: longestPause}
+	for r.session.current() == state {
 		request := r.request(r.lifetime, http.MethodGet, state, nil)
 		if events.LastID != "" {
 			request.Header.Set("Last-Event-ID", events.LastID)
 		}
 		response, err := r.do(request)
-		if tried(); err == nil {
-			if isEventStream(response) {
-				_ = events.Read(response.Body, func(event Event) bool {
-					messages, _, _ := rpc.Parse(event.Data)
-					for _, message := range messages {
-						if !message.IsResponse() {
-							r.write(message.Line())
-						}
-					}
-					return true
-				})
+		tried()
+		if err == nil {
+			if IsEventStream(response) {
+				_ = events.Read(response.Body, r.passNotices)
 			}
 			_ = response.Body.Close()
 			switch response.StatusCode {
@@ -163,9 +156,21 @@ func (r *relay) followStream(state sessionState, tried func()) {
 	}
 }
 
+// passNotices gives the client what a session's stream carries, on which no response belongs.
+func (r *relay) passNotices(event Event) bool {
+	messages, _, _ := rpc.Parse(event.Data)
+	for _, message := range messages {
+		if !message.IsResponse() {
+			r.send(message)
+		}
+	}
+	return true
+}
+
 func (r *relay) endSession() {
 	state := r.session.current()
-	if r.session.forget(state); state.id == "" {
+	r.session.forget(state)
+	if state.id == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.lifetime), longestHold)

@@ -4,34 +4,21 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"perch/internal/rpc"
 )
 
-// The limits on one MCP message.
-const (
-	MaxMessageSize  = rpc.MaxSize
-	MaxMessageDepth = rpc.MaxDepth
-)
-
-// limitError reports a line past a limit. Its ends are kept, since a message's
-// id usually stands at one of them.
-type limitError struct {
-	limit      string
-	head, tail []byte
-}
-
-func (e *limitError) Error() string { return "the message is past perch's limit of " + e.limit }
-
-// keptEnd is how much of each end of an oversized line is kept.
-const keptEnd = 1 << 10
-
-func tooDeep(line []byte) *limitError {
-	return &limitError{
-		limit: fmt.Sprintf("%d levels of nesting", MaxMessageDepth),
-		head:  line[:min(len(line), keptEnd)], tail: line[max(0, len(line)-keptEnd):],
+// eachLine calls handle for every line of in, or with the error of a line past a limit.
+func eachLine(in io.Reader, handle func(line []byte, pastLimit *limitError)) {
+	lines := newLineReader(in)
+	for {
+		line, err := lines.next()
+		pastLimit, _ := errors.AsType[*limitError](err)
+		if err != nil && pastLimit == nil {
+			return
+		}
+		handle(line, pastLimit)
 	}
 }
 
@@ -44,7 +31,7 @@ type lineReader struct {
 }
 
 func newLineReader(r io.Reader) *lineReader {
-	return &lineReader{in: bufio.NewReaderSize(r, 64<<10), maxSize: MaxMessageSize}
+	return &lineReader{in: bufio.NewReaderSize(r, 64<<10), maxSize: rpc.MaxSize}
 }
 
 // next returns the next line that is not blank, without a byte order mark or
@@ -75,8 +62,8 @@ func (r *lineReader) read() ([]byte, error) {
 		piece, err := r.in.ReadSlice('\n')
 		line = append(line, piece...)
 		if tooLarge == nil && len(bytes.TrimRight(line, "\r\n")) > r.maxSize {
-			tooLarge = &limitError{limit: fmt.Sprintf("%d MiB", r.maxSize>>20), head: bytes.Clone(line[:keptEnd])}
-			if _, known := findID(tooLarge.head, nil); known { // its call need not wait for an end that may never come
+			tooLarge = &limitError{error: rpc.ErrTooLarge, head: bytes.Clone(line[:keptEnd])}
+			if tooLarge.id() != nil { // its call need not wait for an end that may never come
 				r.skipping = errors.Is(err, bufio.ErrBufferFull)
 				return nil, tooLarge
 			}

@@ -1,5 +1,5 @@
-// Package transport holds perch's listeners, the guards in front of them, and
-// the framing of MCP messages on a pipe.
+// Package transport holds perch's listeners and the guards in front of them, the
+// framing of messages as lines and as events, and the bridge from stdio to HTTP.
 package transport
 
 import (

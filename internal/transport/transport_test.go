@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"perch/internal/rpc"
 )
 
 func TestLinesSurviveWhatIsPastALimit(t *testing.T) {
@@ -22,25 +24,24 @@ func TestLinesSurviveWhatIsPastALimit(t *testing.T) {
 		padded(limit, "at the limit", ""),
 		padded(limit+1, `{"id":7,"result":"`, `"}`),
 		padded(3*limit, `{"result":{"id":1,"text":"`, `"},"jsonrpc":"2.0","id":"last"}`),
-		nested(MaxMessageDepth), `{"id":9,"x":` + nested(MaxMessageDepth) + "}",
+		nested(rpc.MaxDepth), `{"id":9,"x":` + nested(rpc.MaxDepth) + "}",
 		`"` + strings.Repeat("[", 2000) + `"`,
 		"no line end",
 	}, "\n")))
 	reader.maxSize = limit
 
-	var got []any
+	var got []string
 	for {
 		line, err := reader.next()
 		if tooLarge, ok := errors.AsType[*limitError](err); ok {
-			id, _ := findID(tooLarge.head, tooLarge.tail)
-			got = append(got, id.Raw())
+			got = append(got, string(tooLarge.id()))
 		} else if errors.Is(err, io.EOF) {
 			break
 		} else {
 			got = append(got, string(line[:5]))
 		}
 	}
-	if diff := cmp.Diff([]any{"first", "at th", int64(7), "last", "[[[[[", int64(9), `"[[[[`, "no li"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"first", "at th", "7", `"last"`, "[[[[[", "9", `"[[[[`, "no li"}, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -49,7 +50,7 @@ func TestAReplyWithoutEndFailsItsCallAtOnce(t *testing.T) {
 	rest := strings.NewReader(`{"id":7,"result":"` + strings.Repeat(".", 3<<20))
 	reader := newLineReader(rest)
 	reader.maxSize = 1 << 20
-	if _, err := reader.next(); rest.Len() == 0 || !strings.Contains(err.Error(), "limit of 1 MiB") {
+	if _, err := reader.next(); rest.Len() == 0 || err.Error() != rpc.ErrTooLarge.Error() {
 		t.Errorf("got %v", err)
 	}
 }

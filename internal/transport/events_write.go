@@ -8,6 +8,15 @@ import (
 	"time"
 )
 
+// EventStream is the media type of server-sent events.
+const EventStream = "text/event-stream"
+
+// MarkEventStream sets the header of a response that is to carry events.
+func MarkEventStream(header http.Header) {
+	header.Set("Content-Type", EventStream)
+	header.Set("Cache-Control", "no-store")
+}
+
 // Events writes server-sent events. It sends the response's head with the
 // first of them, so that an earlier failure can still have its own status.
 type Events struct {
@@ -58,7 +67,8 @@ func (e *Events) Send(name string, v any) {
 // SendText sends one line of text. A client that left is noticed through the
 // request's context, so write errors are dropped.
 func (e *Events) SendText(name, line string) {
-	if e.started = true; name != "" {
+	e.started = true
+	if name != "" {
 		name = "event: " + name + "\n"
 	}
 	e.write(name + "data: " + line + "\n\n")
@@ -69,8 +79,7 @@ func (e *Events) write(text string) {
 	defer e.mu.Unlock()
 	if !e.committed {
 		e.committed = true
-		e.w.Header().Set("Content-Type", "text/event-stream")
-		e.w.Header().Set("Cache-Control", "no-store")
+		MarkEventStream(e.w.Header())
 	}
 	_, _ = io.WriteString(e.w, text)
 	_ = http.NewResponseController(e.w).Flush()

@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"perch/internal/rpc"
@@ -21,10 +23,15 @@ type Event struct {
 
 // Failure is the error in answer to the call whose reply was past a limit, if its id shows.
 func (e Event) Failure() (response rpc.Message, found bool) {
-	if tooLarge, ok := errors.AsType[*limitError](e.Err); ok {
-		return tooLarge.response()
+	if pastLimit, ok := errors.AsType[*limitError](e.Err); ok && pastLimit.id() != nil {
+		return rpc.Response(pastLimit.id(), nil, pastLimit), true
 	}
 	return rpc.Message{}, false
+}
+
+// IsEventStream reports whether a response is a success that carries events.
+func IsEventStream(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), EventStream)
 }
 
 // EventReader reads server-sent events, and keeps what is needed to resume their stream.
@@ -42,14 +49,16 @@ func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) error {
 		line, err := lines.read()
 		if tooLarge, ok := errors.AsType[*limitError](err); ok {
 			tooLarge.head = bytes.TrimPrefix(tooLarge.head, []byte("data:"))
-			if event = (Event{}); !receive(Event{Err: tooLarge}) {
+			event = Event{}
+			if !receive(Event{Err: tooLarge}) {
 				return nil
 			}
 			continue
 		}
 		line = bytes.TrimRight(bytes.TrimPrefix(line, []byte("\uFEFF")), "\r\n")
 		field, value, _ := bytes.Cut(line, []byte(":"))
-		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
 		case "event":
 			event.Name = string(value)
 		case "id":
