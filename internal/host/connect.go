@@ -44,7 +44,7 @@ type connection struct {
 }
 
 func (s *Server) connect(ctx context.Context, l launch, log io.Writer) (_ *connection, err error) {
-	redact := func(text string) string { return s.host.redact(l, text) }
+	redact := s.host.redaction(l)
 	c := &connection{launch: l, log: &redactor{next: log, redact: redact}, toolsChanged: make(chan struct{}, 1)}
 	options := link.Options{
 		Revision: l.protocol,
@@ -87,7 +87,8 @@ func (c *connection) spawn(ctx context.Context, stderr *redactor, options link.O
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, stderr
 	proc.Mark(cmd)
 	c.child, err = proc.Start(cmd)
-	if _, _ = childIn.Close(), childOut.Close(); err != nil {
+	_, _ = childIn.Close(), childOut.Close()
+	if err != nil {
 		return nil, err
 	}
 	return link.OverPipes(ctx, stdin, stdout, c.log, options)

@@ -58,7 +58,8 @@ func (t Tool) Run(ctx context.Context, params rpc.Object, caller Caller) (result
 	if arguments := params.Get("arguments"); arguments != nil {
 		params = params.With("arguments", arguments)
 	}
-	if err = t.admit(ctx, params.Get("arguments"), caller); err == nil {
+	err = t.admit(ctx, params.Get("arguments"), caller)
+	if err == nil {
 		began = time.Now()
 		result, err = t.invoke(ctx, params.With("name", t.Tool), caller)
 	}

@@ -84,7 +84,8 @@ func (h *Host) replace(entries []config.Server, launches []launch) {
 	h.servers, h.catalog = nil, nil
 	for i, entry := range entries {
 		s := leaving[entry.Name]
-		if delete(leaving, entry.Name); s == nil {
+		delete(leaving, entry.Name)
+		if s == nil {
 			s = h.start(context.Background(), entry, launches[i])
 		}
 		s.configure(entry, launches[i])
@@ -145,12 +146,12 @@ const (
 // Await waits for the servers whose tools are not known yet, from this run or
 // the last, but for none past grace after its start.
 func (h *Host) Await(ctx context.Context, grace time.Duration) error {
-	return h.awaitEach(ctx, grace, func(s *Server) bool { return s.tried || s.offering != nil })
+	return h.awaitEach(ctx, grace, (*Server).isKnown)
 }
 
 // Settle is [Host.Await] for every server's first try to connect.
 func (h *Host) Settle(ctx context.Context, grace time.Duration) error {
-	return h.awaitEach(ctx, grace, func(s *Server) bool { return s.tried })
+	return h.awaitEach(ctx, grace, (*Server).hasTried)
 }
 
 func (h *Host) awaitEach(ctx context.Context, grace time.Duration, met func(*Server) bool) error {

@@ -238,7 +238,11 @@ func TestTheGate(t *testing.T) {
 		if ran := kit.Read(proof) != ""; asked != step.asked || ran != (step.refusal == "") || ran == refused || !strings.Contains(fmt.Sprint(err), step.refusal) {
 			t.Errorf("step %d, %+v: asked %t, ran %t, error %v", i, step, asked, ran, err)
 		}
-		wantAudit = append(wantAudit, "test "+step.tool+" "+map[bool]string{true: "ok", false: "refused"}[step.refusal == ""])
+		outcome := host.Succeeded
+		if step.refusal != "" {
+			outcome = host.Refused
+		}
+		wantAudit = append(wantAudit, fmt.Sprint("test ", step.tool, " ", outcome))
 	}
 
 	if diff := cmp.Diff(wantAudit, f.audit()); diff != "" {

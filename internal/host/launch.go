@@ -54,7 +54,8 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		l.login = oauth.SettingsOf(entry, secrets.Resolve) // for a logout
 		return l
 	}
-	if l.protocol = entry.Protocol; entry.Socket != "" {
+	l.protocol = entry.Protocol
+	if entry.Socket != "" {
 		l.socket, l.url = entry.Socket, "http://localhost/mcp"
 		return l
 	}
@@ -101,7 +102,7 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		if strings.Contains(entry.Command, " ") {
 			mend = `put the program alone in "command", and its arguments in "args"`
 		}
-		l.problem = l.redact(err.Error()) + "; " + mend
+		l.problem = cutSecrets(err.Error(), l.secrets) + "; " + mend
 	}
 	return l
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -144,7 +145,7 @@ func (h *Host) ActivityChanged() <-chan struct{} { return h.ledger.written.Look(
 func (h *Host) Activity(ctx context.Context, before int64, limit int) (records []Record, err error) {
 	h.ledger.flush()
 	if before == 0 {
-		before = 1<<63 - 1
+		before = math.MaxInt64
 	}
 	rows, err := h.ledger.db.QueryContext(ctx,
 		`SELECT id, started_at, duration_ms, caller, server, tool, outcome FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?`, before, limit)

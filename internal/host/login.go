@@ -26,7 +26,7 @@ func (h *Host) BeginLogin(ctx context.Context, name string, dashboard *url.URL) 
 	}
 	login, err := h.logins.Begin(ctx, l.login, oauth.CallbackURL(dashboard))
 	if err != nil {
-		return nil, errors.New(h.redact(l, err.Error())) // the addresses that were tried may hold a key
+		return nil, errors.New(h.redaction(l)(err.Error())) // the addresses that were tried may hold a key
 	}
 	return login, nil
 }
@@ -73,16 +73,4 @@ func (h *Host) Logout(ctx context.Context, name string) (oauth.Farewell, error) 
 		err = h.Restart(name)
 	}
 	return farewell, err
-}
-
-// Settled is [Server.Status] once the server has connected or failed, as after a restart or a login.
-func (s *Server) Settled(ctx context.Context) ServerStatus {
-	s.await(ctx, ListGrace, func(s *Server) bool { return s.tried })
-	return s.Status()
-}
-
-func (s *Server) currentLaunch() launch {
-	s.host.mu.Lock()
-	defer s.host.mu.Unlock()
-	return s.launch
 }

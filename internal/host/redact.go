@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/url"
 	"strings"
@@ -13,12 +14,14 @@ import (
 // shortestSecret spares values such as "1" or "true", whose removal would garble a log.
 const shortestSecret = 6
 
-// redact cuts a server's secrets and tokens from text.
-func (h *Host) redact(l launch, text string) string {
-	if l.url != "" && l.socket == "" {
-		text = h.logins.Redact(l.login, text)
+// redaction returns what cuts a server's secrets and tokens from text.
+func (h *Host) redaction(l launch) func(text string) string {
+	return func(text string) string {
+		if l.url != "" && l.socket == "" {
+			text = h.logins.Redact(l.login, text)
+		}
+		return cutSecrets(text, l.secrets)
 	}
-	return l.redact(text)
 }
 
 // Conceal cuts the servers' keys and tokens from a result that is to reach a brain and the history.
@@ -27,16 +30,17 @@ func (h *Host) Conceal(result Result) Result {
 	for _, s := range h.All() {
 		l := s.currentLaunch()
 		l.secrets = l.credentials
-		redact := func(text string) string { return h.redact(l, text) }
-		if result.Text = redact(result.Text); result.Structured != nil {
+		redact := h.redaction(l)
+		result.Text = redact(result.Text)
+		if result.Structured != nil {
 			result.Structured = redactJSON(result.Structured, redact)
 		}
 	}
 	return result
 }
 
-func (l launch) redact(text string) string {
-	for _, secret := range l.secrets {
+func cutSecrets(text string, secrets []string) string {
+	for _, secret := range secrets {
 		for part := range strings.SplitSeq(secret, "\n") {
 			if len(part) >= shortestSecret {
 				inJSON := strings.Trim(string(rpc.Encode(part)), `"`)
@@ -47,6 +51,14 @@ func (l launch) redact(text string) string {
 		}
 	}
 	return text
+}
+
+// redactJSON drops data that its redaction would spoil.
+func redactJSON(data json.RawMessage, redact func(string) string) json.RawMessage {
+	if redacted := json.RawMessage(redact(string(data))); json.Valid(redacted) {
+		return redacted
+	}
+	return nil
 }
 
 // redactor passes on whole lines without their secrets.

@@ -6,17 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"perch/internal/config"
 	"perch/internal/host/link"
 	"perch/internal/rpc"
 )
-
-// Entry is the server's part of config.yaml.
-func (s *Server) Entry() config.Server {
-	s.host.mu.Lock()
-	defer s.host.mu.Unlock()
-	return s.entry
-}
 
 // send waits for a server that is starting. It repeats a request only if that certainly never ran.
 func (s *Server) send(ctx context.Context, request link.Request) (result json.RawMessage, err error) {
@@ -32,7 +24,7 @@ func (s *Server) send(ctx context.Context, request link.Request) (result json.Ra
 		if _, unsent := errors.AsType[*link.NotSentError](err); unsent && try < tries {
 			continue
 		}
-		redact := func(text string) string { return s.host.redact(conn.launch, text) }
+		redact := s.host.redaction(conn.launch)
 		if refusal, ok := errors.AsType[*rpc.Error](err); ok {
 			return nil, &rpc.Error{Code: refusal.Code, Message: redact(refusal.Message), Data: redactJSON(refusal.Data, redact)}
 		}
@@ -41,14 +33,6 @@ func (s *Server) send(ctx context.Context, request link.Request) (result json.Ra
 		}
 		return nil, fmt.Errorf("the server %q failed the call: %s", s.name, redact(conn.explain(err).Error()))
 	}
-}
-
-// redactJSON drops data that its redaction would spoil.
-func redactJSON(data json.RawMessage, redact func(string) string) json.RawMessage {
-	if redacted := json.RawMessage(redact(string(data))); json.Valid(redacted) {
-		return redacted
-	}
-	return nil
 }
 
 // Relay sends a request other than a tool's call, under the server's time-out, and returns its result.
@@ -64,7 +48,7 @@ func (s *Server) Relay(ctx context.Context, method string, params rpc.Object, ca
 // List returns the server's prompts, resources or templates as they are now. It
 // waits for a starting server only as [Host.Settle] does.
 func (s *Server) List(ctx context.Context, list rpc.List) ([]json.RawMessage, error) {
-	s.await(ctx, ListGrace, func(s *Server) bool { return s.tried })
+	s.await(ctx, ListGrace, (*Server).hasTried)
 	ctx, limit := startTimeLimit(ctx, min(s.Entry().Timeout, ListGrace))
 	defer limit.stop()
 	if status := s.Status(); status.State != Ready && status.Tools == 0 {
@@ -76,7 +60,7 @@ func (s *Server) List(ctx context.Context, list rpc.List) ([]json.RawMessage, er
 	}
 	entries, err := conn.List(ctx, list)
 	if err != nil {
-		return nil, fmt.Errorf("the server %q failed: %s", s.name, s.host.redact(conn.launch, err.Error()))
+		return nil, fmt.Errorf("the server %q failed: %s", s.name, s.host.redaction(conn.launch)(err.Error()))
 	}
 	return entries, nil
 }

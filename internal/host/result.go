@@ -41,10 +41,7 @@ func (s *Server) resultOf(raw json.RawMessage) Result {
 	result := r.result()
 	result.Structured, result.Raw, result.IsError = structured, raw, string(fields.Get("isError")) == "true"
 	if result.IsError { // errors often quote the request that failed
-		s.host.mu.Lock()
-		l := s.launch
-		s.host.mu.Unlock()
-		redact := func(text string) string { return s.host.redact(l, text) }
+		redact := s.host.redaction(s.currentLaunch())
 		result.Text, result.Structured, result.Raw = redact(result.Text), redactJSON(structured, redact), redactJSON(raw, redact)
 	}
 	return result
@@ -96,8 +93,8 @@ func (r *rendering) addResource(resource gjson.Result) {
 
 // addImage also takes a data: URL, or base64 without its padding, as some servers send.
 func (r *rendering) addImage(encoded string) {
-	if _, data, isURL := strings.Cut(encoded[:min(len(encoded), 100)], ";base64,"); isURL {
-		encoded = encoded[min(len(encoded), 100)-len(data):]
+	if _, data, isURL := strings.Cut(encoded, ";base64,"); isURL {
+		encoded = data
 	}
 	image, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	if err != nil || len(image) == 0 {
@@ -126,7 +123,8 @@ func repeats(text string, structured json.RawMessage) bool {
 // exactValue decodes JSON without rounding its numbers. It is nil for other text.
 func exactValue(text string) (value any) {
 	decoder := json.NewDecoder(strings.NewReader(text))
-	if decoder.UseNumber(); !gjson.Valid(text) || decoder.Decode(&value) != nil {
+	decoder.UseNumber()
+	if !gjson.Valid(text) || decoder.Decode(&value) != nil {
 		return nil
 	}
 	return value

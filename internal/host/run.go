@@ -42,11 +42,15 @@ func (s *Server) run() {
 func (s *Server) update(ctx context.Context, change func()) {
 	var newTools, newConnection bool
 	s.host.mu.Change(func() {
-		if offered, conn := s.offering, s.conn; ctx.Err() == nil {
-			change()
-			if newTools, newConnection = offered != s.offering, conn == nil || conn != s.conn; newTools {
-				s.host.catalog = nil
-			}
+		if ctx.Err() != nil {
+			return
+		}
+		offered, conn := s.offering, s.conn
+		change()
+		newTools = offered != s.offering
+		newConnection = conn == nil || conn != s.conn
+		if newTools {
+			s.host.catalog = nil
 		}
 	})
 	if newTools && newConnection {
@@ -57,7 +61,10 @@ func (s *Server) update(ctx context.Context, change func()) {
 }
 
 func (s *Server) fail(ctx context.Context, state State, problem string) {
-	s.update(ctx, func() { s.state, s.problem, s.tried, s.conn, s.offering = state, problem, true, nil, nil })
+	s.update(ctx, func() {
+		s.state, s.problem, s.tried = state, problem, true
+		s.conn, s.offering = nil, nil
+	})
 }
 
 func (s *Server) keepConnected(ctx context.Context, l launch) {
@@ -74,7 +81,7 @@ func (s *Server) keepConnected(ctx context.Context, l launch) {
 		if wasReady && time.Since(began) > min(10*pause, longestPause) {
 			pause = 0
 		}
-		problem := s.host.redact(l, plain.Line(err.Error()))
+		problem := s.host.redaction(l)(plain.Line(err.Error()))
 		if lines := recent.Lines(); len(lines) > 0 {
 			problem += ": " + plain.Excerpt(strings.Join(lines[max(0, len(lines)-3):], " | "), 400)
 		}
@@ -109,7 +116,10 @@ func (s *Server) serve(ctx context.Context, l launch, log io.Writer) (wasReady b
 	if err != nil {
 		return false, cmp.Or(context.Cause(starting), conn.explain(err))
 	}
-	s.update(ctx, func() { s.state, s.problem, s.tried, s.conn, s.offering = Ready, "", true, conn, offered })
+	s.update(ctx, func() {
+		s.state, s.problem, s.tried = Ready, "", true
+		s.conn, s.offering = conn, offered
+	})
 	go s.resubscribe(conn)
 
 	for {

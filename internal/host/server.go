@@ -50,13 +50,27 @@ func (h *Host) start(parent context.Context, entry config.Server, l launch) *Ser
 // Name is the server's name in config.yaml.
 func (s *Server) Name() string { return s.name }
 
+// Entry is the server's part of config.yaml.
+func (s *Server) Entry() config.Server {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	return s.entry
+}
+
+func (s *Server) currentLaunch() launch {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	return s.launch
+}
+
 // is reports whether the server is configured so already. It runs under the lock, as do the next three.
 func (s *Server) is(entry config.Server, l launch) bool {
 	return s.launch.same(l) && reflect.DeepEqual(s.entry, entry)
 }
 
 func (s *Server) configure(entry config.Server, l launch) {
-	if s.entry = entry; !s.launch.same(l) {
+	s.entry = entry
+	if !s.launch.same(l) {
 		s.relaunch(l)
 	}
 	if s.twin != nil {
@@ -70,14 +84,16 @@ func (s *Server) relaunch(l launch) {
 	if s.twin != nil {
 		s.twin.remove()
 	}
-	s.launch, s.launched, s.conn, s.twin, s.offering, s.host.catalog = l, time.Now(), nil, nil, nil, nil
+	s.launch, s.launched = l, time.Now()
+	s.conn, s.twin, s.offering, s.host.catalog = nil, nil, nil, nil
 	switch {
 	case l.disabled:
 		s.state, s.problem, s.tried = Disabled, "", true
 	case l.problem != "":
 		s.state, s.problem, s.tried = Failed, l.problem, true
 	default:
-		s.state, s.problem, s.tried, s.offering = Starting, "", false, s.recall()
+		s.state, s.problem, s.tried = Starting, "", false
+		s.offering = s.recall()
 	}
 }
 
@@ -85,6 +101,12 @@ func (s *Server) remove() {
 	s.relaunch(launch{problem: "it was stopped"})
 	s.cancel()
 }
+
+// hasTried is a condition for [Server.await], as is isKnown.
+func (s *Server) hasTried() bool { return s.tried }
+
+// isKnown reports whether the server's tools are known, from this run or the last, or that it has none.
+func (s *Server) isKnown() bool { return s.tried || s.offering != nil }
 
 // await waits until met, which runs under the lock, but not past grace after the launch.
 func (s *Server) await(ctx context.Context, grace time.Duration, met func(*Server) bool) {
@@ -115,9 +137,9 @@ func (s *Server) connection(ctx context.Context) (conn *connection, err error) {
 	return conn, err
 }
 
-// Greeting is what the server last said of itself, and whether it has. It waits as [Host.Await] does.
+// Greeting is what the server last said of itself. It waits as [Host.Await] does.
 func (s *Server) Greeting(ctx context.Context, grace time.Duration) (link.Greeting, error) {
-	s.await(ctx, grace, func(s *Server) bool { return s.tried || s.offering != nil })
+	s.await(ctx, grace, (*Server).isKnown)
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
 	if s.offering == nil {
@@ -129,7 +151,7 @@ func (s *Server) Greeting(ctx context.Context, grace time.Duration) (link.Greeti
 // InEra returns the server as it is in one era of the protocol. A server that speaks both
 // does other things in each, so it gets a second connection. For any other, the caller translates.
 func (s *Server) InEra(ctx context.Context, modern bool) *Server {
-	s.await(ctx, TurnGrace, func(s *Server) bool { return s.tried })
+	s.await(ctx, TurnGrace, (*Server).hasTried)
 	h := s.host
 	h.mu.Lock()
 	conn, twin, pinned := s.conn, s.twin, s.launch.protocol != ""

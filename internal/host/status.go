@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -54,6 +55,12 @@ func (s *Server) Status() ServerStatus {
 		status.Transport, status.Revision = s.conn.Transport, s.conn.Revision
 	}
 	return status
+}
+
+// Settled is [Server.Status] once the server has connected or failed, as after a restart or a login.
+func (s *Server) Settled(ctx context.Context) ServerStatus {
+	s.await(ctx, ListGrace, (*Server).hasTried)
+	return s.Status()
 }
 
 // Absences has a sentence for each enabled server that has no tools on offer, because it is not up.

@@ -45,7 +45,8 @@ func (t *timeLimit) pause() (resume func()) {
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.questions--; t.questions == 0 {
+		t.questions--
+		if t.questions == 0 {
 			t.timer.Reset(t.limit)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"perch/internal/host"
 	"perch/internal/plain"
@@ -63,7 +62,8 @@ func (a allServers) list(ctx context.Context, list rpc.List) (entries []json.Raw
 			} else if taken[key] {
 				key = aliasScheme + url.PathEscape(listing.server.Name()) + "/" + key
 			}
-			taken[key], entries = true, append(entries, fields.With(list.Key, key).JSON())
+			taken[key] = true
+			entries = append(entries, fields.With(list.Key, key).JSON())
 		}
 	}
 	return entries, nil
@@ -134,52 +134,4 @@ func (a allServers) locatePrompt(ctx context.Context, name string) ([]place, err
 		}
 	}
 	return nil, rpc.Errorf(rpc.CodeInvalidParams, "there is no prompt %q; prompts are named <server>__<name>", plain.Excerpt(name, 128))
-}
-
-// directory remembers the servers' prompts, resources and templates, to find whose one is.
-type directory struct {
-	listings sync.Map // of []json.RawMessage, by listingKey
-}
-
-type listingKey struct {
-	server *host.Server
-	list   rpc.List
-}
-
-type listing struct {
-	server  *host.Server
-	entries []json.RawMessage
-}
-
-// gather asks the servers side by side, unless what they said before will do. One that fails lists nothing.
-func (d *directory) gather(ctx context.Context, servers []*host.Server, list rpc.List, fresh bool) []listing {
-	listings := make([]listing, len(servers))
-	var asking sync.WaitGroup
-	for i, server := range servers {
-		key := listingKey{server, list}
-		if known, found := d.listings.Load(key); found && !fresh {
-			listings[i] = listing{server, known.([]json.RawMessage)}
-			continue
-		}
-		asking.Go(func() {
-			entries, _ := server.List(ctx, list)
-			if listings[i] = (listing{server, entries}); ctx.Err() == nil {
-				d.listings.Store(key, entries)
-			}
-		})
-	}
-	asking.Wait()
-	return listings
-}
-
-func (d *directory) forget(notice host.Notice) {
-	switch {
-	case notice.From == nil:
-		d.listings.Clear()
-	case notice.Method == rpc.PromptsChanged:
-		d.listings.Delete(listingKey{notice.From, rpc.Prompts})
-	case notice.Method == rpc.ResourcesChanged:
-		d.listings.Delete(listingKey{notice.From, rpc.Resources})
-		d.listings.Delete(listingKey{notice.From, rpc.Templates})
-	}
 }

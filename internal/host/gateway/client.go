@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 
 	"perch/internal/host"
 	"perch/internal/plain"
@@ -63,9 +62,11 @@ func (c *client) respond(ctx context.Context, request rpc.Message, revision stri
 
 // introduce finds the request's era, and what the client says of itself in it.
 func (c *client) introduce(method string, params rpc.Object, revision string) (err error) {
-	if c.modern, err = rpc.CheckEra(method, params, revision, c.header); c.modern {
+	c.modern, err = rpc.CheckEra(method, params, revision, c.header)
+	if c.modern {
 		meta := params.Inner("_meta")
-		c.name, c.capabilities, c.logLevel = meta.Inner(rpc.MetaClientInfo).Text("name"), meta.Get(rpc.MetaCapabilities), meta.Text(rpc.MetaLogLevel)
+		c.name = meta.Inner(rpc.MetaClientInfo).Text("name")
+		c.capabilities, c.logLevel = meta.Get(rpc.MetaCapabilities), meta.Text(rpc.MetaLogLevel)
 		c.session = nil
 	} else if s := c.session; s != nil {
 		c.party, c.name, c.capabilities, c.logLevel = s.id, s.name, s.capabilities, s.interests.level()
@@ -124,15 +125,15 @@ func (c *client) dispatch(ctx context.Context, offer offer, request rpc.Message,
 		c.session.interests.unsubscribe(params.Text("uri"))
 		return rpc.Empty, nil
 	}
-	i := slices.IndexFunc(rpc.Lists, func(list rpc.List) bool { return list.Method == method })
+	list, isList := rpc.ListOf(method)
 	switch {
-	case i < 0:
+	case !isList:
 		return nil, rpc.Errorf(rpc.CodeMethodNotFound, "the gateway has no method %q", plain.Excerpt(method, 80))
 	case params.Text("cursor") != "":
 		return nil, rpc.Errorf(rpc.CodeInvalidParams, "the gateway's lists have one page, and take no cursor")
 	}
-	entries, err := offer.list(ctx, rpc.Lists[i])
-	return rpc.Object{}.With(rpc.Lists[i].Field, rpc.Array(entries)).JSON(), err
+	entries, err := offer.list(ctx, list)
+	return rpc.Object{}.With(list.Field, rpc.Array(entries)).JSON(), err
 }
 
 func (c *client) initialize(ctx context.Context, offer offer, params rpc.Object, out *outbox) (json.RawMessage, error) {

@@ -4,9 +4,7 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -19,7 +17,6 @@ import (
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/rpc"
-	"perch/internal/stored"
 	"perch/internal/transport"
 )
 
@@ -44,29 +41,18 @@ type Gateway struct {
 	close     func()
 }
 
-// access is what a credential allows.
-type access struct {
-	// lifetime ends its requests too.
-	lifetime context.Context
-	// callerOf is set for a grant, whose calls are those of a turn.
-	callerOf func(tool string) host.Caller
-}
-
 // New returns the gateway of a host. It calls refresh before each request.
 func New(h home.Home, hosted *host.Host, refresh func()) (*Gateway, error) {
-	lifetime, end := context.WithCancel(context.Background())
-	g := &Gateway{home: h, host: hosted, refresh: refresh, owner: &access{lifetime: lifetime}, directory: new(directory)}
-	stopListening := hosted.Listen(g.directory.forget)
-	g.close = func() { end(); stopListening() }
-
-	var kept tokenFile
-	err := stored.Load(g.tokenPath(), tokenVersion, &kept)
-	if _, newer := errors.AsType[*stored.NewerError](err); newer || errors.Is(err, fs.ErrPermission) {
-		g.close()
+	g := &Gateway{home: h, host: hosted, refresh: refresh, directory: new(directory)}
+	if err := g.loadToken(); err != nil {
 		return nil, err
 	}
-	if kept.Token != "" {
-		g.token.Store(&kept.Token)
+	lifetime, end := context.WithCancel(context.Background())
+	g.owner = &access{lifetime: lifetime}
+	stopListening := hosted.Listen(g.directory.forget)
+	g.close = func() {
+		end()
+		stopListening()
 	}
 	return g, nil
 }
@@ -76,42 +62,6 @@ func (g *Gateway) Close() { g.close() }
 
 // Busy reports whether a client waits for a server.
 func (g *Gateway) Busy() bool { return g.calls.Load() > 0 }
-
-type tokenFile struct {
-	Token string `json:"token"`
-}
-
-const tokenVersion = 1
-
-func (g *Gateway) tokenPath() string { return g.home.State("gateway.json") }
-
-// Token returns the Bearer token, which is made on the first need, or anew if rotate is set.
-func (g *Gateway) Token(rotate bool) (string, error) {
-	g.minting.Lock()
-	defer g.minting.Unlock()
-	if token := g.token.Load(); token != nil && !rotate {
-		return *token, nil
-	}
-	token := "perch-" + rand.Text()
-	if err := stored.Save(g.tokenPath(), tokenVersion, tokenFile{token}); err != nil {
-		return "", err
-	}
-	g.token.Store(&token)
-	return token, nil
-}
-
-// Grant returns a Bearer token whose calls are those of the caller that callerOf
-// gives for a tool's name. revoke ends the token, and the calls that it is making.
-func (g *Gateway) Grant(callerOf func(tool string) host.Caller) (token string, revoke func()) {
-	lifetime, end := context.WithCancel(g.owner.lifetime)
-	token, granted := rand.Text(), &access{lifetime, callerOf}
-	g.grants.Store(token, granted)
-	return token, func() {
-		g.grants.Delete(token)
-		end()
-		g.sessions.endEach(func(s *session) bool { return s.access == granted })
-	}
-}
 
 // Mount has mux serve the gateway to clients that bring a token.
 func (g *Gateway) Mount(mux *http.ServeMux) {
@@ -135,17 +85,6 @@ func (g *Gateway) MountPrivate(mux *http.ServeMux) {
 func mount(mux *http.ServeMux, handler http.HandlerFunc) {
 	mux.Handle(Path, handler)
 	mux.Handle(Path+"/{server...}", handler)
-}
-
-func (g *Gateway) accessOf(r *http.Request) *access {
-	if token := g.token.Load(); token != nil && transport.HasKey(r, *token) {
-		return g.owner
-	}
-	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if granted, found := g.grants.Load(token); found {
-		return granted.(*access)
-	}
-	return nil
 }
 
 // refuse answers a request that is not read, in a form that MCP clients show.

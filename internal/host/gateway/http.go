@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 
 	"perch/internal/rpc"
+	"perch/internal/transport"
 )
 
 // serve answers one HTTP request. checksHeaders is false for the bridge, which cannot know a tool's schema.
@@ -59,12 +59,14 @@ func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, malformed))
 		return
 	}
-	requests := slices.DeleteFunc(messages, func(m rpc.Message) bool {
-		if !m.IsRequest() && c.session != nil {
+	requests := messages[:0]
+	for _, m := range messages {
+		if m.IsRequest() {
+			requests = append(requests, m)
+		} else if c.session != nil {
 			c.session.take(m)
 		}
-		return !m.IsRequest()
-	})
+	}
 	if len(requests) == 0 {
 		w.WriteHeader(http.StatusAccepted)
 		return
@@ -96,7 +98,7 @@ func (c *client) stream(ctx context.Context, w http.ResponseWriter) {
 	if earlier := c.session.endStream.Swap(&cancel); earlier != nil {
 		(*earlier)()
 	}
-	out := newOutbox(w, eventStream)
+	out := newOutbox(w, transport.EventStream)
 	if offer, err := c.offer(ctx); err == nil {
 		defer c.gateway.follow(offer, c.session.interests, out.push)()
 	}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"perch/internal/rpc"
+	"perch/internal/transport"
 )
 
 const (
-	eventStream = "text/event-stream"
 	// silence is how long a client hears nothing, since some give up on a quiet connection.
 	silence = 15 * time.Second
 	// stall is how long a client may take over one message before it is dropped.
@@ -41,7 +41,7 @@ type outbox struct {
 }
 
 func newOutbox(w http.ResponseWriter, accept string) *outbox {
-	o := &outbox{w: w, streams: strings.Contains(accept, eventStream), broken: make(chan struct{})}
+	o := &outbox{w: w, streams: strings.Contains(accept, transport.EventStream), broken: make(chan struct{})}
 	if o.streams {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -70,11 +70,12 @@ func (o *outbox) enqueue(data []byte, essential bool) bool {
 	}
 	if !o.opened {
 		o.opened = true
-		o.w.Header().Set("Content-Type", eventStream)
-		o.w.Header().Set("Cache-Control", "no-store")
+		transport.MarkEventStream(o.w.Header())
 	}
 	o.heartbeat.Reset(silence)
-	if o.queue, o.queued = append(o.queue, data), o.queued+len(data); o.writing == nil {
+	o.queue = append(o.queue, data)
+	o.queued += len(data)
+	if o.writing == nil {
 		o.writing = make(chan struct{})
 		go o.write()
 	}
@@ -82,29 +83,35 @@ func (o *outbox) enqueue(data []byte, essential bool) bool {
 }
 
 func (o *outbox) write() {
-	for failed := false; ; {
-		o.mu.Lock()
-		batch := o.queue
-		if o.queue, o.queued = nil, 0; failed || len(batch) == 0 {
-			if failed {
-				o.closed = true
-				close(o.broken)
-			}
-			close(o.writing)
-			o.writing = nil
+	for batch := o.take(); len(batch) > 0; batch = o.take() {
+		if writeParts(o.w, batch...) != nil || http.NewResponseController(o.w).Flush() != nil {
+			o.mu.Lock()
+			o.closed, o.queue = true, nil
 			o.mu.Unlock()
-			return
+			close(o.broken)
 		}
-		o.mu.Unlock()
-		failed = writeParts(o.w, batch...) != nil || http.NewResponseController(o.w).Flush() != nil
 	}
+}
+
+// take empties the queue. Once that has nothing, the writing is over.
+func (o *outbox) take() (batch [][]byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	batch = o.queue
+	o.queue, o.queued = nil, 0
+	if len(batch) == 0 {
+		close(o.writing)
+		o.writing = nil
+	}
+	return batch
 }
 
 // close waits until all is written, and reports whether the response is a stream.
 func (o *outbox) close() (opened bool) {
 	o.mu.Lock()
 	writing, opened := o.writing, o.opened
-	if o.closed = true; o.heartbeat != nil {
+	o.closed = true
+	if o.heartbeat != nil {
 		o.heartbeat.Stop()
 	}
 	o.mu.Unlock()
@@ -118,7 +125,7 @@ func (o *outbox) close() (opened bool) {
 func (o *outbox) finish(status int, response rpc.Message) {
 	switch opened := o.close(); {
 	case response.ID == nil && !opened:
-		o.w.Header().Set("Content-Type", eventStream)
+		transport.MarkEventStream(o.w.Header())
 	case response.ID == nil:
 	case opened:
 		_ = writeParts(o.w, event(response.Line()))

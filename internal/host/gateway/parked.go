@@ -43,19 +43,24 @@ const (
 // sendOrResume returns the call's result, or its next question.
 func (c *client) sendOrResume(ctx context.Context, method string, params rpc.Object, out *outbox, send func(context.Context, peer) (json.RawMessage, error)) (json.RawMessage, error) {
 	g := c.gateway
-	subject, prefix := method+" "+params.Text(rpc.Subject(method)), "perch-"+g.home.ID()+"-"
+	subject := method + " " + params.Text(rpc.Subject(method))
+	prefix := "perch-" + g.home.ID() + "-" // tells the gateway's own state from a modern server's
 	token := params.Inner("_meta").Get(rpc.MetaProgress)
 	listener := func(m rpc.Message) bool {
-		if m.Method == rpc.Progress { // each request has its own token
+		if m.Method == rpc.Progress { // each request has its own token, or none
+			if token == nil {
+				return false
+			}
 			m.Params = rpc.ObjectOf(m.Params).With(rpc.MetaProgress, token).JSON()
 		}
-		return (m.Method != rpc.Progress || token != nil) && out.push(m)
+		return out.push(m)
 	}
 
 	var call *parkedCall
 	if handle := params.Text("requestState"); strings.HasPrefix(handle, prefix) {
 		found, _ := g.parked.Load(handle)
-		if call, _ = found.(*parkedCall); call == nil || call.subject != subject || !g.parked.CompareAndDelete(handle, call) {
+		call, _ = found.(*parkedCall)
+		if call == nil || call.subject != subject || !g.parked.CompareAndDelete(handle, call) {
 			return nil, rpc.Errorf(rpc.CodeInvalidParams, "the requestState is not that of a call that still waits; make the call anew")
 		}
 		call.expiry.Stop()

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -106,7 +105,10 @@ func (s searchOnly) search(ctx context.Context, arguments rpc.Object) json.RawMe
 	defer cancel()
 	_ = s.host.SearchIndex().Await(soon)
 
-	limit := min(mostMatches, cmp.Or(max(0, int(rpc.View(arguments.Get("limit")).Int())), usualMatches))
+	limit := usualMatches
+	if asked := rpc.View(arguments.Get("limit")).Int(); asked > 0 {
+		limit = int(min(asked, mostMatches))
+	}
 	tools, note := s.host.Search(ctx, query, limit)
 	var matches []json.RawMessage
 	for _, tool := range tools {

@@ -130,7 +130,8 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 		return reply.Outcome()
 	default:
 	}
-	if abandoned = ctx.Err() != nil; abandoned {
+	if ctx.Err() != nil {
+		abandoned = true
 		return nil, context.Cause(ctx)
 	}
 	if err == nil {
@@ -187,40 +188,5 @@ func (s *Session) WantLogs(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, courtesyTime)
 		defer cancel()
 		_, _ = s.exchange(ctx, Request{Method: rpc.SetLogLevel, Params: rpc.Object{}.With("level", "debug")})
-	}
-}
-
-// MaxEntries bounds one list of one server.
-const MaxEntries = 10_000
-
-// List returns all pages of a list. It stops at a cursor that it has seen, and skips an entry that it has.
-func (s *Session) List(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
-	if s.Capabilities != nil && !s.Offers(list.Capability) {
-		return nil, nil
-	}
-	var params rpc.Object
-	cursors, keys := map[string]bool{"": true}, map[string]bool{"": true}
-	for {
-		page, err := s.Call(ctx, Request{Method: list.Method, Params: params})
-		if rpc.HasCode(err, rpc.CodeMethodNotFound) {
-			return entries, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("it did not list its %s: %w", list.Field, err)
-		}
-		fields := rpc.ObjectOf(page)
-		for _, entry := range rpc.View(fields.Get(list.Field)).ForEach {
-			if key := entry.Get(list.Key).Str; !keys[key] {
-				keys[key], entries = true, append(entries, rpc.Raw(entry))
-			}
-		}
-		if len(entries) > MaxEntries || len(cursors) > MaxEntries {
-			return nil, fmt.Errorf("it has more than the limit of %d %s", MaxEntries, list.Field)
-		}
-		cursor := fields.Text("nextCursor")
-		if cursors[cursor] {
-			return entries, nil
-		}
-		cursors[cursor], params = true, params.With("cursor", cursor)
 	}
 }

@@ -50,7 +50,8 @@ func (s *Session) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.revisions = revisionsIn(result, nil); !slices.Contains(s.revisions, rpc.Modern) {
+	s.revisions = revisionsIn(result, nil)
+	if !slices.Contains(s.revisions, rpc.Modern) {
 		return unknownRevision(strings.Join(s.revisions, ", "))
 	}
 	fields := rpc.ObjectOf(result)
@@ -84,8 +85,10 @@ func revisionsIn(result json.RawMessage, err error) (revisions []string) {
 // OtherEra returns a revision of the other era that the server says it speaks, or "".
 func (s *Session) OtherEra(ctx context.Context) string {
 	if s.IsModern() {
-		if i := slices.IndexFunc(rpc.Revisions[1:], func(r string) bool { return slices.Contains(s.revisions, r) }); i >= 0 {
-			return rpc.Revisions[1+i]
+		for _, revision := range rpc.Revisions {
+			if rpc.IsLegacy(revision) && slices.Contains(s.revisions, revision) {
+				return revision
+			}
 		}
 		return ""
 	}
@@ -96,7 +99,8 @@ func (s *Session) OtherEra(ctx context.Context) string {
 	defer cancel()
 	// In a revision that does not exist, the request draws a list of those that do, and changes nothing.
 	meta := rpc.Object{}.With(rpc.MetaRevision, "9999-12-31").With(rpc.MetaCapabilities, rpc.Empty)
-	if slices.Contains(revisionsIn(s.exchange(ctx, Request{Method: rpc.Discover, Params: rpc.Object{}.With("_meta", meta)})), rpc.Modern) {
+	probe := Request{Method: rpc.Discover, Params: rpc.Object{}.With("_meta", meta)}
+	if slices.Contains(revisionsIn(s.exchange(ctx, probe)), rpc.Modern) {
 		return rpc.Modern
 	}
 	return ""

@@ -116,10 +116,6 @@ func (s *Session) do(client *http.Client, request *http.Request) (*http.Response
 	return nil, &NotSentError{err}
 }
 
-func isStream(response *http.Response) bool {
-	return response.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
-}
-
 // receiveEvent takes the messages in an event.
 func (s *Session) receiveEvent(event transport.Event, origin *call) {
 	if event.Name == "" || event.Name == "message" {

@@ -54,13 +54,13 @@ func (t *oldSSE) read(address string, endpoints chan<- string) error {
 	if err != nil {
 		return errNotOldSSE
 	}
-	request.Header.Set("Accept", "text/event-stream")
+	request.Header.Set("Accept", transport.EventStream)
 	response, err := t.session.do(t.client, request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if !isStream(response) {
+	if !transport.IsEventStream(response) {
 		return errNotOldSSE
 	}
 	why := errNotOldSSE

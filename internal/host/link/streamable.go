@@ -36,9 +36,9 @@ func (t *streamable) request(ctx context.Context, method string, body []byte) (*
 	if err != nil {
 		return nil, errors.New("its url is not valid; mend it in config.yaml")
 	}
-	request.Header.Set("Accept", "text/event-stream")
+	request.Header.Set("Accept", transport.EventStream)
 	if body != nil {
-		request.Header.Set("Accept", "application/json, text/event-stream")
+		request.Header.Set("Accept", "application/json, "+transport.EventStream)
 		request.Header.Set("Content-Type", "application/json")
 	}
 	if t.session.Revision != "" {
@@ -84,7 +84,7 @@ func (t *streamable) post(ctx context.Context, m rpc.Message, c *call) (rest io.
 	if id := response.Header.Get(rpc.HeaderSession); m.Method == rpc.Initialize && id != "" {
 		t.id.Store(&id)
 	}
-	if c != nil && isStream(response) {
+	if c != nil && transport.IsEventStream(response) {
 		return t.follow(ctx, response.Body, c)
 	}
 	defer response.Body.Close()
@@ -171,7 +171,7 @@ func (t *streamable) get(ctx context.Context, lastID string) (io.ReadCloser, err
 	if err != nil {
 		return nil, err
 	}
-	if !isStream(response) {
+	if !transport.IsEventStream(response) {
 		defer response.Body.Close()
 		return nil, refusalIn(response)
 	}

@@ -13,10 +13,8 @@ import (
 // followLists asks a modern server for the changes of its lists, which an older one sends unasked.
 func (s *Session) followLists(ctx context.Context) {
 	var wanted rpc.Object
-	for _, list := range []rpc.List{rpc.Tools, rpc.Prompts, rpc.Resources} {
-		if s.Offers(list.Capability + ".listChanged") {
-			wanted = wanted.With(list.Capability+"ListChanged", true)
-		}
+	for _, list := range rpc.Changing(s.Capabilities) {
+		wanted = wanted.With(list.Filter(), true)
 	}
 	if wanted != nil {
 		_, _ = s.listen(ctx, wanted) // a server that refuses still has its tools
@@ -43,7 +41,10 @@ func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), e
 	agreed := make(chan error, 1)
 	var first sync.Once
 	report := func(err error) (wasFirst bool) {
-		first.Do(func() { agreed <- err; wasFirst = true })
+		first.Do(func() {
+			agreed <- err
+			wasFirst = true
+		})
 		return wasFirst
 	}
 	request := Request{Method: rpc.Listen, Params: rpc.Object{}.With("notifications", wanted)}

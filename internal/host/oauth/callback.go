@@ -24,7 +24,8 @@ const CallbackPath = "/oauth/callback"
 func CallbackURL(address *url.URL) string {
 	callback := url.URL{Scheme: address.Scheme, Host: address.Host, Path: CallbackPath}
 	if transport.IsLoopback(address.Hostname()) {
-		if callback.Host = "localhost"; address.Port() != "" {
+		callback.Host = "localhost"
+		if address.Port() != "" {
 			callback.Host += ":" + address.Port()
 		}
 	}

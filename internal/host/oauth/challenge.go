@@ -2,8 +2,9 @@ package oauth
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -23,30 +24,40 @@ func challengeOf(response *http.Response) (c challenge) {
 		for _, each := range parsed {
 			c.metadataURL = cmp.Or(c.metadataURL, each.Params["resource_metadata"])
 			if each.Scheme == "bearer" {
-				c.scope, c.problem = c.scope.with(parseScopes(each.Params["scope"])), cmp.Or(c.problem, each.Params["error"])
+				c.scope = c.scope.with(parseScopes(each.Params["scope"]))
+				c.problem = cmp.Or(c.problem, each.Params["error"])
 			}
 		}
 	}
 	return c
 }
 
-// scopes is a set, in the order in which it grew.
-type scopes []string
-
-func parseScopes(text string) scopes { return scopes(nil).with(strings.Fields(text)) }
-
-func (s scopes) with(more scopes) scopes {
-	union := slices.Clone(s)
-	for _, scope := range more {
-		if !slices.Contains(union, scope) {
-			union = append(union, scope)
-		}
+// challenge returns the server's latest refusal, and asks for one if there was none.
+func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) {
+	m.mu.Lock()
+	asked, known := m.challenges[s.URL]
+	m.mu.Unlock()
+	if known {
+		return asked, nil
 	}
-	return union
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
+	if err != nil {
+		return challenge{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	response, err := m.network.RoundTrip(request)
+	if err != nil {
+		return challenge{}, fmt.Errorf("no answer from %s: %w; check its url in config.yaml", request.URL.Host, err)
+	}
+	defer response.Body.Close()
+	return challengeOf(response), nil
 }
 
-func (s scopes) without(others scopes) scopes {
-	return slices.DeleteFunc(slices.Clone(s), func(scope string) bool { return slices.Contains(others, scope) })
+func (m *Manager) remember(s Settings, asked challenge) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.challenges[s.URL] = asked
 }
-
-func (s scopes) String() string { return strings.Join(s, " ") }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -62,10 +61,12 @@ func (m *Manager) discover(ctx context.Context, s Settings) (*discovery, error) 
 	}
 	d := &discovery{manager: m, settings: s}
 	published, found := d.findResource(ctx, server, asked.metadataURL)
-	if d.scope = asked.scope; len(d.scope) == 0 {
+	d.scope = asked.scope
+	if len(d.scope) == 0 {
 		d.scope = published.Scopes
 	}
-	switch d.resource = cmp.Or(s.Resource, published.Resource, server.String()); {
+	d.resource = cmp.Or(s.Resource, published.Resource, server.String())
+	switch {
 	case strings.EqualFold(s.Resource, NoResource):
 		d.resource = ""
 	case s.Resource == "" && !covers(d.resource, server):
@@ -93,30 +94,6 @@ func (m *Manager) discover(ctx context.Context, s Settings) (*discovery, error) 
 		return nil, err
 	}
 	return d, d.provider.check(s)
-}
-
-// challenge returns the server's latest refusal, and asks for one if there was none.
-func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) {
-	m.mu.Lock()
-	asked, known := m.challenges[s.URL]
-	m.mu.Unlock()
-	if known {
-		return asked, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
-	if err != nil {
-		return challenge{}, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Accept", "application/json, text/event-stream")
-	response, err := m.network.RoundTrip(request)
-	if err != nil {
-		return challenge{}, fmt.Errorf("no answer from %s: %w; check its url in config.yaml", request.URL.Host, err)
-	}
-	defer response.Body.Close()
-	return challengeOf(response), nil
 }
 
 func (d *discovery) findResource(ctx context.Context, server *url.URL, named string) (_ resourceMetadata, found bool) {

@@ -42,6 +42,18 @@ func (r *refusal) ofClient() bool {
 	return r.Code == "invalid_client" || r.Code == "unauthorized_client"
 }
 
+// passing reports whether the refusal says nothing of the grant: a proxy's page, an outage, a rate limit.
+func (r *refusal) passing() bool {
+	switch {
+	case r.status == http.StatusTooManyRequests || r.Code == "temporarily_unavailable" || r.Code == "server_error":
+		return true
+	case r.Code == "":
+		return r.status != http.StatusBadRequest && r.status != http.StatusUnauthorized
+	default:
+		return r.status >= http.StatusInternalServerError && r.Code != "invalid_grant"
+	}
+}
+
 // do sends a request to a provider, and decodes its JSON into reply, if that is
 // not nil. No error holds the body, or any of secrets.
 func (m *Manager) do(s Settings, request *http.Request, reply any, secrets ...string) error {
@@ -68,7 +80,8 @@ func (m *Manager) do(s Settings, request *http.Request, reply any, secrets ...st
 	}
 	// GitHub and Slack refuse with the status 200.
 	refused := &refusal{status: response.StatusCode}
-	if _ = json.Unmarshal(body, refused); refused.Code != "" || response.StatusCode >= http.StatusMultipleChoices {
+	_ = json.Unmarshal(body, refused)
+	if refused.Code != "" || response.StatusCode >= http.StatusMultipleChoices {
 		refused.Code, refused.Description = redact(refused.Code, secrets...), redact(refused.Description, secrets...)
 		return refused
 	}

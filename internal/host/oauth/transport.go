@@ -118,9 +118,3 @@ func (r record) needsLogin(s Settings) error {
 	}
 	return &NeedsLoginError{Server: s.Server, Reason: cmp.Or(r.Lapsed, "it asks for a login")}
 }
-
-func (m *Manager) remember(s Settings, asked challenge) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.challenges[s.URL] = asked
-}

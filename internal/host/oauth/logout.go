@@ -1,0 +1,58 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"os"
+)
+
+// Farewell is how a logout went.
+type Farewell struct {
+	// WasSignedIn says that there were tokens to forget.
+	WasSignedIn bool `json:"was_signed_in"`
+	// Revoked says that the provider was told, and has ended them too.
+	Revoked bool `json:"revoked"`
+	// Problem says why it was not, if it could have been.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Logout forgets the server's client and tokens, and asks their provider to revoke them.
+func (m *Manager) Logout(ctx context.Context, s Settings) (Farewell, error) {
+	m.cancelLogin(s.Server, errors.New("the login was given up by a logout"))
+	g, err := m.forget(ctx, s.Server)
+	if err != nil || g == nil {
+		return Farewell{}, err
+	}
+	if g.RevocationEndpoint == "" {
+		return Farewell{WasSignedIn: true}, nil
+	}
+	// The refresh token first: most providers end its access tokens with it, and some can revoke no other.
+	tokens := []url.Values{{"token": {g.AccessToken}, "token_type_hint": {"access_token"}}}
+	if g.RefreshToken != "" {
+		tokens = append([]url.Values{{"token": {g.RefreshToken}, "token_type_hint": {"refresh_token"}}}, tokens...)
+	}
+	for i, form := range tokens {
+		if err := m.postForm(ctx, s, g.RevocationEndpoint, g.Client, form, nil); err != nil && i == 0 {
+			return Farewell{WasSignedIn: true, Problem: err.Error()}, nil
+		}
+	}
+	return Farewell{WasSignedIn: true, Revoked: true}, nil
+}
+
+// forget deletes the server's file, whichever URL it is for, and returns the grant that it held.
+func (m *Manager) forget(ctx context.Context, server string) (*grant, error) {
+	if _, err := os.Lstat(m.path(server)); errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	release, err := m.lock(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	kept, err := m.read(server)
+	if err != nil {
+		return nil, err
+	}
+	return kept.Grant, os.RemoveAll(m.path(server))
+}
