@@ -73,10 +73,15 @@ func TestAConversationInATerminal(t *testing.T) {
 	u, brain := newChatter(t)
 	const prompt = "\x1b[?2004h" // the line editor is reading
 	term := u.inTerminal("chat")
-	for _, step := range [][2]string{{"refused", "not that"}, {"once", "y"}, {"interrupted", "\x03"}, {"always", "a"}} {
-		term.expect(prompt, u.note(step[0])+"\ry\ry") // what is typed ahead approves nothing
-		term.expect("Allow mcp__s__note?", strings.Replace(step[1]+"\r", "\x03\r", "\x03", 1))
-		term.expect(map[bool]string{false: "The tool said", true: "the answer was stopped"}[step[0] == "interrupted"])
+	for _, step := range []struct{ note, keys, then string }{
+		{"refused", "not that\r", "The tool said"},
+		{"once", "y\r", "The tool said"},
+		{"interrupted", "\x03", "the answer was stopped"},
+		{"always", "a\r", "The tool said"},
+	} {
+		term.expect(prompt, u.note(step.note)+"\ry\ry") // what is typed ahead approves nothing
+		term.expect("Allow mcp__s__note?", step.keys)
+		term.expect(step.then)
 	}
 	kit.Contains(t, term.text(), "the user declined, saying: not that")
 	term.expect(prompt, u.note("remembered")+"\r")

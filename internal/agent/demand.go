@@ -72,9 +72,13 @@ func (r *run) find(ctx context.Context, query string, limit int) (found []brain.
 
 // describe gives each tool a line within room tokens, and if detailed the best of them their whole schemas with what is left.
 func describe(tools []brain.Tool, room int, detailed bool) string {
+	sentence := 60
+	if detailed {
+		sentence = 100
+	}
 	var lines []string
 	for _, tool := range tools {
-		line := "- " + clip(signature(tool, map[bool]int{false: 60, true: 100}[detailed]), room)
+		line := "- " + clip(signature(tool, sentence), room)
 		if len(lines) > 0 && tokens(line) > room {
 			break
 		}

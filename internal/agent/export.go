@@ -33,8 +33,12 @@ func (a *Agent) Export(ctx context.Context, chatID string) (string, error) {
 		case Reasoned:
 			blocks = append(blocks, "<details><summary>Reasoning</summary>", fenced("", event.Text), "</details>")
 		case Returned:
+			outcome := "**Result**"
+			if event.IsError {
+				outcome = "**Error**"
+			}
 			blocks = append(blocks, "**Call** `"+strings.ReplaceAll(plain.Line(event.Call.Name), "`", "'")+"`", fenced("json", event.Call.Arguments),
-				map[bool]string{false: "**Result**", true: "**Error**"}[event.IsError], fenced("", event.Text))
+				outcome, fenced("", event.Text))
 			for _, image := range event.Images {
 				blocks = append(blocks, fmt.Sprintf("*An image (%s)*", image.MediaType))
 			}

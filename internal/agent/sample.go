@@ -99,8 +99,12 @@ func (s Sample) answer(ctx context.Context, mind Mind) (json.RawMessage, error) 
 	if err != nil {
 		return nil, err
 	}
+	stopReason := "endTurn"
+	if reply.CutOff {
+		stopReason = "maxTokens"
+	}
 	return json.Marshal(map[string]any{
 		"role": brain.Assistant, "content": map[string]string{"type": "text", "text": reply.Text},
-		"model": mind.Name, "stopReason": map[bool]string{false: "endTurn", true: "maxTokens"}[reply.CutOff],
+		"model": mind.Name, "stopReason": stopReason,
 	})
 }

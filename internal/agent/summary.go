@@ -90,7 +90,11 @@ func transcriptWithin(messages []history.Message, room int) (transcript string, 
 		if messages[taken].Role == history.Remark {
 			continue
 		}
-		line := within(brain.Transcript([]brain.Message{asRead(messages[taken], false)}), map[bool]int{true: room / 8, false: room}[messages[taken].Role == brain.ToolRole])
+		share := room
+		if messages[taken].Role == brain.ToolRole {
+			share = room / 8
+		}
+		line := within(brain.Transcript([]brain.Message{asRead(messages[taken], false)}), share)
 		if left -= tokens(line); left < 0 && len(lines) > 0 {
 			break
 		}

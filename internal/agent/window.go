@@ -59,7 +59,10 @@ func (r *run) outline() brain.Request {
 	if r.summary.Text != "" {
 		request.Messages[0].Text = "<summary of the conversation so far>\n" + r.summary.Text + "\n</summary>\n\n" + request.Messages[0].Text
 	}
-	room := map[bool]int{false: mostImages}[r.blind]
+	room := mostImages
+	if r.blind {
+		room = 0
+	}
 	for i := range slices.Backward(request.Messages) {
 		message := &request.Messages[i]
 		shown := min(room, len(message.Images))

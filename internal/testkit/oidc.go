@@ -54,7 +54,11 @@ func NewOIDC(t testing.TB) *OIDC {
 
 // Revoke ends every access token, and with grants every refresh token too.
 func (o *OIDC) Revoke(grants bool) {
-	o.post(map[bool]string{false: "/end-access", true: "/end-grants"}[grants], nil)
+	path := "/end-access"
+	if grants {
+		path = "/end-grants"
+	}
+	o.post(path, nil)
 }
 
 func (o *OIDC) post(path string, form url.Values) gjson.Result {
