@@ -57,7 +57,7 @@ func (b *bench) install(model string) (elapsed, peakMiB float64) {
 	elapsed = milliseconds(func() {
 		check(job.Start())
 		for now := 1.0; now > 0; time.Sleep(20 * time.Millisecond) {
-			now = memoryMiB(job.Process.Pid, "VmHWM")
+			now = kit.MemoryMiB(job.Process.Pid, "VmHWM")
 			peakMiB = max(peakMiB, now)
 		}
 		check(job.Wait())

@@ -47,7 +47,7 @@ func (b *bench) gateway() {
 	}
 
 	url, token = b.gatewayTo(fmt.Sprintf("command: %q, args: [stdio]", peer))
-	rate, memory := b.callsASecond(url, token, "peer__echo"), peakMiB(string(b.home()), "serve")
+	rate, memory := b.callsASecond(url, token, "peer__echo"), kit.PeakMiB(b, string(b.home()), "serve")
 	node, programs := kit.Cached(b, "node", "bin", "node"), kit.Cached(b, "npm", "node_modules", ".bin")
 	for name, args := range map[string][]string{
 		"supergateway": {"--stdio", peer + " stdio", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", "{port}"},
@@ -55,7 +55,7 @@ func (b *bench) gateway() {
 	} {
 		mark := filepath.Join(b.dir, "mark-"+name)
 		other, stop := b.listener(mark, node, append([]string{filepath.Join(programs, name)}, args...)...)
-		otherRate, otherMemory := b.callsASecond(other+"/mcp", "", "echo"), peakMiB(mark, name)
+		otherRate, otherMemory := b.callsASecond(other+"/mcp", "", "echo"), kit.PeakMiB(b, mark, name)
 		stop()
 		report("Gateway, 16 callers, against "+name, fmt.Sprintf("%.1f×", rate/otherRate), "at least 3×", "%.0f calls a second, against %.0f", rate, otherRate)
 		report("  and its memory", fmt.Sprintf("%.2f×", memory/otherMemory), "at most 0.33×", "%.0f MiB, against %.0f MiB", memory, otherMemory)
@@ -117,14 +117,4 @@ func (b *bench) callsASecond(url, token, tool string) float64 {
 	}
 	calling.Wait()
 	return float64(calls.Load()) / span.Seconds()
-}
-
-// peakMiB is the peak memory of the gateway's own process, without its servers'.
-func peakMiB(mark, name string) float64 {
-	for pid, command := range kit.Processes(mark) {
-		if strings.Contains(command, name) {
-			return memoryMiB(pid, "VmHWM")
-		}
-	}
-	panic("no process is " + name)
 }

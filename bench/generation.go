@@ -33,7 +33,7 @@ func (b *bench) generation() {
 	run(b.command("setup", "--model", weights))
 	daemon := b.daemon()
 	time.Sleep(time.Second)
-	fresh := memoryMiB(daemon, "VmRSS")
+	fresh := kit.MemoryMiB(daemon, "VmRSS")
 
 	fastest := b.serveOllama(ollama, weights)
 	other := b.serveLlama(llama, weights)
@@ -50,8 +50,8 @@ func (b *bench) generation() {
 	run(b.command("tools", "call", "s__echo"))
 	b.visitDashboard()
 	time.Sleep(15 * time.Second)
-	report("the idle daemon", fmt.Sprintf("%.0f MiB", memoryMiB(daemon, "VmRSS")), "under 40 MiB",
-		"after a chat, a call and a visit; %.0f MiB before; %.0f MiB of it is the binary's own pages", fresh, memoryMiB(daemon, "RssFile"))
+	report("the idle daemon", fmt.Sprintf("%.0f MiB", kit.MemoryMiB(daemon, "VmRSS")), "under 40 MiB",
+		"after a chat, a call and a visit; %.0f MiB before; %.0f MiB of it is the binary's own pages", fresh, kit.MemoryMiB(daemon, "RssFile"))
 }
 
 func (b *bench) daemon() int {

@@ -19,8 +19,6 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
-
-	kit "perch/internal/testkit"
 )
 
 func main() {
@@ -101,12 +99,4 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // report prints a figure beside its target, and what it was measured against.
 func report(what, figure, target, beside string, args ...any) {
 	fmt.Printf("%-46s %-12s %-14s %s\n", what, figure, target, fmt.Sprintf(beside, args...))
-}
-
-// memoryMiB reads a field, such as VmRSS, of a process's status. It is zero once the process is gone.
-func memoryMiB(pid int, field string) float64 {
-	_, rest, _ := strings.Cut(kit.Read(fmt.Sprintf("/proc/%d/status", pid)), field+":")
-	var kiB float64
-	_, _ = fmt.Sscan(rest, &kiB)
-	return kiB / 1024
 }

@@ -43,7 +43,7 @@ func (b *bench) python() {
 	if !strings.Contains(text, "(1000 MB) were cut") {
 		panic("a 1 GB print gave: " + strings.Trim(text, "x"))
 	}
-	report("perch repl after a 1 GB print, at its peak", fmt.Sprintf("%.0f MiB", memoryMiB(repl.cmd.Process.Pid, "VmHWM")), "under 100 MiB", "in %.0f s", took/1000)
+	report("perch repl after a 1 GB print, at its peak", fmt.Sprintf("%.0f MiB", kit.MemoryMiB(repl.cmd.Process.Pid, "VmHWM")), "under 100 MiB", "in %.0f s", took/1000)
 }
 
 type liveSession struct {

@@ -43,11 +43,10 @@ func (b *bench) scale() {
 				row.prepare(size)
 				times = append(times, milliseconds(func() {
 					run(b.command("tools", "list"))
-					args := map[bool][]string{true: {"chat", "--continue"}, false: {"chat"}}[row.what == "messages"]
-					kit.Contains(b, run(b.command(append(args, "Which record?")...)), "Which record?")
+					kit.Contains(b, run(b.command("chat", fmt.Sprint("--continue=", row.what == "messages"), "Which record?")), "Which record?")
 					run(b.command("tools", "search", "record"))
 				}))
-				memory[i] = peakMiB(string(b.home()), "serve")
+				memory[i] = kit.PeakMiB(b, string(b.home()), "serve")
 			}
 			took[i] = median(times)
 		}

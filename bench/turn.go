@@ -42,7 +42,7 @@ func (b *bench) turn() {
 	}
 	crowded := measure(servers...)
 	report("perch chat to the brain, 20 servers, one hung", fmt.Sprintf("%.1f ms", crowded), "under 50 ms", "%.2f× with no servers (%.1f ms)", crowded/alone, alone)
-	report("the daemon after those turns", fmt.Sprintf("%.0f MiB", memoryMiB(b.daemon(), "VmRSS")), "under 60 MiB", "%.0f MiB at most", memoryMiB(b.daemon(), "VmHWM"))
+	report("the daemon after those turns", fmt.Sprintf("%.0f MiB", kit.MemoryMiB(b.daemon(), "VmRSS")), "under 60 MiB", "%.0f MiB at most", kit.MemoryMiB(b.daemon(), "VmHWM"))
 	b.configure("")
 	run(b.command("down"))
 }

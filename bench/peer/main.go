@@ -7,6 +7,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"log"
@@ -25,7 +26,9 @@ func main() {
 	switch os.Args[1] {
 	case "stdio":
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-			_, _ = os.Stdout.Write(answer(lines.Bytes()))
+			if !flood(lines.Bytes()) {
+				_, _ = os.Stdout.Write(answer(lines.Bytes()))
+			}
 		}
 	case "http":
 		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], http.HandlerFunc(serve)))
@@ -71,6 +74,22 @@ func serve(w http.ResponseWriter, r *http.Request) {
 
 // megabyte is like a file that a tool has read: lines, with some quotes.
 var megabyte = strings.Repeat(`A line of a text file, with a \"quoted\" word in it, and its end\n`, 1<<20/66)
+
+// flood answers a call of the tool "large" with as many MiB as the variable FLOOD_MIB says, if that is set.
+func flood(line []byte) (answered bool) {
+	if floodMiB == 0 || gjson.GetBytes(line, "params.name").Str != "large" {
+		return false
+	}
+	fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"`, gjson.GetBytes(line, "id").Raw)
+	dots := bytes.Repeat([]byte{'.'}, 1<<20)
+	for range floodMiB {
+		_, _ = os.Stdout.Write(dots)
+	}
+	fmt.Println(`"}]}}`)
+	return true
+}
+
+var floodMiB, _ = strconv.Atoi(os.Getenv("FLOOD_MIB"))
 
 // moreTools are as many as the variable TOOLS says.
 func moreTools() string {
