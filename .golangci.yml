@@ -19,7 +19,7 @@ linters:
       rules:
         base:
           files:
-            - "**/internal/{browser,clients,config,home,logfile,plain,proc,rpc,store,stored,suggest,toolschema,transport,version,watch}/**"
+            - "**/internal/{browser,clients,config,highlight,home,logfile,plain,proc,rpc,store,stored,suggest,toolschema,transport,version,watch}/**"
           deny:
             - &local {pkg: perch/internal/local, desc: only what wires the wings may import this one}
             - &host {pkg: perch/internal/host, desc: only what wires the wings may import this one}
@@ -43,10 +43,13 @@ linters:
           deny: [*local, *host, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         repl:
           files: ["**/internal/repl/**"]
-          deny: [*local, *host, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *cli]
+          deny: [*local, *host, *agent, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         api-and-dashboard:
           files: ["**/internal/{api,dashboard}/**"]
           deny: [*daemon, *control, *setupmcp, *doctor, *cli]
+        terminal:
+          files: ["**/internal/terminal/**"]
+          deny: [*local, *host, *agent, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         daemon:
           files: ["**/internal/daemon/**"]
           deny: [*control, *setupmcp, *doctor, *cli]

@@ -116,7 +116,8 @@ func (a *app) withPipedInput(ctx context.Context, prompt string) (string, error)
 	if len(piped) > maxPipedInput {
 		return "", errors.New("the piped input is past the limit of 16 MiB; send a part of it")
 	}
-	if prompt = strings.TrimSpace(prompt + "\n\n" + string(piped)); prompt == "" {
+	prompt = strings.TrimSpace(prompt + "\n\n" + string(piped))
+	if prompt == "" {
 		return "", usagef("there is no prompt; give one as an argument, or on stdin")
 	}
 	return prompt, nil

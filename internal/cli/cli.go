@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"perch/internal/api"
 	"perch/internal/config"
 	"perch/internal/control"
 	"perch/internal/plain"
@@ -190,4 +191,12 @@ func (a *app) versionCommand() *cobra.Command {
 		return a.report(map[string]string{"version": version.String()}, func() { a.print("perch %s", version.String()) })
 	}}
 	return a.reporting(cmd)
+}
+
+// callDaemon calls a route, starting the daemon if need be.
+func callDaemon[In, Out any](ctx context.Context, a *app, route api.Route[In, Out], in In) (out Out, err error) {
+	if err := a.connect(ctx); err != nil {
+		return out, err
+	}
+	return route.Call(ctx, a.Client, in)
 }

@@ -68,7 +68,8 @@ func (c *console) warn(format string, args ...any) {
 
 // aside writes text that is beside the point, faintly where that is possible.
 func (c *console) aside(text string) {
-	if text = plain.Text(text); c.redraws && os.Getenv("NO_COLOR") == "" {
+	text = plain.Text(text)
+	if c.redraws && os.Getenv("NO_COLOR") == "" {
 		text = "\x1b[2m" + text + "\x1b[0m"
 	}
 	_, _ = io.WriteString(os.Stderr, text)

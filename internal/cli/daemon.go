@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +12,6 @@ import (
 	"perch/internal/daemon"
 	"perch/internal/local/setup"
 	"perch/internal/logfile"
-	"perch/internal/setupmcp"
 )
 
 func (a *app) downCommand() *cobra.Command {
@@ -77,17 +75,4 @@ func (a *app) openCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "print the link")
 	return a.reporting(cmd)
-}
-
-func (a *app) mcpCommand() *cobra.Command {
-	return a.command("mcp", "Let an assistant install and run the model, as an MCP server on stdio", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		if a.interactive {
-			a.warn("%swaiting for an MCP client on stdin; in its settings, give the command `perch mcp`", setupmcp.Prefix)
-		}
-		if err := setupmcp.Serve(ctx, a.Control, os.Stdin, os.Stdout, os.Stderr); err != nil {
-			a.warn("%s%v", setupmcp.Prefix, err)
-			return errReported
-		}
-		return nil
-	})
 }

@@ -55,7 +55,8 @@ func (d *plainDisplay) begin(to *os.File, text string) bool {
 	if d.open != to {
 		d.Pause()
 	}
-	if d.open = to; strings.HasSuffix(text, "\n") {
+	d.open = to
+	if strings.HasSuffix(text, "\n") {
 		d.open = nil
 	}
 	return true

@@ -33,7 +33,8 @@ func (a *app) printChecks(checks []doctor.Check) {
 		if check.Subject != "" {
 			check.Detail = check.Subject + ": " + check.Detail
 		}
-		if a.print("%-8s %-8s %s", status, check.Name, check.Detail); check.Mend != "" {
+		a.print("%-8s %-8s %s", status, check.Name, check.Detail)
+		if check.Mend != "" {
 			a.print("%-17s → %s", "", check.Mend)
 		}
 	}

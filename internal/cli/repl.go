@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,11 +13,10 @@ import (
 	"perch/internal/api"
 	"perch/internal/home"
 	"perch/internal/repl"
-	"perch/internal/repl/sandbox"
 	"perch/internal/repl/server"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
-	"perch/internal/repl/terminal"
+	"perch/internal/repl/tty"
 )
 
 // defaultSocket is the value of --mcp-socket when no path follows it.
@@ -42,7 +39,7 @@ func (a *app) replCommand() *cobra.Command {
 				return usagef("--guides needs a folder: %w", err)
 			}
 		}
-		if attended := terminal.CanAttach && isTerminal(os.Stdin) && isTerminal(os.Stdout); !attended && !o.Headless {
+		if attended := tty.CanAttach && isTerminal(os.Stdin) && isTerminal(os.Stdout); !attended && !o.Headless {
 			a.warn("There is no terminal for IPython here, so the session is headless.")
 			o.Headless = true
 		}
@@ -50,7 +47,7 @@ func (a *app) replCommand() *cobra.Command {
 			return usagef("nobody could reach a headless session with --no-mcp")
 		}
 		if isTerminal(os.Stdout) {
-			o.Screen, o.Colour = os.Stdout, a.redraws && terminal.CanAttach && os.Getenv("NO_COLOR") == ""
+			o.Screen, o.Colour = os.Stdout, a.redraws && tty.CanAttach && os.Getenv("NO_COLOR") == ""
 		}
 		o.Home, o.Log, o.Tools, o.Changed = a.Home, os.Stderr, a.hostedTools, a.announceSessions
 		if err = repl.Run(ctx, o); errors.Is(err, repl.ErrOpenPort) {
@@ -139,87 +136,4 @@ func (a *app) announceSessions() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_, _ = api.Reload.Call(ctx, a.Client, api.None{})
-}
-
-func (a *app) bridgeCommand() *cobra.Command {
-	var socket string
-	cmd := a.command("bridge", "Let an assistant reach the Python session, as an MCP server on stdio", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		path, err := home.Abs(socket)
-		if err != nil {
-			return err
-		}
-		if a.interactive {
-			a.warn("waiting for an MCP client on stdin; `perch bridge --help` shows what to put in its settings")
-		}
-		repl.Bridge(ctx, path, os.Stdin, os.Stdout)
-		return nil
-	})
-	cmd.Flags().StringVar(&socket, "mcp-socket", sockets.Default(), "the session's `path`")
-	help := cmd.HelpFunc()
-	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		cmd.Long = bridgeHelp(socket)
-		help(cmd, args)
-	})
-	return cmd
-}
-
-func bridgeHelp(socket string) string {
-	socket, _ = home.Abs(socket)
-	program, err := os.Executable()
-	if err != nil || strings.Contains(program, "go-build") {
-		program = "perch"
-	}
-	// The path is spelled out, since an editor may start the bridge without XDG_RUNTIME_DIR.
-	command, _ := json.Marshal(program)
-	args, _ := json.Marshal([]string{"bridge", "--mcp-socket", socket})
-	return fmt.Sprintf(`Relays an assistant's stdio to the session of "perch repl" at
-  %[1]s
-It may start before the session, and outlives its restarts.
-
-Claude Code:
-  claude mcp add --transport stdio python -- %[2]s bridge --mcp-socket %[1]q
-
-Cursor (~/.cursor/mcp.json), Windsurf (~/.codeium/windsurf/mcp_config.json), or a project's .mcp.json:
-  {"mcpServers": {"python": {"command": %[2]s, "args": %[3]s}}}
-
-VS Code (.vscode/mcp.json):
-  {"servers": {"python": {"type": "stdio", "command": %[2]s, "args": %[3]s}}}`, socket, command, args)
-}
-
-func (a *app) sandboxCommand() *cobra.Command {
-	var o sandbox.Options
-	var takeTerminal bool
-	var cmd *cobra.Command
-	cmd = a.command("sandbox [flags] -- COMMAND...", "Run a command where it can write only to this folder", cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
-		if len(args) == 0 {
-			return usagef("name a command, as in `perch sandbox -- perch repl`")
-		}
-		if cmd.Flags().Changed("inside") {
-			return sandbox.Launch(args, takeTerminal)
-		}
-		o.Home, o.Command, o.Tools, o.Changed = a.Home, args, a.hostedTools, a.announceSessions
-		o.Terminal, o.Say = isTerminal(os.Stdin) && isTerminal(os.Stdout), func(text string) { a.warn("%s", text) }
-		status, err := sandbox.Run(ctx, o)
-		if err != nil || status == 0 || ctx.Err() != nil {
-			return err
-		}
-		return exitStatus(status)
-	})
-	cmd.Long = `Runs a command under bubblewrap, as in "perch sandbox -- perch repl".
-
-It can write to the working directory and to the folders of -w, and to a /tmp that ends with it.
-It can read the system, your Python and the folders of -m. The rest of your home is hidden, and so
-are perch's settings, secrets and sockets, and most of the environment.
-
-The network is shared unless you give --no-network: the command can reach the internet, and
-whatever listens on this machine's ports.`
-	flags := cmd.Flags()
-	flags.SetInterspersed(false)
-	flags.StringArrayVarP(&o.Writable, "writable", "w", nil, "let it write to this `folder` too")
-	flags.StringArrayVarP(&o.ReadOnly, "mount", "m", nil, "let it read this `folder`")
-	flags.BoolVar(&o.NoNetwork, "no-network", false, "give it no network")
-	flags.StringArrayVar(&o.AllowTools, "allow-tools", nil, "let a session inside call the tools of this `server`")
-	flags.BoolVar(&takeTerminal, "inside", false, "become the command, and say whether it has a terminal")
-	cmd.Flag("inside").Hidden = true
-	return cmd
 }

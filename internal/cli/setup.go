@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"perch/internal/config"
 	"perch/internal/local/setup"
-	"perch/internal/plain"
 )
 
 func addModelFlags(cmd *cobra.Command, options *setup.Options, yes *bool) {
@@ -70,59 +69,17 @@ func parseRate(text string) (int64, error) {
 	return int64(rate), nil
 }
 
-// installUI implements [setup.UI].
-type installUI struct {
-	*console
-	yes bool
-	// shownAt paces the lines that stand in for the bar where there is no terminal.
-	shownAt time.Time
-	shown   int64
-}
-
-func (u *installUI) Say(line string) { u.warn("%s", line) }
-
-func (u *installUI) Confirm(ctx context.Context, question string) (bool, error) {
-	switch {
-	case u.yes:
-		return true, nil
-	case !u.interactive:
-		return false, usagef("there is no terminal to ask %q; pass --yes to agree", question)
-	default:
-		return u.confirm(ctx, question, true)
+// install installs the chat model. The user's consent also covers the embedding
+// model, which is fetched only once there are many tools to search. An
+// assistant's install gets just what it asked for.
+func (a *app) install(ctx context.Context, options setup.Options, start, yes bool) error {
+	ui := &jointConsent{installUI: installUI{console: a.console, yes: yes}, agreed: yes}
+	if cfg, err := config.Load(a.Home); err == nil && cfg.Search.IsLocal() && !options.Delegated {
+		model, _ := setup.LoadEmbedding(a.Home)
+		ui.wanted = !model.Agreed
 	}
-}
-
-func (u *installUI) Show(progress setup.Progress) {
-	if u.redraws {
-		u.drawBar(func(width int) string { return progressBar(progress, width) })
-		return
+	if err := a.Install(ctx, options, start, ui); err != nil || !ui.wanted || !ui.agreed {
+		return err
 	}
-	if u.shownAt.IsZero() {
-		u.shownAt = time.Now()
-	}
-	if progress.Done > u.shown && (time.Since(u.shownAt) > 5*time.Second || progress.Done == progress.Total) {
-		u.shownAt, u.shown = time.Now(), progress.Done
-		u.warn("%s", progressText(progress))
-	}
-}
-
-func progressText(p setup.Progress) string {
-	text := fmt.Sprintf("%3d%%  %s of %s", 100*p.Done/max(p.Total, 1), humanize.Bytes(uint64(p.Done)), humanize.Bytes(uint64(p.Total)))
-	if p.Rate > 0 {
-		text += fmt.Sprintf("  %s/s", humanize.Bytes(uint64(p.Rate)))
-	}
-	if left := (p.Total - p.Done) / max(p.Rate, 1); p.Rate > 0 && p.Done < p.Total && left < 100*3600 {
-		text += fmt.Sprintf("  %v left", time.Duration(left+1)*time.Second)
-	}
-	return text
-}
-
-func progressBar(p setup.Progress, width int) string {
-	const textRoom = 52
-	cells := min(width-textRoom, 30)
-	if cells < 5 {
-		return plain.Excerpt(progressText(p), max(width, 2))
-	}
-	filled := int(int64(cells) * p.Done / max(p.Total, 1))
-	return strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " " + progressText(p)
+	return setup.AgreeToEmbedding(a.Home)
 }

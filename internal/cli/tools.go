@@ -56,11 +56,3 @@ func (a *app) callTool(ctx context.Context, args []string) error {
 	}
 	return err
 }
-
-// callDaemon calls a route, starting the daemon if need be.
-func callDaemon[In, Out any](ctx context.Context, a *app, route api.Route[In, Out], in In) (out Out, err error) {
-	if err := a.connect(ctx); err != nil {
-		return out, err
-	}
-	return route.Call(ctx, a.Client, in)
-}

@@ -21,7 +21,8 @@ func clientWith(t testing.TB, id, text string) clients.Client {
 
 func TestConnectChangesOnlyItsOwnEntry(t *testing.T) {
 	withHome := gateway
-	withHome.Program, withHome.Env = `C:\bin\perch.exe`, map[string]string{"PERCH_HOME": "/h"}
+	withHome.Program = `C:\bin\perch.exe`
+	withHome.Env = map[string]string{"PERCH_HOME": "/h"}
 	for name, c := range map[string]struct {
 		client       string
 		offer        clients.Offer
@@ -81,7 +82,8 @@ PERCH_HOME = "/h"
 
 			again, err := client.Connect([]clients.Offer{c.offer})
 			kit.Must(t, err)
-			if kit.Must(t, again.Save()); again.Written != "" || again.Backup != "" {
+			kit.Must(t, again.Save())
+			if again.Written != "" || again.Backup != "" {
 				t.Errorf("a second run changes %+v", again)
 			}
 		})

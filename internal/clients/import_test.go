@@ -73,7 +73,8 @@ func TestEveryWayToSaveOrPasteAServerReadsAlike(t *testing.T) {
 			h, source := home.Home(t.TempDir()), paste(t, text)
 			report, servers := imported(t, h, clients.Options{}, source)
 			equal(t, servers, server("files", func(s *config.Server) {
-				s.Command, s.Args = "npx", []string{"-y", "@scope/server-files", "8080"}
+				s.Command = "npx"
+				s.Args = []string{"-y", "@scope/server-files", "8080"}
 				s.Env = map[string]string{"API_KEY": "hush", "RATE": "1.10", "DEBUG": "true"}
 			}))
 			kit.Contains(t, report, `"status":"added"`, `"secrets":["MCP_FILES_API_KEY"]`)
@@ -114,10 +115,17 @@ func TestAProjectsFileKeepsItsFolderAndReportsTheRest(t *testing.T) {
 	h := home.Home(t.TempDir())
 	report, servers := imported(t, h, clients.Options{}, source)
 	equal(t, servers, server("db", func(s *config.Server) {
-		s.Command, s.Args, s.Cwd, s.Enabled, s.Exclude = "db", []string{project + "/x", "eu"}, project, false, []string{"drop"}
+		s.Command = "db"
+		s.Args = []string{project + "/x", "eu"}
+		s.Cwd = project
+		s.Enabled = false
+		s.Exclude = []string{"drop"}
 		s.Env = map[string]string{"DB_PASSWORD": "hush", "MODE": "own"}
 	}), server("web", func(s *config.Server) {
-		s.URL, s.ClientID, s.ClientSecret, s.Scope = "https://example.com/mcp", "me", "hush", "read write"
+		s.URL = "https://example.com/mcp"
+		s.ClientID = "me"
+		s.ClientSecret = "hush"
+		s.Scope = "read write"
 		s.Headers = map[string]string{"Authorization": "Bearer ${env:MCP_API_KEY}"}
 	}))
 	kit.Contains(t, report, "'dev' is not carried over", "'timeout' is not carried over", `"missing":["MCP_API_KEY"]`, "${input:api-key}",
@@ -145,7 +153,8 @@ func TestDiscoveredFilesImportOnceAndKeepWhatIsThere(t *testing.T) {
 	write("windsurf", "{\n\"mcpServers\": hush}")
 	write("codex", "model = 'x'\n[mcp_servers.docs]\nurl = 'https://example.com/mcp'\nbearer_token_env_var = 'DOCS'\ntool_timeout_sec = 1.5\n")
 	found := clients.Discover()
-	if kit.Contains(t, kit.JSON(found), `"client":"Windsurf"`, "line 2: a word lacks its quotes"); len(found) != 4 {
+	kit.Contains(t, kit.JSON(found), `"client":"Windsurf"`, "line 2: a word lacks its quotes")
+	if len(found) != 4 {
 		t.Errorf("found %s", kit.JSON(found))
 	}
 	kit.Lacks(t, kit.JSON(found), "hush")
@@ -158,18 +167,22 @@ func TestDiscoveredFilesImportOnceAndKeepWhatIsThere(t *testing.T) {
 		t.Error("a dry run changed config.yaml")
 	}
 	report, servers := imported(t, h, clients.Options{}, found...)
-	if kit.Contains(t, report, "perch has another server of this name", "it was named 'git'"); report != planned {
+	kit.Contains(t, report, "perch has another server of this name", "it was named 'git'")
+	if report != planned {
 		t.Errorf("planned %s, and did %s", planned, report)
 	}
 	equal(t, servers, server("mine", func(s *config.Server) { s.Command = "ours" }),
 		server("git", func(s *config.Server) { s.Command = "git-mcp" }),
 		server("git-2", func(s *config.Server) { s.Command, s.Cwd = "./git", "/src/app" }),
 		server("docs", func(s *config.Server) {
-			s.URL, s.Headers, s.Timeout = "https://example.com/mcp", map[string]string{"Authorization": "Bearer ${env:DOCS}"}, 1500*time.Millisecond
+			s.URL = "https://example.com/mcp"
+			s.Headers = map[string]string{"Authorization": "Bearer ${env:DOCS}"}
+			s.Timeout = 1500 * time.Millisecond
 		}))
 
 	report, servers = imported(t, h, clients.Options{Replace: true}, found...)
-	if kit.Lacks(t, report, `"added"`); len(servers) != 4 || servers[0].Env["TOKEN"] != "hush" {
+	kit.Lacks(t, report, `"added"`)
+	if len(servers) != 4 || servers[0].Env["TOKEN"] != "hush" {
 		t.Errorf("after replacing: %+v", servers)
 	}
 	report, _ = imported(t, h, clients.Options{}, found...)

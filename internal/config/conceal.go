@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -156,81 +155,6 @@ func (s Secrets) Credentials(server Server) (values []string) {
 		}
 	}
 	return values
-}
-
-// moveSecrets conceals the servers' values, and returns the variables of each.
-func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
-	values, changed := e.Config().Secrets.values, map[string]string{}
-	uses := map[string]int{}
-	for _, parts := range reference().FindAllStringSubmatch(e.text, -1) {
-		uses[parts[1]]++
-	}
-	moved := make([][]string, len(placed))
-	for i := range placed {
-		server := &placed[i].Server
-		// A variable that the replaced entry alone refers to may take a new value.
-		var replaceable []string
-		if position := placed[i].position; position < len(e.cfg.MCP.Servers) {
-			replaceable = slices.DeleteFunc(e.cfg.MCP.Servers[position].Variables(), func(name string) bool {
-				return uses[name] > 1 || slices.Contains(server.Variables(), name)
-			})
-		}
-		concealer{func(label, value string) string {
-			base := VariableName("mcp", server.Name, label)
-			name := base
-			for n := 2; ; n++ {
-				if held, taken := values[name]; !taken || held == value || slices.Contains(replaceable, name) && !slices.Contains(moved[i], name) {
-					break
-				}
-				name = fmt.Sprint(base, "_", n)
-			}
-			if values[name], changed[name] = value, value; !slices.Contains(moved[i], name) {
-				moved[i] = append(moved[i], name)
-			}
-			return "${env:" + name + "}"
-		}}.server(server)
-	}
-	return moved, e.setSecrets(changed)
-}
-
-// VariableName joins words into the name of a variable. A word that the one before it ends in is not repeated.
-func VariableName(phrases ...string) string {
-	words := strings.FieldsFunc(strings.ToUpper(strings.Join(phrases, " ")), func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
-	name := strings.Join(slices.Compact(words), "_")
-	if !isVariableName(name) {
-		name = "_" + name
-	}
-	return name
-}
-
-// MapTexts returns the entry with change applied to every value that may hold references.
-func (s Server) MapTexts(change func(string) string) Server {
-	s = s.clone()
-	for _, text := range []*string{&s.Command, &s.Cwd, &s.URL, &s.Scope, &s.ClientID, &s.ClientSecret, &s.ClientMetadataURL, &s.RedirectURI, &s.Issuer, &s.Resource} {
-		*text = change(*text)
-	}
-	for i, arg := range s.Args {
-		s.Args[i] = change(arg)
-	}
-	for _, values := range []map[string]string{s.Env, s.Headers} {
-		for _, name := range slices.Sorted(maps.Keys(values)) {
-			values[name] = change(values[name])
-		}
-	}
-	return s
-}
-
-// Variables lists the variables that the entry refers to without a default.
-func (s Server) Variables() (names []string) {
-	s.MapTexts(func(text string) string {
-		for _, parts := range reference().FindAllStringSubmatch(text, -1) {
-			if parts[2] == "" && !slices.Contains(names, parts[1]) {
-				names = append(names, parts[1])
-			}
-		}
-		return text
-	})
-	return names
 }
 
 // Concealed returns the entry for showing, with "[secret]" for each value that should have been a reference.

@@ -19,7 +19,9 @@ func TestSecretsMoveToDotenvAndResolveAsBefore(t *testing.T) {
 		"LEVEL": "debug", "PORT": "8080", "ROOT": `C:\Users\me`, "BASE": "https://example.com/v1", "USE_AUTH": "true", "MINE": "${env:KEPT}",
 	}
 	remote := config.NewServer("web")
-	remote.URL, remote.ClientID, remote.ClientSecret = "https://example.com/s/hush0123456789abcdefgh/mcp?api_key=hush&profile=work", "public-id", "hush"
+	remote.URL = "https://example.com/s/hush0123456789abcdefgh/mcp?api_key=hush&profile=work"
+	remote.ClientID = "public-id"
+	remote.ClientSecret = "hush"
 	remote.Headers = map[string]string{"Authorization": "Bearer hush", "X-Odd": "hush42", "Accept": "application/json"}
 
 	h := homeWith(t, "")
@@ -50,7 +52,8 @@ func TestSecretsMoveToDotenvAndResolveAsBefore(t *testing.T) {
 		_, err := e.ReplaceServer("web", remote)
 		return err
 	}))
-	if kit.Contains(t, kit.Read(h.Secrets()), "MCP_WEB_AUTHORIZATION=rotated\n", "=another's\n"); kit.Read(h.Config()) != text {
+	kit.Contains(t, kit.Read(h.Secrets()), "MCP_WEB_AUTHORIZATION=rotated\n", "=another's\n")
+	if kit.Read(h.Config()) != text {
 		t.Error("a new value changed config.yaml")
 	}
 }

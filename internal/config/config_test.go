@@ -167,7 +167,8 @@ func TestTheExamplesInTheDocsLoad(t *testing.T) {
 				continue
 			}
 			cfg, err := load(t, example[2])
-			if found++; err != nil {
+			found++
+			if err != nil {
 				t.Errorf("%s: %v", page, err)
 			} else if len(cfg.Warnings) > 0 {
 				t.Errorf("%s: %q", page, cfg.Warnings)
@@ -183,7 +184,8 @@ func TestRouteChatKeepsCommentsAndSparesABrokenFile(t *testing.T) {
 	h := home.Home(t.TempDir())
 	want := config.Route{Name: "ollama", Backend: config.Backend{HTTP: "http://127.0.0.1:1/v1", Context: 4096}, Model: "a: b"}
 	for _, text := range []string{"", "# my note\n", "# my note\nllm:\n  routing:\n    chat: local\n" + clean} {
-		if _ = os.Remove(h.Config()); text != "" {
+		_ = os.Remove(h.Config())
+		if text != "" {
 			kit.Write(t, h.Config(), text)
 		}
 		kit.Must(t, config.RouteChat(h, want))

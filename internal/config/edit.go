@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -55,24 +54,6 @@ func Edit(h home.Home, change func(*Editor) error) error {
 	return replaceText(h.Config(), before.text, e.text)
 }
 
-// SetSecret sets a variable in .env, whatever the state of config.yaml.
-func SetSecret(h home.Home, name, value string) error {
-	release, err := lockSettings(h)
-	if err != nil {
-		return err
-	}
-	defer release()
-	before, err := readOptional(h.Secrets(), "")
-	if err != nil {
-		return err
-	}
-	after, err := setVariables(h.Secrets(), before, map[string]string{name: value})
-	if err != nil {
-		return err
-	}
-	return replaceText(h.Secrets(), before, after)
-}
-
 func lockSettings(h home.Home) (release func(), err error) {
 	if err := h.Create(); err != nil {
 		return nil, err
@@ -106,28 +87,6 @@ func (e *Editor) Config() *Config {
 	cfg.Secrets.path = e.home.Secrets()
 	cfg.Secrets.values, _ = parseDotenv(e.home.Secrets(), e.dotenv)
 	return &cfg
-}
-
-// Unused returns those of the variables that .env holds, and that config.yaml does not mention.
-func (e *Editor) Unused(variables []string) []string {
-	held, words := e.Config().Secrets.values, strings.FieldsFunc(e.text, func(r rune) bool { return !isVariableName("_" + string(r)) })
-	return slices.DeleteFunc(append([]string{}, variables...), func(name string) bool {
-		_, holds := held[name]
-		return !holds || slices.Contains(words, name)
-	})
-}
-
-// SetSecret sets a variable in .env.
-func (e *Editor) SetSecret(name, value string) error {
-	return e.setSecrets(map[string]string{name: value})
-}
-
-func (e *Editor) setSecrets(values map[string]string) error {
-	text, err := setVariables(e.home.Secrets(), e.dotenv, values)
-	if err == nil {
-		e.dotenv = text
-	}
-	return err
 }
 
 // apply has change edit the document's root, and keeps the result if it loads

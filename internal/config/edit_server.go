@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -227,10 +226,4 @@ func (e *Editor) EnableTool(name, tool string, on bool) error {
 		}
 		return nil
 	})
-}
-
-func (s Server) clone() Server {
-	s.Args, s.Include, s.Exclude = slices.Clone(s.Args), slices.Clone(s.Include), slices.Clone(s.Exclude)
-	s.Env, s.Headers, s.Tools = maps.Clone(s.Env), maps.Clone(s.Headers), maps.Clone(s.Tools)
-	return s
 }

@@ -129,12 +129,15 @@ func TestRandomEditsOfEveryShapeOfFile(t *testing.T) {
 		kit.Must(t, config.Edit(h, func(e *config.Editor) error {
 			for step := range 25 {
 				server := stdio(fmt.Sprint("s", step), "run", text(), text())
-				server.Include, server.Timeout = []string{text()}, time.Duration(1+random.IntN(7200))*time.Second
+				server.Include = []string{text()}
+				server.Timeout = time.Duration(1+random.IntN(7200)) * time.Second
 				switch i, action := random.IntN(max(1, len(want))), random.IntN(5); {
 				case len(want) == 0 || action == 0:
-					want, err = append(want, server), add(server)(e)
+					want = append(want, server)
+					err = add(server)(e)
 				case action == 1 && step > 0 && i > 0:
-					err, want = e.RemoveServer(want[i].Name), append(want[:i:i], want[i+1:]...)
+					err = e.RemoveServer(want[i].Name)
+					want = append(want[:i:i], want[i+1:]...)
 				case action == 2:
 					_, err = e.ReplaceServer(want[i].Name, server)
 					want[i] = server

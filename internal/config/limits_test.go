@@ -37,7 +37,8 @@ func TestAliasesCountAsTheyExpand(t *testing.T) {
 		return "a: &a " + strings.Repeat("x", limit/100) + "\nmcp: {servers: [{name: s, command: x, args: [" + strings.Repeat("*a,", n) + "]}]}"
 	}
 	cfg, err := load(t, withAliases(98))
-	if kit.Must(t, err); len(cfg.MCP.Servers[0].Args) != 98 {
+	kit.Must(t, err)
+	if len(cfg.MCP.Servers[0].Args) != 98 {
 		t.Errorf("got %d arguments", len(cfg.MCP.Servers[0].Args))
 	}
 	_, err = load(t, withAliases(100))
@@ -49,7 +50,8 @@ func TestWarningsAreFewAndPointTheWay(t *testing.T) {
 	kit.Write(t, h.Secrets(), "api_key=1\n"+strings.Repeat("not a variable\n", 999))
 	cfg, err := config.Load(h)
 	kit.Must(t, err)
-	if kit.Contains(t, strings.Join(cfg.Warnings, "\n"), "perch servers import", "950 more warnings"); len(cfg.Warnings) != 51 {
+	kit.Contains(t, strings.Join(cfg.Warnings, "\n"), "perch servers import", "950 more warnings")
+	if len(cfg.Warnings) != 51 {
 		t.Errorf("got %d warnings", len(cfg.Warnings))
 	}
 	_, _, err = cfg.Secrets.Expand("${API_KEY}")
@@ -58,7 +60,8 @@ func TestWarningsAreFewAndPointTheWay(t *testing.T) {
 
 func TestPastedSpacesLeaveAHeaderAndAURL(t *testing.T) {
 	cfg, err := load(t, "mcp: {servers: [{name: s, url: 'https://example.com/mcp\u00a0', headers: {Authorization: ' Bearer\u00a0${KEY}'}}]}")
-	if kit.Must(t, err); cfg.MCP.Servers[0].URL+cfg.MCP.Servers[0].Headers["Authorization"] != "https://example.com/mcpBearer ${KEY}" {
+	kit.Must(t, err)
+	if cfg.MCP.Servers[0].URL+cfg.MCP.Servers[0].Headers["Authorization"] != "https://example.com/mcpBearer ${KEY}" {
 		t.Errorf("got %+v", cfg.MCP.Servers[0])
 	}
 }

@@ -185,3 +185,39 @@ func (m *MCP) disableNamesakes() {
 		taken[server.Name] = true
 	}
 }
+
+// MapTexts returns the entry with change applied to every value that may hold references.
+func (s Server) MapTexts(change func(string) string) Server {
+	s = s.clone()
+	for _, text := range []*string{&s.Command, &s.Cwd, &s.URL, &s.Scope, &s.ClientID, &s.ClientSecret, &s.ClientMetadataURL, &s.RedirectURI, &s.Issuer, &s.Resource} {
+		*text = change(*text)
+	}
+	for i, arg := range s.Args {
+		s.Args[i] = change(arg)
+	}
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			values[name] = change(values[name])
+		}
+	}
+	return s
+}
+
+// Variables lists the variables that the entry refers to without a default.
+func (s Server) Variables() (names []string) {
+	s.MapTexts(func(text string) string {
+		for _, parts := range reference().FindAllStringSubmatch(text, -1) {
+			if parts[2] == "" && !slices.Contains(names, parts[1]) {
+				names = append(names, parts[1])
+			}
+		}
+		return text
+	})
+	return names
+}
+
+func (s Server) clone() Server {
+	s.Args, s.Include, s.Exclude = slices.Clone(s.Args), slices.Clone(s.Include), slices.Clone(s.Exclude)
+	s.Env, s.Headers, s.Tools = maps.Clone(s.Env), maps.Clone(s.Headers), maps.Clone(s.Tools)
+	return s
+}

@@ -10,8 +10,6 @@ import (
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/setup"
-	"perch/internal/logfile"
-	"perch/internal/plain"
 )
 
 // Status is all that is known of the local model and the daemon.
@@ -101,25 +99,4 @@ func (s *Status) describe(record *setup.Record) {
 	if missing := record.Missing(); missing != "" {
 		s.Advice = append(s.Advice, fmt.Sprintf("%s is gone; run `perch setup` to get it again.", missing))
 	}
-}
-
-// Log is the end of a log.
-type Log struct {
-	Path  string   `json:"path"`
-	Lines []string `json:"lines"`
-}
-
-// The bounds on the lines of a [Log].
-const (
-	DefaultLogLines = 100
-	MaxLogLines     = 5000
-)
-
-// ReadLog returns the last lines of the log at path.
-func ReadLog(path string, lines int) (Log, error) {
-	tail, err := logfile.Tail(path, lines)
-	for i, line := range tail {
-		tail[i] = plain.Text(line)
-	}
-	return Log{Path: path, Lines: tail}, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"perch/internal/config"
@@ -75,4 +76,9 @@ func (d *Dashboard) edit(change func(*config.Editor) error) error {
 	}
 	_, err := d.options.Settings()
 	return err
+}
+
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
 }

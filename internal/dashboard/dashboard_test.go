@@ -36,7 +36,8 @@ func TestEveryRouteNeedsASessionAndItsOwnOrigin(t *testing.T) {
 	for pattern := range d.routes() {
 		method, path, _ := strings.Cut(strings.ReplaceAll(pattern, "{$}", ""), " ")
 		ask := func(header ...string) *httptest.ResponseRecorder {
-			w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://localhost:1"+path, nil)
+			w := httptest.NewRecorder()
+			r := httptest.NewRequest(method, "http://localhost:1"+path, nil)
 			r.Header.Set(header[0], header[1])
 			d.ServeHTTP(w, r)
 			return w
@@ -70,7 +71,8 @@ func TestWhichHostsAreAnswered(t *testing.T) {
 }
 
 func TestFoldingATurn(t *testing.T) {
-	a, b := &history.Call{Call: brain.Call{ID: "a"}}, &history.Call{Call: brain.Call{ID: "b"}}
+	a := &history.Call{Call: brain.Call{ID: "a"}}
+	b := &history.Call{Call: brain.Call{ID: "b"}}
 	turns := foldTurns("chat", []agent.Event{
 		{Type: agent.Prompted, Text: "ask", MessageID: 1}, {Type: agent.Said, Text: "ke"}, {Type: agent.Said, Text: "pt"}, {Type: agent.Measured},
 		{Type: agent.Called, Call: a}, {Type: agent.Called, Call: b}, {Type: agent.Asked, Call: b, Question: "b"},
@@ -110,7 +112,8 @@ func TestATriedToolGetsWhatWasTyped(t *testing.T) {
 	fields := fieldsOf(json.RawMessage(`{"required":["n"],"properties":{"n":{"type":"integer"},"on":{"type":"boolean"},"s":{"type":"string"},
 		"list":{"type":"array","items":{"type":"string"}},"ref":{"$ref":"#/x"},"any":true}}`))
 	arguments, err := argumentsFrom(fields, form.Values{"n": {"9007199254740993"}, "on": {""}, "s": {"1"}, "list": {`["a"]`}, "ref": {`{"k": 1}`}}, "")
-	if kit.Must(t, err); string(arguments) != `{"list":["a"],"n":9007199254740993,"ref":{"k":1},"s":"1"}` {
+	kit.Must(t, err)
+	if string(arguments) != `{"list":["a"],"n":9007199254740993,"ref":{"k":1},"s":"1"}` {
 		t.Errorf("got %s", arguments)
 	}
 	_, err = argumentsFrom(fields, form.Values{"n": {"1"}, "list": {"a, b"}}, "")
@@ -123,7 +126,9 @@ func TestATriedToolGetsWhatWasTyped(t *testing.T) {
 
 func TestAnEditKeepsSecretsThatTheFormNeverShowed(t *testing.T) {
 	was := config.NewServer("s")
-	was.Command, was.Args, was.Env = "run", []string{"--token", "one", "--api-key", "two"}, map[string]string{"API_KEY": "three"}
+	was.Command = "run"
+	was.Args = []string{"--token", "one", "--api-key", "two"}
+	was.Env = map[string]string{"API_KEY": "three"}
 	was.Protocol, was.Exclude = "2025-06-18", []string{"x"}
 	shown := commandLine(was.Concealed())
 	kit.Lacks(t, shown, "one", "two")
@@ -131,11 +136,13 @@ func TestAnEditKeepsSecretsThatTheFormNeverShowed(t *testing.T) {
 		return readServer(&http.Request{Form: url.Values{"label": {"s"}, "command": {command}, "env": {env}}}, was)
 	}
 	got, err := edit(shown, "API_KEY=[secret]")
-	if kit.Must(t, err); !cmp.Equal(got, was) {
+	kit.Must(t, err)
+	if !cmp.Equal(got, was) {
 		t.Error(cmp.Diff(was, got))
 	}
 	got, err = edit(`run "a b" --api-key [secret]`, "")
-	if kit.Must(t, err); !slices.Equal(got.Args, []string{"a b", "--api-key", "two"}) {
+	kit.Must(t, err)
+	if !slices.Equal(got.Args, []string{"a b", "--api-key", "two"}) {
 		t.Errorf("got %q", got.Args)
 	}
 	_, err = edit("run", "OTHER=[secret]")

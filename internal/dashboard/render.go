@@ -17,7 +17,7 @@ import (
 var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(helpers()).ParseFS(files, "templates/*.html"))
+	return template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html"))
 })
 
 // render returns the HTML of a template.

@@ -5,15 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"perch/internal/config"
 	"perch/internal/host"
-	"perch/internal/logfile"
 )
-
-// logLines is how much of a log a page shows.
-const logLines = 200
 
 // serverView is a server, without its secrets.
 type serverView struct {
@@ -68,16 +63,6 @@ func (d *Dashboard) server(v *visit) (screen, error) {
 	}
 	view := serverPage{serverView: describeServer(v, server), toolList: d.listTools(v, server), Log: readLog(host.LogPath(d.options.Home, server.Name()))}
 	return screen{Title: server.Name(), Section: "settings", template: "server", data: view}, nil
-}
-
-type logView struct {
-	Path, Text string
-	Problem    error
-}
-
-func readLog(path string) logView {
-	lines, err := logfile.Tail(path, logLines)
-	return logView{Path: path, Text: strings.Join(lines, "\n"), Problem: err}
 }
 
 func serverPath(name string) string { return "/settings/mcp/server?name=" + url.QueryEscape(name) }

@@ -57,7 +57,8 @@ func TestALockLivesAsLongAsItsHolder(t *testing.T) {
 	if _, err := proc.Lock(t.Context(), path, 20*time.Millisecond); !errors.Is(err, proc.ErrLocked) || !proc.Alive(path) {
 		t.Errorf("a second lock got %v", err)
 	}
-	if release(); proc.Alive(path) {
+	release()
+	if proc.Alive(path) {
 		t.Error("a released lock is alive")
 	}
 }

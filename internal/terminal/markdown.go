@@ -14,7 +14,7 @@ import (
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
-	"perch/internal/dashboard/markup"
+	"perch/internal/highlight"
 )
 
 var markdown = sync.OnceValue(func() parser.Parser {
@@ -69,13 +69,15 @@ func (d document) block(node ast.Node, width int) [][]span {
 	return code("", string(node.Lines().Value(d.source)))
 }
 
-// colours are those of the classes of [markup.Tokens].
-var colours = map[string]style{"c": faint, "k": magenta, "s": green, "n": yellow, "f": blue, "p": cyan, "ins": green, "del": red}
+var colours = map[highlight.Class]style{
+	highlight.Comment: faint, highlight.Keyword: magenta, highlight.Quoted: green, highlight.Literal: yellow,
+	highlight.Function: blue, highlight.Property: cyan, highlight.Added: green, highlight.Removed: red,
+}
 
 // code leaves long lines for the terminal to fold, so that they are copied whole.
 func code(language, source string) (lines [][]span) {
 	var line []span
-	for token, class := range markup.Tokens(language, source) {
+	for token, class := range highlight.Tokens(language, source) {
 		for part := range strings.Lines(token) {
 			if line = append(line, span{strings.TrimSuffix(part, "\n"), colours[class]}); strings.HasSuffix(part, "\n") {
 				lines, line = append(lines, line), nil

@@ -40,7 +40,8 @@ func (g *glass) Write(p []byte) (int, error) {
 	for text := string(p); text != ""; {
 		if match := sequence.FindStringSubmatch(text); match != nil {
 			steps, _ := strconv.Atoi(match[1])
-			switch text = text[len(match[0]):]; match[2] {
+			text = text[len(match[0]):]
+			switch match[2] {
 			case "A":
 				g.y = max(g.top, g.y-steps)
 			case "C":
@@ -51,8 +52,10 @@ func (g *glass) Write(p []byte) (int, error) {
 			continue
 		}
 		cluster, rest, width, _ := uniseg.FirstGraphemeClusterInString(text, -1)
-		if text = rest; cluster == "\r\n" || cluster != "\r" && g.x+width > g.columns {
-			if g.y, g.x = g.y+1, 0; g.y == len(g.cells) {
+		text = rest
+		if cluster == "\r\n" || cluster != "\r" && g.x+width > g.columns {
+			g.y, g.x = g.y+1, 0
+			if g.y == len(g.cells) {
 				g.cells = append(g.cells, nil)
 			}
 			g.top = max(g.top, g.y-g.rows+1)
@@ -125,7 +128,8 @@ to fit in                       │
 
 // stream shows source in pieces of random sizes, with time standing still.
 func stream(t *testing.T, seed uint64, source string) *glass {
-	g, random := &glass{t: t, columns: 36, rows: 8}, rand.New(rand.NewPCG(seed, 0))
+	g := &glass{t: t, columns: 36, rows: 8}
+	random := rand.New(rand.NewPCG(seed, 0))
 	synctest.Test(t, func(*testing.T) {
 		live := terminal.NewLive(g.screen(), nil)
 		for rest := []rune(source); len(rest) > 0; {
@@ -168,7 +172,8 @@ func TestAWaitShowsOnlyWhileItLasts(t *testing.T) {
 		kit.Contains(t, g.String(), " 50%\n")
 		live.Remark("its result")
 		live.Pause()
-		if time.Sleep(time.Second); g.String() != "first\n\nsecond\n\nso\na call\nits result\n" {
+		time.Sleep(time.Second)
+		if g.String() != "first\n\nsecond\n\nso\na call\nits result\n" {
 			t.Errorf("got %q", g)
 		}
 	})

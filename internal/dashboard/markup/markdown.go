@@ -7,7 +7,6 @@ import (
 	"html/template"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/yuin/goldmark"
@@ -138,11 +137,4 @@ func (ownNodes) RegisterFuncs(register renderer.NodeRendererFuncRegisterer) {
 		}
 		return ast.WalkContinue, nil
 	})
-}
-
-// CodeBlock is [Code] under a bar with the language's name, and a button that copies it.
-func CodeBlock(language, source string) template.HTML {
-	return template.HTML(`<div class="code"><div class="code-bar"><span>`+template.HTMLEscapeString(language)+
-		`</span><button type="button" class="quiet small" data-copy=".code">Copy</button></div>`) +
-		Code(language, strings.TrimSuffix(source, "\n")) + "</div>"
 }

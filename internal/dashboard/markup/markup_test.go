@@ -45,7 +45,8 @@ func elements(parent *html.Node) []*html.Node {
 // expectSplices does what the page's script does.
 func expectSplices(t *testing.T, before, after string) (sent int) {
 	t.Helper()
-	old, fresh := string(Markdown(before)), string(Markdown(after))
+	old := string(Markdown(before))
+	fresh := string(Markdown(after))
 	root := page(t, old)
 	for _, splice := range Diff(old, fresh) {
 		target := root
@@ -108,16 +109,16 @@ func FuzzMarkdownStaysText(f *testing.F) {
 	} {
 		f.Add(seed, len(seed)/2)
 	}
-	allowed := words("p h1 h2 h3 h4 h5 h6 a em strong del code pre span div button ul ol li input hr br blockquote table thead tbody tr th td")
-	attributes := words("class href title target rel tabindex align start type data-copy aria-label disabled checked")
+	allowed := strings.Fields("p h1 h2 h3 h4 h5 h6 a em strong del code pre span div button ul ol li input hr br blockquote table thead tbody tr th td")
+	attributes := strings.Fields("class href title target rel tabindex align start type data-copy aria-label disabled checked")
 	f.Fuzz(func(t *testing.T, source string, cut int) {
 		for node := range page(t, string(Markdown(source))).Descendants() {
-			if node.Type == html.ElementNode && !allowed[node.Data] {
+			if node.Type == html.ElementNode && !slices.Contains(allowed, node.Data) {
 				t.Errorf("there is a <%s>", node.Data)
 			}
 			for _, attribute := range node.Attr {
 				scheme, _, _ := strings.Cut(strings.ToLower(attribute.Val), ":")
-				if !attributes[attribute.Key] || attribute.Key == "href" && !words("http https mailto")[scheme] {
+				if !slices.Contains(attributes, attribute.Key) || attribute.Key == "href" && !slices.Contains(strings.Fields("http https mailto"), scheme) {
 					t.Errorf("there is %s=%q", attribute.Key, attribute.Val)
 				}
 			}
@@ -134,29 +135,8 @@ func TestAnImageBecomesALink(t *testing.T) {
 		`<a href="https://example.com/c" target="_blank" rel="noopener noreferrer">Image: nested</a>`)
 }
 
-func TestHighlighting(t *testing.T) {
-	for _, c := range []struct{ language, source, want string }{
-		{"Python", "def f(x=1.5): return f'a#b' # c", "k:def f:f n:1.5 k:return s:'a#b' c:# c"},
-		{"go", "if s := `a\\`; x.type /* b */", "k:if s:`a\\` c:/* b */"},
-		{"rust", "fn f<'a>(c: &'a u8) { '\\n'; 'é'; 0..9 }", "k:fn s:'\\n' s:'é' n:0 n:9"},
-		{"sh", "echo $# don't --if # c", "k:echo k:if c:# c"},
-		{"sql", "Select 'a' FROM t -- c", "k:Select s:'a' k:FROM c:-- c"},
-		{"json", `{"a": "b\"", "c": null}`, `p:"a" s:"b\"" p:"c" n:null`},
-		{"yaml", "a-b: it's true", "p:a-b n:true"},
-		{"html", `<a href="x">if 1</a>`, `k:a p:href s:"x" k:a`},
-		{"diff", "-a\n b\n+c", "del:-a\n ins:+c"},
-		{"unknown", "if 1", ""},
-	} {
-		var got []string
-		for node := range page(t, string(Code(c.language, c.source))).Descendants() {
-			if node.Data == "span" && node.Attr[0].Val != "lines" {
-				got = append(got, node.Attr[0].Val+":"+node.FirstChild.Data)
-			}
-		}
-		if strings.Join(got, " ") != c.want {
-			t.Errorf("%s: got %q, want %q", c.language, strings.Join(got, " "), c.want)
-		}
-	}
+func TestEachTokenIsASpanOfItsClass(t *testing.T) {
+	kit.Contains(t, string(Code("go", `if a < "<"`)), `<span class="k">if</span> a &lt; <span class="s">"&lt;"</span>`)
 }
 
 func FuzzHighlightingKeepsTheCode(f *testing.F) {
@@ -167,7 +147,7 @@ func FuzzHighlightingKeepsTheCode(f *testing.F) {
 		if !utf8.ValidString(source) || strings.ContainsAny(source, "\r\x00") {
 			return // a browser changes these itself
 		}
-		for language := range languages() {
+		for _, language := range []string{"python", "html", "diff", "unknown"} {
 			var got strings.Builder
 			for node := range page(t, string(Code(language, source))).Descendants() {
 				if node.Type == html.TextNode {

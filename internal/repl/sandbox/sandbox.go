@@ -18,7 +18,7 @@ import (
 	"perch/internal/home"
 	"perch/internal/proc"
 	"perch/internal/repl/session"
-	"perch/internal/repl/terminal"
+	"perch/internal/repl/tty"
 	"perch/internal/transport"
 )
 
@@ -119,7 +119,7 @@ func finish(door *http.Server) {
 // runInTerminal keeps the person's own terminal from the command, which could otherwise type into their shell.
 func runInTerminal(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
 	leaveTerminalFree(cmd)
-	child, err := terminal.Start(cmd)
+	child, err := tty.Start(cmd)
 	if err != nil {
 		return 0, err
 	}

@@ -5,18 +5,16 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"syscall"
 	"time"
 
 	"perch/internal/repl/output"
 	"perch/internal/repl/python"
-	"perch/internal/repl/terminal"
+	"perch/internal/repl/tty"
 	"perch/internal/watch"
 )
 
@@ -50,7 +48,7 @@ type Python struct {
 // Session is a running IPython. It is safe for concurrent use.
 type Session struct {
 	options  Options
-	child    *terminal.Child
+	child    *tty.Child
 	marker   string
 	screen   screen
 	events   chan message // each waits for its marker in the output
@@ -89,7 +87,7 @@ func Start(options Options) (*Session, error) {
 		return nil, err
 	}
 	defer handedOver()
-	if s.child, err = terminal.Start(cmd); err != nil {
+	if s.child, err = tty.Start(cmd); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", options.Python, err), toPython.Close(), fromPython.Close())
 	}
 	detach := func() {}
@@ -102,23 +100,6 @@ func Start(options Options) (*Session, error) {
 	reading.Go(s.pump)
 	go s.finish(&reading, detach)
 	return s, nil
-}
-
-func (s *Session) write(toPython *os.File) {
-	defer toPython.Close()
-	lines := json.NewEncoder(toPython)
-	_ = lines.Encode(map[string]any{
-		"modules": python.Modules(), "marker": s.marker, "pagers": s.options.Pagers,
-		"headless": s.options.Headless, "packages": s.options.Packages, "load": s.options.Load,
-	})
-	for {
-		select {
-		case m := <-s.outbox:
-			_ = lines.Encode(m) // fails only when Python has ended
-		case <-s.lifetime.Done():
-			return
-		}
-	}
 }
 
 // finish waits for Python's end, and tells everyone how that came.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"perch/internal/repl/terminal"
+	"perch/internal/repl/tty"
 )
 
 const (
@@ -158,7 +158,7 @@ func (s *Session) takeKeys(keys []byte) {
 	s.mu.Lock()
 	c := s.running
 	switch sent := c != nil && !c.typed; {
-	case sent && bytes.IndexByte(keys, terminal.CtrlC) >= 0:
+	case sent && bytes.IndexByte(keys, tty.CtrlC) >= 0:
 		s.mu.Unlock()
 		s.Interrupt(c)
 	case !s.holding || sent && !s.child.Echoes(): // a program in the cell asks the person for a password

@@ -1,6 +1,6 @@
-// Package terminal runs a command whose output perch reads. Windows has no
+// Package tty runs a command whose output perch reads. Windows has no
 // terminal of the kind that perch uses elsewhere, so that is a pipe here.
-package terminal
+package tty
 
 import (
 	"io"

@@ -19,8 +19,8 @@ import (
 	"perch/internal/plain"
 )
 
-// helpers are the functions of the templates.
-func helpers() template.FuncMap {
+// templateFuncs are what the templates may call.
+func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"code": markup.Code, "codeBlock": markup.CodeBlock,
 		"plain": plain.Text, "excerpt": plain.Excerpt, "join": strings.Join, "has": slices.Contains[[]string],

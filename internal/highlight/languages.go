@@ -1,4 +1,4 @@
-package markup
+package highlight
 
 import (
 	"strings"
@@ -11,7 +11,7 @@ type syntax struct {
 	comments []string // that run to the end of the line
 	spans    []span   // the longer of two openers first
 	// byLine, in place of all else, gives a line the class of its first character.
-	byLine map[byte]string
+	byLine map[byte]Class
 
 	anyCase bool // keywords are written in any letter case
 	keys    bool // what stands before a colon is a key
@@ -21,7 +21,8 @@ type syntax struct {
 
 // span is a string or a comment between two marks.
 type span struct {
-	open, close, class           string
+	open, close                  string
+	class                        Class
 	multiline, raw, oneCharacter bool
 }
 
@@ -41,12 +42,12 @@ var constants = sync.OnceValue(func() map[string]bool {
 
 var languages = sync.OnceValue(func() map[string]*syntax {
 	var (
-		double    = span{open: `"`, close: `"`, class: quoted}
-		single    = span{open: "'", close: "'", class: quoted}
-		character = span{open: "'", close: "'", class: quoted, oneCharacter: true}
-		triple    = span{open: `"""`, close: `"""`, class: quoted, multiline: true}
-		ticks     = span{open: "`", close: "`", class: quoted, multiline: true, raw: true}
-		starred   = span{open: "/*", close: "*/", class: comment, multiline: true, raw: true}
+		double    = span{open: `"`, close: `"`, class: Quoted}
+		single    = span{open: "'", close: "'", class: Quoted}
+		character = span{open: "'", close: "'", class: Quoted, oneCharacter: true}
+		triple    = span{open: `"""`, close: `"""`, class: Quoted, multiline: true}
+		ticks     = span{open: "`", close: "`", class: Quoted, multiline: true, raw: true}
+		starred   = span{open: "/*", close: "*/", class: Comment, multiline: true, raw: true}
 		slashes   = []string{"//"}
 		hash      = []string{"#"}
 	)
@@ -59,7 +60,7 @@ var languages = sync.OnceValue(func() map[string]*syntax {
 			byName[name] = &rules
 		}
 	}
-	add("python py python3 ipython pycon", syntax{comments: hash, spans: []span{triple, {open: "'''", close: "'''", class: quoted, multiline: true}, double, single}},
+	add("python py python3 ipython pycon", syntax{comments: hash, spans: []span{triple, {open: "'''", close: "'''", class: Quoted, multiline: true}, double, single}},
 		"and as assert async await break case class continue def del elif else except finally for from global if import in is lambda match nonlocal not or pass raise return try while with yield")
 	add("go golang", syntax{comments: slashes, spans: []span{starred, double, ticks, character}},
 		"break case chan const continue default defer else fallthrough for func go goto if import interface map package range return select struct switch type var")
@@ -86,7 +87,7 @@ var languages = sync.OnceValue(func() map[string]*syntax {
 	add("json jsonc jsonl json5", syntax{comments: slashes, spans: []span{starred, double}, keys: true}, "")
 	add("yaml yml toml ini env dotenv hcl terraform", syntax{comments: hash, spans: []span{triple, double, single}, keys: true, prose: true}, "")
 	add("css scss less", syntax{spans: []span{starred, double, single}, keys: true, prose: true}, "important import keyframes media supports")
-	add("html xml svg vue svelte", syntax{spans: []span{{open: "<!--", close: "-->", class: comment, multiline: true, raw: true}, double}, tags: true, prose: true}, "")
-	add("diff patch", syntax{byLine: map[byte]string{'+': added, '-': removed, '@': function}}, "")
+	add("html xml svg vue svelte", syntax{spans: []span{{open: "<!--", close: "-->", class: Comment, multiline: true, raw: true}, double}, tags: true, prose: true}, "")
+	add("diff patch", syntax{byLine: map[byte]Class{'+': Added, '-': Removed, '@': Function}}, "")
 	return byName
 })

@@ -1,8 +1,8 @@
 //go:build unix
 
-// Package terminal runs a command in a pseudo-terminal of perch's own, so that
+// Package tty runs a command in a pseudo-terminal of perch's own, so that
 // perch sees all that it shows, and decides which keys it gets.
-package terminal
+package tty
 
 import (
 	"bytes"

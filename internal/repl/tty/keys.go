@@ -1,4 +1,4 @@
-package terminal
+package tty
 
 // The keys that stand for signals.
 const (

@@ -1,74 +1,46 @@
-package markup
+// Package highlight divides code into the tokens that get a colour. It takes one pass and no
+// regular expressions, since a long block is drawn again for every word that a model adds to it.
+package highlight
 
 import (
-	"html/template"
+	"iter"
 	"strings"
 )
 
-// The kinds of token, as classes of the style sheet.
+// Class is the kind of a token, or "" for text that gets no colour.
+type Class string
+
+// The classes. Their values are those of the dashboard's style sheet.
 const (
-	comment  = "c"
-	keyword  = "k"
-	quoted   = "s"
-	literal  = "n"
-	function = "f"
-	property = "p"
-	added    = "ins"
-	removed  = "del"
+	Comment  Class = "c"
+	Keyword  Class = "k"
+	Quoted   Class = "s"
+	Literal  Class = "n"
+	Function Class = "f"
+	Property Class = "p"
+	Added    Class = "ins"
+	Removed  Class = "del"
 )
 
-// linesTogether is how many lines share a box. A browser lays out again only the box that grew.
-const linesTogether = 40
-
-// Code highlights source, in one pass and without regular expressions: a long
-// block is rendered again for every token that a model adds to it.
-func Code(language, source string) template.HTML {
-	var out codeWriter
-	out.Grow(4 * len(source))
-	out.WriteString(`<pre tabindex="0"><code><span class="lines">`)
-	written, at := 0, 0
-	for text, class := range Tokens(language, source) {
-		if class != "" { // what has none is written in one piece
-			out.token(source[written:at], "")
-			out.token(text, class)
-			written = at + len(text)
-		}
-		at += len(text)
-	}
-	out.token(source[written:], "")
-	out.WriteString("</span></code></pre>")
-	return template.HTML(out.String())
-}
-
-type codeWriter struct {
-	strings.Builder
-	lines int
-}
-
-var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\x00", "\uFFFD")
-
-func (w *codeWriter) token(text, class string) {
-	for line := range strings.Lines(text) {
-		if w.lines == linesTogether {
-			w.lines = 0
-			w.WriteString(`</span><span class="lines">`)
-		}
-		if class != "" {
-			w.WriteString(`<span class="`)
-			w.WriteString(class)
-			w.WriteString(`">`)
-		}
-		if _, _ = escaper.WriteString(w, line); class != "" {
-			w.WriteString("</span>")
-		}
-		if strings.HasSuffix(line, "\n") {
-			w.lines++
+// Tokens yields the pieces of source in order. In an unknown language, it is all one piece.
+func Tokens(language, source string) iter.Seq2[string, Class] {
+	return func(yield func(string, Class) bool) {
+		rules := syntaxOf(language)
+		for at := 0; at < len(source); {
+			length, class := len(source), Class("")
+			if rules != nil {
+				length, class = rules.token(source, at)
+			}
+			if !yield(source[at:at+length], class) {
+				return
+			}
+			at += length
 		}
 	}
 }
 
 // token returns the length, never zero, and the class of what begins at source[at].
-func (s *syntax) token(source string, at int) (length int, class string) {
+func (s *syntax) token(source string, at int) (length int, class Class) {
 	rest, before := source[at:], byte('\n')
 	if at > 0 {
 		before = source[at-1]
@@ -85,7 +57,7 @@ func (s *syntax) token(source string, at int) (length int, class string) {
 	for _, opener := range s.comments {
 		// In a shell, "$#" and "a#b" are no comments.
 		if strings.HasPrefix(rest, opener) && (opener != "#" || before <= ' ') {
-			return lineLength(rest), comment
+			return lineLength(rest), Comment
 		}
 	}
 	for _, span := range s.spans {
@@ -95,7 +67,7 @@ func (s *syntax) token(source string, at int) (length int, class string) {
 				break
 			}
 			if s.keys && strings.HasPrefix(rest[length:], ":") {
-				return length, property
+				return length, Property
 			}
 			return length, span.class
 		}
@@ -103,7 +75,7 @@ func (s *syntax) token(source string, at int) (length int, class string) {
 	return 1, ""
 }
 
-func (s *syntax) word(rest, before string) (length int, class string) {
+func (s *syntax) word(rest, before string) (length int, class Class) {
 	isNumber := rest[0] >= '0' && rest[0] <= '9'
 	for length < len(rest) && (isWord(rest[length]) || s.prose && rest[length] == '-' ||
 		isNumber && rest[length] == '.' && length+1 < len(rest) && rest[length+1] != '.') {
@@ -115,18 +87,18 @@ func (s *syntax) word(rest, before string) (length int, class string) {
 	}
 	switch {
 	case s.tags && (strings.HasSuffix(before, "<") || strings.HasSuffix(before, "</")):
-		class = keyword
+		class = Keyword
 	case s.tags && strings.HasPrefix(after, "="):
-		class = property
+		class = Property
 	case s.tags:
 	case s.keys && (strings.HasPrefix(after, ": ") || strings.HasPrefix(after, ":\n") || strings.HasPrefix(after, " = ")):
-		class = property
+		class = Property
 	case isNumber || constants()[word]:
-		class = literal
+		class = Literal
 	case s.keywords[word] && !strings.HasSuffix(before, "."):
-		class = keyword
+		class = Keyword
 	case strings.HasPrefix(after, "("):
-		class = function
+		class = Function
 	}
 	return length, class
 }

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"perch/internal/local/setup"
+	"perch/internal/plain"
+)
+
+// installUI implements [setup.UI].
+type installUI struct {
+	*console
+	yes bool
+	// shownAt paces the lines that stand in for the bar where there is no terminal.
+	shownAt time.Time
+	shown   int64
+}
+
+func (u *installUI) Say(line string) { u.warn("%s", line) }
+
+func (u *installUI) Confirm(ctx context.Context, question string) (bool, error) {
+	switch {
+	case u.yes:
+		return true, nil
+	case !u.interactive:
+		return false, usagef("there is no terminal to ask %q; pass --yes to agree", question)
+	default:
+		return u.confirm(ctx, question, true)
+	}
+}
+
+func (u *installUI) Show(progress setup.Progress) {
+	if u.redraws {
+		u.drawBar(func(width int) string { return progressBar(progress, width) })
+		return
+	}
+	if u.shownAt.IsZero() {
+		u.shownAt = time.Now()
+	}
+	if progress.Done > u.shown && (time.Since(u.shownAt) > 5*time.Second || progress.Done == progress.Total) {
+		u.shownAt, u.shown = time.Now(), progress.Done
+		u.warn("%s", progressText(progress))
+	}
+}
+
+func progressText(p setup.Progress) string {
+	text := fmt.Sprintf("%3d%%  %s of %s", 100*p.Done/max(p.Total, 1), humanize.Bytes(uint64(p.Done)), humanize.Bytes(uint64(p.Total)))
+	if p.Rate > 0 {
+		text += fmt.Sprintf("  %s/s", humanize.Bytes(uint64(p.Rate)))
+	}
+	if left := (p.Total - p.Done) / max(p.Rate, 1); p.Rate > 0 && p.Done < p.Total && left < 100*3600 {
+		text += fmt.Sprintf("  %v left", time.Duration(left+1)*time.Second)
+	}
+	return text
+}
+
+func progressBar(p setup.Progress, width int) string {
+	const textRoom = 52
+	cells := min(width-textRoom, 30)
+	if cells < 5 {
+		return plain.Excerpt(progressText(p), max(width, 2))
+	}
+	filled := int(int64(cells) * p.Done / max(p.Total, 1))
+	return strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " " + progressText(p)
+}
+
+// jointConsent makes the question about a download cover the embedding model too.
+type jointConsent struct {
+	installUI
+	wanted, agreed bool
+}
+
+func (u *jointConsent) Confirm(ctx context.Context, question string) (_ bool, err error) {
+	if u.wanted && !u.agreed && u.interactive {
+		u.warn("Should you later host many tools, perch also fetches a small model that searches them (%s).", setup.EmbeddingSize)
+	}
+	u.agreed, err = u.installUI.Confirm(ctx, question)
+	return u.agreed, err
+}

@@ -1,0 +1,68 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Variable is a name in the namespace, with a few words on its value.
+type Variable struct {
+	Name  string `json:"name"`
+	Type  string `json:"type"`
+	Value string `json:"value"`
+}
+
+// Variables lists the latest 200 that cells have made, oldest first.
+func (s *Session) Variables(ctx context.Context) (variables []Variable, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errors.New("the session is too busy to list its variables"))
+	defer cancel()
+	err = s.ask(ctx, "variables", nil, &variables)
+	return variables, err
+}
+
+// Change is what has happened in a session.
+type Change struct {
+	// Cells are new or changed, and in the order of their ids.
+	Cells []View `json:"cells"`
+	// Variables, unless nil, take the place of the earlier ones.
+	Variables []Variable `json:"variables"`
+}
+
+// followInterval is the least time between two changes.
+const followInterval = 50 * time.Millisecond
+
+// Follow passes the backlog to send, and then each change, until ctx or the session ends.
+func (s *Session) Follow(ctx context.Context, send func(Change)) {
+	s.countFollowers(1)
+	defer s.countFollowers(-1)
+	for seen, ends, over := -1, -1, false; !over; time.Sleep(followInterval) {
+		var change Change
+		var anyEnded bool
+		if s.mu.Await(ctx, func() bool {
+			if over = s.lifetime.Err() != nil; s.version == seen && !over {
+				return false
+			}
+			for _, c := range s.cells {
+				if c.version > seen {
+					change.Cells = append(change.Cells, c.view())
+				}
+			}
+			seen, ends, anyEnded = s.version, s.ends, ends != s.ends
+			return true
+		}) != nil {
+			return
+		}
+		if anyEnded {
+			change.Variables, _ = s.Variables(ctx)
+		}
+		send(change)
+	}
+}
+
+func (s *Session) countFollowers(more int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.followers += more
+	s.send(message{Op: "watch", On: s.followers > 0})
+}
