@@ -58,6 +58,25 @@ func TestTheClaudeCLICallsThroughTheGate(t *testing.T) {
 	u.expectNotes("approved")
 }
 
+func TestTheClaudeCLIGetsHundredsOfToolsOnDemand(t *testing.T) {
+	t.Parallel()
+	u, api := newUser(t), kit.NewBrain(t)
+	u.withClaude(api, "}", fmt.Sprintf("{name: s, %s}, {name: many, command: %q, args: [stdio], env: {TOOLS: 300}}", kit.MCPServer(t), kit.Program(t, "perch/bench/peer")))
+	u.run("tools", "list")
+
+	found := u.json("chat", `call mcp__perch__search_tools {"query":"get_record_217"}`)
+	kit.Contains(t, found.Get("tool_calls.0.result").Str, "many__get_record_217", "inputSchema")
+	if offered := api.Requests()[0].Get("tools.#.name").Raw; offered != `["mcp__perch__call_tool","mcp__perch__search_tools"]` {
+		t.Errorf("the model was offered %.200s", offered)
+	}
+
+	_, arguments, _ := strings.Cut(u.note("found"), "mcp__s__note ")
+	call := `call mcp__perch__call_tool {"name":"s__note","arguments":` + arguments + "}"
+	kit.Contains(t, u.run("chat", call).out, "nobody to ask")
+	kit.Contains(t, u.json("chat", "--yes", call).Get("tool_calls.0.name").Str, "mcp__s__note")
+	u.expectNotes("found")
+}
+
 func TestTheClaudeCLIAsAFallbackRepeatsNoCall(t *testing.T) {
 	t.Parallel()
 	u, api := newUser(t), kit.NewBrain(t)

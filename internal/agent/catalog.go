@@ -33,7 +33,7 @@ func (k *toolkit) catalog() string {
 	case len(k.Tools) == 0:
 		return ""
 	case k.onDemand:
-		heading = fmt.Sprintf("You have the tools of the MCP servers below. Find one with %s, and run it with %s.", searchTools, callTool)
+		heading = fmt.Sprintf("You have the tools of the MCP servers below. Find one with %s, and run it with %s.", k.finderName(searchTools), k.finderName(callTool))
 	case k.reach == TextOnly:
 		heading = "The user has these MCP servers. You cannot call their tools, but another of the user's models can:"
 	}

@@ -33,7 +33,8 @@ func (r *run) match(ctx context.Context) error {
 	if logFailure("search the tools", err); len(found) == 0 {
 		return ctx.Err()
 	}
-	prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>\nIf the message needs none of these, just answer it.", callTool, describe(found, r.kit.budget.matches, !r.mind.Slow))
+	prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>\nIf the message needs none of these, just answer it.",
+		r.kit.finderName(callTool), describe(found, r.kit.budget.matches, !r.mind.Slow))
 	return r.history.SetMatches(ctx, prompt.ID, prompt.Matches)
 }
 

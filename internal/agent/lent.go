@@ -44,7 +44,7 @@ const stepPatience = 2 * time.Second
 // begin borrows the servers until end.
 func (l *loan) begin(ctx context.Context) (end func(), err error) {
 	var revoke func()
-	if l.servers, revoke, err = l.tools.Lend(ctx, l.mind.Reach == Ungated, l.callerOf); err != nil {
+	if l.servers, revoke, err = l.tools.Lend(ctx, l.kit.handoff(), l.callerOf); err != nil {
 		return nil, err
 	}
 	for _, tool := range l.offer.Tools {
@@ -65,6 +65,11 @@ func (l *loan) begin(ctx context.Context) (end func(), err error) {
 func (l *loan) follow(ctx context.Context, step brain.Message) error {
 	if step.Role == brain.ToolRole {
 		return l.returned(ctx, step)
+	}
+	for _, finder := range finders {
+		if l.kit.onDemand && step.Calls[0].Name == l.kit.finderName(finder.Name) {
+			step.Calls[0].Name = finder.Name
+		}
 	}
 	lent := &lentCall{given: step.Calls[0].ID}
 	said := reply{Message: history.Message{Message: step}}

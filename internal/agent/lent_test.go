@@ -31,7 +31,7 @@ func TestALentCallIsAskedAboutWithWhatWillReallyRun(t *testing.T) {
 		return w.Call(t.Context(), "mcp__s__write", []byte(arguments), w.callerOf("mcp__s__write")).Text
 	}
 	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
-		kit.Contains(t, request.System+string(request.Servers["s"]), "mcp__s__write", "false")
+		kit.Contains(t, request.System+string(request.Servers["s"]), "mcp__s__write", "gated")
 		early := make(chan string)
 		go func() { early <- atGate(`{"n": 2}`) }() // before the brain has said so
 		emit(callStep("a", "mcp__s__write", `{"n":1}`))
@@ -54,14 +54,38 @@ func TestABrainThatDiesInALentCallLeavesAHistoryThatReplays(t *testing.T) {
 	w.addTool("guarded", "e", "", "{}")
 	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
 		emit(callStep("a", "mcp__s__c_d", "{}"))
-		return brain.Reply{}, errors.New("it died with direct " + string(request.Servers["s"]))
+		return brain.Reply{}, errors.New("it died with " + string(request.Servers["s"]))
 	}
 	w.addBrain("next")
-	kit.Contains(t, w.send("hi"), "notice(The server guarded is left out", "call() result(The turn was interrupted", "it died with direct true", "text(fine) done()")
+	kit.Contains(t, w.send("hi"), "notice(The server guarded is left out", "call() result(The turn was interrupted", "it died with direct", "text(fine) done()")
 	kit.Contains(t, w.last().System, "mcp__s__c_d")
 	page, err := w.Open(t.Context(), w.chatID, history.Span{})
 	kit.Must(t, err)
 	kit.Contains(t, kit.JSON(page.Past), `"server":"s","tool":"c.d"`)
+}
+
+func TestABrainThatBorrowsGetsToolsOnDemandPastItsBudget(t *testing.T) {
+	w := newWorld(t)
+	w.Reach = agent.Gated
+	for i := range 100 {
+		w.addTool("many", fmt.Sprint("t", i), "", "{}")
+	}
+	var asked string
+	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+		asked = event.Call.ID + event.Call.Name
+		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: true}))
+	}
+	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+		kit.Contains(t, string(request.Servers["s"])+request.System, "searchYou", "Find one with mcp__perch__search_tools")
+		kit.Contains(t, lastOf(request).Text, "through mcp__perch__call_tool", "mcp__s__write")
+		emit(callStep("a", "mcp__perch__call_tool", `{"name":"s__write","arguments":{"n":1}}`))
+		emit(resultStep("a", w.Call(t.Context(), "mcp__s__write", []byte(`{"n":1}`), w.callerOf("mcp__s__write")).Text))
+		return say("fine")
+	}
+	kit.Contains(t, w.play(agent.Request{Prompt: "write", Consent: agent.AskPerson}), "call() approval() decided() result(ok) text(fine)")
+	if asked != "amcp__s__write" || len(w.last().Tools) > 0 {
+		t.Errorf("the person was asked about %s, and the brain got the tools %s", asked, toolNames(w.last()))
+	}
 }
 
 func TestALentRunawayEnds(t *testing.T) {

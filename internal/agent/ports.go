@@ -20,9 +20,25 @@ type Tools interface {
 	// Conceal cuts the servers' keys from a result that a brain has fetched itself.
 	Conceal(text string) string
 	// Lend returns the servers as entries of an --mcp-config, by name, which hold until revoke.
-	// They lead through the gate, with the caller that callerOf gives for a tool's name; direct ones do not.
-	Lend(ctx context.Context, direct bool, callerOf func(name string) Caller) (entries map[string]json.RawMessage, revoke func(), err error)
+	// A call that passes the gate has the caller that callerOf gives for its tool's name.
+	Lend(ctx context.Context, handoff Handoff, callerOf func(name string) Caller) (entries map[string]json.RawMessage, revoke func(), err error)
 }
+
+// Handoff says what a brain that calls the servers itself is lent.
+type Handoff string
+
+// The kinds of handoff.
+const (
+	// EachGated is an entry for each server, which leads through the gate.
+	EachGated Handoff = "gated"
+	// EachDirect is the servers themselves.
+	EachDirect Handoff = "direct"
+	// SearchOnly is the one entry [SearchEntry], with search_tools and call_tool, which leads through the gate.
+	SearchOnly Handoff = "search"
+)
+
+// SearchEntry is the name of the entry that stands for all servers.
+const SearchEntry = "perch"
 
 // Offer is the tools that a brain may call, and their servers.
 type Offer struct {
@@ -38,7 +54,9 @@ type Tool struct {
 	brain.Tool
 	// Server and Own are the names of its server, and of the tool there.
 	Server, Own string
-	ReadOnly    bool
+	// AtGateway is its name in what [SearchEntry] finds.
+	AtGateway string
+	ReadOnly  bool
 }
 
 // Result is what a tool returned.

@@ -74,14 +74,22 @@ func (a *Agent) newToolkit(mind Mind, offer Offer) *toolkit {
 	for i, tool := range offer.Tools {
 		k.byName[tool.Name] = i
 	}
-	if !mind.Reach.returnsCalls() {
-		return k
-	}
-	if len(offer.Tools) > k.budget.count {
+	switch {
+	case mind.Reach == TextOnly || mind.Reach == Ungated:
+	case len(offer.Tools) > k.budget.count:
 		k.deferAll()
-		return k
+	default:
+		k.offerAll()
 	}
-	for _, tool := range offer.Tools {
+	if _, known := a.plainSchemas.Load(mind.Name); known {
+		k.simplify()
+	}
+	return k
+}
+
+// offerAll gives the brain every tool's schema, unless that is past its budget.
+func (k *toolkit) offerAll() {
+	for _, tool := range k.Tools {
 		schema, err := toolschema.Portable(tool.Schema)
 		if err != nil {
 			k.unusable = append(k.unusable, fmt.Sprintf("The tool %s is set aside: %v.", tool.Name, err))
@@ -91,11 +99,9 @@ func (a *Agent) newToolkit(mind Mind, offer Offer) *toolkit {
 	}
 	if k.weigh(k.native) > k.budget.schemas {
 		k.deferAll()
+	} else if k.reach == Gated { // it reads the schemas from the servers
+		k.native, k.unusable = nil, nil
 	}
-	if _, known := a.plainSchemas.Load(mind.Name); known {
-		k.simplify()
-	}
-	return k
 }
 
 // portable is a schema for a model to read.
@@ -120,6 +126,9 @@ func (k *toolkit) weigh(tools []brain.Tool) (count int) {
 
 // offered is the native tool list. hasCut says that the chat has a result to page through.
 func (k *toolkit) offered(hasCut bool) []brain.Tool {
+	if !k.reach.returnsCalls() {
+		return nil
+	}
 	tools := slices.Clip(k.native)
 	if k.onDemand || k.refused {
 		tools = append(tools, finders...)
@@ -155,10 +164,29 @@ func (k *toolkit) setAside(name string) bool {
 
 // nameOf is a tool's name as the brain has it.
 func (k *toolkit) nameOf(tool Tool) string {
-	if k.reach.borrowsServers() {
+	if k.reach.borrowsServers() && !k.onDemand {
 		return brain.ClaudeName(k.entryName(tool.Server), tool.Own)
 	}
 	return tool.Name
+}
+
+// finderName is the name of search_tools or call_tool as the brain has it.
+func (k *toolkit) finderName(finder string) string {
+	if k.reach.borrowsServers() {
+		return brain.ClaudeName(SearchEntry, finder)
+	}
+	return finder
+}
+
+// handoff is what a brain that borrows the servers is lent.
+func (k *toolkit) handoff() Handoff {
+	switch {
+	case k.reach == Ungated:
+		return EachDirect
+	case k.onDemand:
+		return SearchOnly
+	}
+	return EachGated
 }
 
 // find returns the tool that a model means. It may leave out the prefix, or the server where that is no choice.
@@ -168,12 +196,12 @@ func (k *toolkit) find(name string) (meant Tool, found bool) {
 	if i, exact := k.byName[strings.TrimSpace(name)]; exact {
 		return k.Tools[i], true
 	}
-	if isOwn(name) {
+	if name == "" || isOwn(name) {
 		return Tool{}, false
 	}
 	count := 0
 	for _, tool := range k.Tools {
-		if tool.Own == name || k.nameOf(tool) == name || tool.Server+"__"+tool.Own == strings.TrimPrefix(name, "mcp__") {
+		if tool.Own == name || tool.AtGateway == name || k.nameOf(tool) == name || tool.Server+"__"+tool.Own == strings.TrimPrefix(name, "mcp__") {
 			meant, count = tool, count+1
 		}
 	}

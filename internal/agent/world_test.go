@@ -160,9 +160,9 @@ func (w *world) Read(_ context.Context, server, uri string) (agent.Result, error
 	return agent.Result{Text: "what " + server + " has at " + uri}, nil
 }
 
-func (w *world) Lend(_ context.Context, direct bool, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+func (w *world) Lend(_ context.Context, handoff agent.Handoff, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
 	w.callerOf = callerOf
-	return map[string]json.RawMessage{"s": fmt.Append(nil, direct)}, func() { w.callerOf = nil }, nil
+	return map[string]json.RawMessage{"s": []byte(handoff)}, func() { w.callerOf = nil }, nil
 }
 
 // play runs a turn in the world's chat, and returns its events as text.

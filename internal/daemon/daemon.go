@@ -175,6 +175,6 @@ func (d *daemon) describe() api.Daemon {
 	return api.Daemon{
 		Build: d.build, Version: version.String(), PID: os.Getpid(), Goroutines: runtime.NumGoroutine(),
 		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy() || d.python.Busy(),
-		GatewayURL: d.gatewayURL(""), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
+		GatewayURL: d.gatewayURL(gateway.Path), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
 	}
 }

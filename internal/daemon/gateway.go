@@ -23,23 +23,29 @@ func (d *daemon) withGateway(dashboard http.Handler) http.Handler {
 	return mux
 }
 
-// gatewayURL is the endpoint of one server, or of all. It has the address, since some clients try only ::1 for "localhost".
-func (d *daemon) gatewayURL(server string) string {
-	return fmt.Sprintf("http://%s:%d%s", transport.Loopback, d.port, gateway.Endpoint(server, false))
+// gatewayURL is the URL of a [gateway.Endpoint]. It has the address, since some clients try only ::1 for "localhost".
+func (d *daemon) gatewayURL(endpoint string) string {
+	return fmt.Sprintf("http://%s:%d%s", transport.Loopback, d.port, endpoint)
 }
 
-func (t hostedTools) Lend(ctx context.Context, direct bool, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+func (t hostedTools) Lend(ctx context.Context, handoff agent.Handoff, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
 	token, revoke := t.gateway.Grant(func(tool string) host.Caller { return hostCaller(callerOf(tool)) })
 	headers := map[string]string{"Authorization": "Bearer " + token}
+	gated := func(endpoint string) json.RawMessage {
+		return rpc.Object{}.With("type", "http").With("url", t.gatewayURL(endpoint)).With("headers", headers).JSON()
+	}
+	if handoff == agent.SearchOnly {
+		return map[string]json.RawMessage{agent.SearchEntry: gated(gateway.Endpoint("", true))}, revoke, nil
+	}
 	entries := map[string]json.RawMessage{}
 	for _, server := range t.host.All() {
 		if server.Status().Tools == 0 {
 			continue
 		}
-		entry := rpc.Object{}.With("type", "http").With("url", t.gatewayURL(server.Name())).With("headers", headers).JSON()
+		entry := gated(gateway.Endpoint(server.Name(), false))
 		var err error
 		// The Python session is perch's own, and has no other way in.
-		if direct && server.Entry().Socket == "" {
+		if handoff == agent.EachDirect && server.Entry().Socket == "" {
 			entry, err = server.Direct(ctx)
 		}
 		if err == nil {

@@ -37,7 +37,7 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent
 		if !tool.Denied {
 			offer.Tools = append(offer.Tools, agent.Tool{
 				Tool:   brain.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema},
-				Server: tool.Server, Own: tool.Tool, ReadOnly: tool.ReadOnly,
+				Server: tool.Server, Own: tool.Tool, AtGateway: tool.GatewayName, ReadOnly: tool.ReadOnly,
 			})
 		}
 	}

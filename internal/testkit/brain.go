@@ -106,7 +106,8 @@ func (b *Brain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"type":"error","error":{"type":"invalid_request_error","message":%s}}`, JSON(more))
 		return
 	case verb == "call":
-		speaker.call(callID, first, more)
+		arguments, _, _ := strings.Cut(more, "\n\n<tools that may help")
+		speaker.call(callID, first, arguments)
 	case verb == "think":
 		speaker.think(rest)
 	case verb == "hang":
