@@ -16,6 +16,7 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/api"
+	"perch/internal/config"
 	"perch/internal/home"
 )
 
@@ -79,8 +80,8 @@ func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (e
 	if err != nil {
 		return err
 	}
-	route, err := cfg.LLM.ChatRoute(request.Brain)
-	if err != nil && (request.Brain != "" || len(cfg.LLM.Fallbacks) == 0) {
+	route, err := routeFor(cfg.LLM, config.ChatRole, request.Brain)
+	if err != nil {
 		return err
 	}
 	if _, err := a.EnsureDaemon(ctx); err != nil {
@@ -94,6 +95,15 @@ func (a *app) chat(ctx context.Context, request agent.Request, prompt string) (e
 		err = cmp.Or(err, a.printJSON(result))
 	}
 	return err
+}
+
+// routeFor resolves the brain that was asked for, or else the role's. A faulty route of a role is left to the fallbacks, if there are any.
+func routeFor(llm config.LLM, role, asked string) (config.Route, error) {
+	route, err := llm.ChatRoute(cmp.Or(asked, llm.Target(role)))
+	if asked == "" && len(llm.Fallbacks) > 0 {
+		return route, nil
+	}
+	return route, err
 }
 
 // withPipedInput adds to prompt what stdin holds, unless that is a terminal.

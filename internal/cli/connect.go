@@ -92,27 +92,30 @@ func (a *app) connectClient(ctx context.Context, client clients.Client, options 
 }
 
 func (a *app) offers(program string, options connectOptions) (offers []clients.Offer) {
-	add := func(args []string, names ...string) clients.Offer {
-		offer := clients.Offer{Names: names, Program: program, Args: args, Env: map[string]string{}}
+	offer := func(args []string, names ...string) clients.Offer {
+		env := map[string]string{}
 		if !a.Home.IsDefault() {
-			offer.Env["PERCH_HOME"] = string(a.Home)
+			env["PERCH_HOME"] = string(a.Home)
 		}
-		offers = append(offers, offer)
-		return offer
+		return clients.Offer{Names: names, Program: program, Args: args, Env: env}
 	}
-	if options.search {
-		add([]string{"gateway", "--search"}, "perch", "perch-gateway")
-	} else if !options.noGateway {
-		add([]string{"gateway"}, "perch", "perch-gateway")
+	if !options.noGateway {
+		gateway := offer([]string{"gateway"}, "perch", "perch-gateway")
+		if options.search {
+			gateway.Args = append(gateway.Args, "--search")
+		}
+		offers = append(offers, gateway)
 	}
 	if options.setup {
-		add([]string{"mcp"}, "perch-setup", "perch-mcp")
+		offers = append(offers, offer([]string{"mcp"}, "perch-setup", "perch-mcp"))
 	}
 	if options.bridge {
+		bridge := offer([]string{"bridge"}, "perch-python", "perch-bridge")
 		// Some assistants do not pass on the variable that says where the session's socket is.
-		if offer, dir := add([]string{"bridge"}, "perch-python", "perch-bridge"), os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
-			offer.Env["XDG_RUNTIME_DIR"] = dir
+		if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+			bridge.Env["XDG_RUNTIME_DIR"] = dir
 		}
+		offers = append(offers, bridge)
 	}
 	return offers
 }

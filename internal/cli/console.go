@@ -110,7 +110,10 @@ func (c *console) ask(ctx context.Context, question string) (string, error) {
 
 // confirm asks until it gets a yes or a no. An empty line is byDefault; the end of the input is no.
 func (c *console) confirm(ctx context.Context, question string, byDefault bool) (bool, error) {
-	hint := map[bool]string{true: " [Y/n]", false: " [y/N]"}[byDefault]
+	hint := " [y/N]"
+	if byDefault {
+		hint = " [Y/n]"
+	}
 	for {
 		answer, err := c.ask(ctx, question+hint)
 		if err != nil {

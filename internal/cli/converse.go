@@ -60,7 +60,8 @@ func (a *app) converse(ctx context.Context, request agent.Request, route config.
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			a.warn("perch: %v\n", err)
 		}
 	}
@@ -123,13 +124,20 @@ func (c *conversation) open(ctx context.Context, chatID string) error {
 		return err
 	}
 	c.request.ChatID, c.request.Continue = opened.Chat.ID, false
-	c.aside(fmt.Sprintf("Going on with “%s”%s\n\n", plain.Line(opened.Chat.Title), map[bool]string{false: ":", true: ", whose last turns are:"}[opened.HasEarlier]))
+	heading := "Going on with “" + plain.Line(opened.Chat.Title) + "”"
+	if opened.HasEarlier {
+		heading += ", whose last turns are"
+	}
+	c.aside(heading + ":\n\n")
 	view := c.newTurnView()
 	for i, event := range opened.Past {
 		switch event.Type {
 		case agent.Prompted:
 			view.Pause()
-			c.warn("%s> %s", strings.Repeat("\n", min(i, 1)), plain.Excerpt(event.Text, 500))
+			if i > 0 {
+				c.warn("")
+			}
+			c.warn("> %s", plain.Excerpt(event.Text, 500))
 		case agent.Reasoned:
 		default:
 			if err := view.show(ctx, event); err != nil {

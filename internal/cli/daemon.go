@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,11 @@ func (a *app) downCommand() *cobra.Command {
 			a.warn("An install goes on as process %d; it keeps its downloads if you end it.", progress.PID)
 		}
 		return a.report(map[string]bool{"was_running": wasRunning}, func() {
-			a.print("%s", map[bool]string{true: "perch is down.", false: "perch was not running."}[wasRunning])
+			if wasRunning {
+				a.print("perch is down.")
+			} else {
+				a.print("perch was not running.")
+			}
 		})
 	}))
 }
@@ -66,7 +69,7 @@ func (a *app) openCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !noBrowser && !a.json && !errors.Is(browser.Open(link), browser.ErrNoDesktop) {
+		if !noBrowser && !a.json && browser.Open(link) == nil {
 			a.warn("The dashboard is open in your browser. If it is not, `perch open --no-browser` prints a link.")
 			return nil
 		}

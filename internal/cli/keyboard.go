@@ -43,7 +43,8 @@ func (k keyboardReader) Read(p []byte) (int, error) {
 		}
 		select {
 		case typed := <-k.reading:
-			if k.reading, k.unread = nil, typed.data; len(typed.data) == 0 {
+			k.reading, k.unread = nil, typed.data
+			if len(typed.data) == 0 {
 				return 0, typed.err
 			}
 		case <-k.ctx.Done():

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,10 +28,7 @@ func (a *app) loopCommand() *cobra.Command {
 	var yes bool
 	cmd := a.command("loop --every DURATION PROMPT", "Send the same prompt again and again, unattended", cobra.ArbitraryArgs,
 		func(ctx context.Context, args []string) (err error) {
-			if _, err := strconv.ParseFloat(every, 64); err == nil {
-				every += "s"
-			}
-			if options.every, err = time.ParseDuration(every); err != nil || options.every <= 0 {
+			if options.every, err = config.ParseDuration(every); err != nil || options.every <= 0 {
 				return usagef("--every needs a duration above zero, such as 90s, 30m or 24h")
 			}
 			if options.times < 0 {
@@ -63,16 +59,17 @@ func (a *app) loop(ctx context.Context, options loopOptions) error {
 	if err != nil {
 		return err
 	}
-	if _, err := cfg.LLM.ChatRoute(cmp.Or(options.request.Brain, cfg.LLM.Target(config.LoopRole))); err != nil && (options.request.Brain != "" || len(cfg.LLM.Fallbacks) == 0) {
+	if _, err := routeFor(cfg.LLM, config.LoopRole, options.request.Brain); err != nil {
 		return err
 	}
 	options.request.Loop = "perch loop: " + plain.Excerpt(options.request.Prompt, 60)
 	for run := 1; ; run++ {
 		began := time.Now()
 		err := a.loopOnce(ctx, run, options.request)
-		if run == options.times && err != nil && ctx.Err() == nil {
-			return errReported
-		} else if run == options.times {
+		if run == options.times {
+			if err != nil && ctx.Err() == nil {
+				return errReported
+			}
 			return nil
 		}
 		select {

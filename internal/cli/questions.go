@@ -15,9 +15,13 @@ import (
 // answerQuestion puts a turn's question to the person, and sends their answer. The end of the input is a no.
 func (a *app) answerQuestion(ctx context.Context, chatID string, event agent.Event) error {
 	a.keyboard.discard(ctx)
-	ask := map[agent.EventType]func(context.Context, agent.Event) (agent.Decision, error){
-		agent.Asked: a.approveCall, agent.Sampling: a.approveSampling, agent.Elicited: a.fillIn,
-	}[event.Type]
+	ask := a.approveCall
+	switch event.Type {
+	case agent.Sampling:
+		ask = a.approveSampling
+	case agent.Elicited:
+		ask = a.fillIn
+	}
 	decision, err := ask(ctx, event)
 	if err != nil && ctx.Err() != nil {
 		return err
@@ -72,8 +76,11 @@ func (a *app) fillIn(ctx context.Context, event agent.Event) (decision agent.Dec
 		decision.Allow, err = a.confirm(ctx, "Answer it?", true)
 	}
 	decision.Values = form.Values{}
-	for i := 0; i < len(asked.Fields) && decision.Allow; i++ {
-		if decision.Values[asked.Fields[i].Name], err = a.readField(ctx, asked.Fields[i]); err != nil {
+	if !decision.Allow {
+		return decision, err
+	}
+	for _, field := range asked.Fields {
+		if decision.Values[field.Name], err = a.readField(ctx, field); err != nil {
 			return agent.Decision{Dismiss: true}, err
 		}
 	}
@@ -106,8 +113,13 @@ func (a *app) readField(ctx context.Context, field form.Field) ([]string, error)
 
 func hintFor(field form.Field) string {
 	var hints []string
-	if kind := map[form.Kind]string{form.Switch: "yes or no", form.Several: "with commas between", form.Text: field.Format}[field.Kind]; kind != "" {
-		hints = append(hints, kind)
+	switch {
+	case field.Kind == form.Switch:
+		hints = append(hints, "yes or no")
+	case field.Kind == form.Several:
+		hints = append(hints, "with commas between")
+	case field.Kind == form.Text && field.Format != "":
+		hints = append(hints, field.Format)
 	}
 	if len(field.Default) > 0 {
 		hints = append(hints, "by default "+strings.Join(field.Default, ", "))

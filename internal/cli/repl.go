@@ -34,7 +34,8 @@ func (a *app) replCommand() *cobra.Command {
 		if o.Load, err = expandGlobs(globs); err != nil {
 			return err
 		}
-		if o.Guides = home.Expand(o.Guides); o.Guides != "" {
+		o.Guides = home.Expand(o.Guides)
+		if o.Guides != "" {
 			if _, err := os.ReadDir(o.Guides); err != nil {
 				return usagef("--guides needs a folder: %w", err)
 			}
@@ -47,9 +48,13 @@ func (a *app) replCommand() *cobra.Command {
 			return usagef("nobody could reach a headless session with --no-mcp")
 		}
 		if isTerminal(os.Stdout) {
-			o.Screen, o.Colour = os.Stdout, a.redraws && tty.CanAttach && os.Getenv("NO_COLOR") == ""
+			o.Screen = os.Stdout
+			o.Colour = a.redraws && tty.CanAttach && os.Getenv("NO_COLOR") == ""
 		}
-		o.Home, o.Log, o.Tools, o.Changed = a.Home, os.Stderr, a.hostedTools, a.announceSessions
+		o.Home = a.Home
+		o.Log = os.Stderr
+		o.Tools = a.hostedTools
+		o.Changed = a.announceSessions
 		if err = repl.Run(ctx, o); errors.Is(err, repl.ErrOpenPort) {
 			return usageError{err}
 		}

@@ -20,8 +20,12 @@ func (a *app) sandboxCommand() *cobra.Command {
 		if cmd.Flags().Changed("inside") {
 			return sandbox.Launch(args, takeTerminal)
 		}
-		o.Home, o.Command, o.Tools, o.Changed = a.Home, args, a.hostedTools, a.announceSessions
-		o.Terminal, o.Say = isTerminal(os.Stdin) && isTerminal(os.Stdout), func(text string) { a.warn("%s", text) }
+		o.Home = a.Home
+		o.Command = args
+		o.Tools = a.hostedTools
+		o.Changed = a.announceSessions
+		o.Terminal = isTerminal(os.Stdin) && isTerminal(os.Stdout)
+		o.Say = func(text string) { a.warn("%s", text) }
 		status, err := sandbox.Run(ctx, o)
 		if err != nil || status == 0 || ctx.Err() != nil {
 			return err

@@ -18,7 +18,8 @@ func (a *app) askSecret(ctx context.Context, what string) (value string, err err
 	} else if value, err = a.keyboard.line(ctx); errors.Is(err, io.EOF) {
 		err = nil
 	}
-	if value = strings.TrimSpace(value); value == "" && err == nil {
+	value = strings.TrimSpace(value)
+	if value == "" && err == nil {
 		err = usagef("%s has no value; give one, or pass it as a line of stdin", what)
 	}
 	return value, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"perch/internal/api"
@@ -78,7 +79,7 @@ func (a *app) listServers(ctx context.Context, _ []string) error {
 func describeHosted(server host.ServerStatus) string {
 	text := string(server.State)
 	if server.State == host.Ready {
-		text += fmt.Sprintf(", %d %s", server.Tools, map[bool]string{true: "tool", false: "tools"}[server.Tools == 1])
+		text += fmt.Sprintf(", %d %s", server.Tools, english.PluralWord(server.Tools, "tool", "tools"))
 		if server.SignedIn {
 			text += ", signed in"
 		}
@@ -106,7 +107,11 @@ func (a *app) switchServer(on bool) func(context.Context, string) error {
 		}
 		a.applyEdit(ctx)
 		return a.report(map[string]any{"name": name, "enabled": on}, func() {
-			a.print("%s is %s.", name, map[bool]string{true: "enabled", false: "disabled"}[on])
+			if on {
+				a.print("%s is enabled.", name)
+			} else {
+				a.print("%s is disabled.", name)
+			}
 		})
 	}
 }
@@ -135,7 +140,11 @@ func (a *app) removeServer(ctx context.Context, name string) error {
 	}
 	a.warnUnrevoked(farewell)
 	return a.report(map[string]any{"name": name, "logout": farewell, "unused_secrets": unused}, func() {
-		a.print("%s is removed%s.", name, map[bool]string{true: ", with its login"}[farewell.WasSignedIn])
+		if farewell.WasSignedIn {
+			a.print("%s is removed, with its login.", name)
+		} else {
+			a.print("%s is removed.", name)
+		}
 		if len(unused) > 0 {
 			a.print("%s still holds %s, which config.yaml no longer refers to.", a.Home.Secrets(), strings.Join(unused, ", "))
 		}

@@ -67,7 +67,8 @@ func (a *app) addServerCommand() *cobra.Command {
 
 // locate takes the name, and the URL or the command.
 func (add *addition) locate(args []string) (err error) {
-	add.Name, add.Enabled = strings.TrimSpace(args[0]), !add.disabled
+	add.Name = strings.TrimSpace(args[0])
+	add.Enabled = !add.disabled
 	switch rest := args[1:]; {
 	case strings.Contains(add.Name, "://") || len(rest) == 0 && add.URL == "":
 		return errors.New("give the server a name, and then its URL or its command")
@@ -119,7 +120,8 @@ func exists(path string) bool {
 
 // fillValues reads the variables and headers. One without a value is asked for, which keeps it out of the shell's history.
 func (a *app) fillValues(ctx context.Context, add *addition) (err error) {
-	add.Env, add.Headers = map[string]string{}, map[string]string{}
+	add.Env = map[string]string{}
+	add.Headers = map[string]string{}
 	for _, setting := range add.env {
 		name, value, has := strings.Cut(setting, "=")
 		if name == "" || strings.ContainsAny(name, " :") {
@@ -130,14 +132,16 @@ func (a *app) fillValues(ctx context.Context, add *addition) (err error) {
 				value, err = a.askSecret(ctx, name)
 			}
 		}
-		if add.Env[name] = value; err != nil {
+		add.Env[name] = value
+		if err != nil {
 			return err
 		}
 	}
 	for _, setting := range add.headers {
 		name, value := setting, ""
 		if i := strings.IndexAny(setting, ":="); i >= 0 {
-			name, value = strings.TrimSpace(setting[:i]), strings.TrimSpace(setting[i+1:])
+			name = strings.TrimSpace(setting[:i])
+			value = strings.TrimSpace(setting[i+1:])
 		}
 		if name == "" || strings.Contains(name, " ") {
 			return usagef("--header takes 'NAME: VALUE', or NAME alone")
@@ -145,7 +149,8 @@ func (a *app) fillValues(ctx context.Context, add *addition) (err error) {
 		if value == "" {
 			value, err = a.askSecret(ctx, name)
 		}
-		if add.Headers[name] = value; err != nil {
+		add.Headers[name] = value
+		if err != nil {
 			return err
 		}
 	}

@@ -48,7 +48,8 @@ func (a *app) importCommand() *cobra.Command {
 
 func (a *app) readSources(args []string) (sources []clients.Source, err error) {
 	if len(args) == 0 {
-		if sources = clients.Discover(); len(sources) == 0 {
+		sources = clients.Discover()
+		if len(sources) == 0 {
 			return nil, errors.New("no assistant's servers were found in the usual places; name the file")
 		}
 	}

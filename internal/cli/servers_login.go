@@ -29,7 +29,8 @@ func (a *app) logIn(ctx context.Context, name string, noBrowser bool) error {
 	waiting, stopWaiting := context.WithCancel(ctx)
 	var outcome api.LoginStep
 	err := api.LogIn.Call(ctx, a.Client, name, func(step api.LoginStep) (last bool) {
-		if outcome = step; step.URL == "" {
+		outcome = step
+		if step.URL == "" {
 			return true
 		}
 		if opened := a.showLoginPage(step, noBrowser); !opened && a.interactive {

@@ -30,7 +30,7 @@ func (a *app) setupCommand() *cobra.Command {
 	var cmd *cobra.Command
 	cmd = a.command("setup", "Install a model and its engine, and start it", cobra.NoArgs, func(ctx context.Context, _ []string) (err error) {
 		if cmd.Flags().Changed("port") && options.Port == 0 {
-			options.Port = -1
+			options.Port = -1 // which is refused, where zero would mean the default
 		}
 		if options.BytesPerSecond, err = parseRate(limit); err == nil {
 			err = options.Normalize()

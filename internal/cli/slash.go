@@ -46,7 +46,8 @@ func (c *conversation) runSlashCommand(ctx context.Context, message string) (isC
 	name, argument, _ := strings.Cut(message, " ")
 	commands := slashCommands()
 	i := slices.IndexFunc(commands, func(command slashCommand) bool { return strings.EqualFold(command.name, name) })
-	switch argument = strings.TrimSpace(argument); {
+	argument = strings.TrimSpace(argument)
+	switch {
 	case i < 0:
 		return strings.LastIndex(message, "/") == 0 && argument == "", fmt.Errorf("there is no command %s; /help lists them", name)
 	case argument != "" && commands[i].argument == "", argument == "" && commands[i].argument == "FILE":
@@ -77,7 +78,8 @@ var errNoMessage = errors.New("this chat has no message yet")
 
 func (c *conversation) retry(ctx context.Context, _ string) error {
 	request := c.request
-	if request.Retry = true; request.ChatID == "" {
+	request.Retry = true
+	if request.ChatID == "" {
 		return errNoMessage
 	}
 	return c.turn(ctx, request)

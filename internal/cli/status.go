@@ -26,7 +26,10 @@ func (a *app) printStatus(status control.Status) {
 	installed, server := status.Config, status.Server
 	rows := [][]string{{"Model", "none; install one with `perch setup`"}}
 	if installed.Model != "" {
-		sight := map[bool]string{true: "text only", false: "text and images"}[installed.TextOnly]
+		sight := "text and images"
+		if installed.TextOnly {
+			sight = "text only"
+		}
 		rows = [][]string{
 			{"Model", fmt.Sprintf("%s (%s), %s", installed.Model, sight, installed.Weights)},
 			{"Engine", fmt.Sprintf("%s %s on %s %s", installed.Engine, installed.EngineVersion, installed.Backend, installed.Device)},

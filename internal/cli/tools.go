@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"perch/internal/api"
+	"perch/internal/host"
 	"perch/internal/plain"
 )
 
@@ -22,11 +23,7 @@ func (a *app) toolsCommand() *cobra.Command {
 			if len(tools) == 0 {
 				a.warn("There are no tools; see `perch servers list`.")
 			}
-			var rows [][]string
-			for _, tool := range tools {
-				rows = append(rows, []string{tool.Name, cmp.Or(plain.Excerpt(tool.Description, 70), "(no description)")})
-			}
-			a.table(rows...)
+			a.printTools(tools)
 		})
 	})
 	call := a.command("call NAME [JSON]", "Call a tool, with its arguments as a JSON object", cobra.RangeArgs(1, 2), a.callTool)
@@ -36,14 +33,29 @@ func (a *app) toolsCommand() *cobra.Command {
 			return err
 		}
 		return a.report(map[string]bool{"was_allowed": wasAllowed}, func() {
-			a.print(map[bool]string{true: "%s is no longer allowed always.", false: "%s was not allowed always."}[wasAllowed], args[0])
+			if wasAllowed {
+				a.print("%s is no longer allowed always.", args[0])
+			} else {
+				a.print("%s was not allowed always.", args[0])
+			}
 		})
 	})
 	return parent("tools", "See and call the servers' tools", a.reporting(list), a.toolsSearchCommand(), a.reporting(call), a.reporting(forget), a.toolsIndexCommand())
 }
 
+func (a *app) printTools(tools []host.Tool) {
+	var rows [][]string
+	for _, tool := range tools {
+		rows = append(rows, []string{tool.Name, cmp.Or(plain.Excerpt(tool.Description, 70), "(no description)")})
+	}
+	a.table(rows...)
+}
+
 func (a *app) callTool(ctx context.Context, args []string) error {
-	arguments := json.RawMessage(cmp.Or(append(args[1:], "{}")...))
+	arguments := json.RawMessage("{}")
+	if len(args) > 1 && args[1] != "" {
+		arguments = json.RawMessage(args[1])
+	}
 	if json.Unmarshal(arguments, new(map[string]json.RawMessage)) != nil {
 		return usagef(`the arguments are not a JSON object; write them as '{"name": "value"}'`)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,11 +40,7 @@ func (a *app) toolsSearchCommand() *cobra.Command {
 			if len(found.Tools) == 0 && found.Total > 0 {
 				a.warn("No tool matches; try other words, or see `perch tools list`.")
 			}
-			var rows [][]string
-			for _, tool := range found.Tools {
-				rows = append(rows, []string{tool.Name, cmp.Or(plain.Excerpt(tool.Description, 70), "(no description)")})
-			}
-			a.table(rows...)
+			a.printTools(found.Tools)
 		})
 	})
 	cmd.Flags().IntVar(&limit, "limit", 10, "the most tools to show")
@@ -56,15 +51,18 @@ func (a *app) toolsIndexCommand() *cobra.Command {
 	var yes bool
 	cmd := a.command("index", "Get the embedding model if need be, and index the tools with it", cobra.NoArgs, func(ctx context.Context, _ []string) error {
 		cfg, err := a.settings()
-		if err == nil && cfg.Search.IsLocal() {
-			if err = a.Home.Create(); err == nil {
-				err = setup.InstallEmbedding(ctx, a.Home, &installUI{console: a.console, yes: yes})
+		if err != nil {
+			return err
+		}
+		if err := a.Home.Create(); err != nil {
+			return err
+		}
+		if cfg.Search.IsLocal() {
+			if err := setup.InstallEmbedding(ctx, a.Home, &installUI{console: a.console, yes: yes}); err != nil {
+				return err
 			}
 		}
-		if err == nil {
-			_, err = a.EnsureDaemon(ctx)
-		}
-		if err != nil {
+		if _, err := a.EnsureDaemon(ctx); err != nil {
 			return err
 		}
 		found, err := a.search(ctx, api.Query{})
@@ -89,7 +87,8 @@ func (a *app) search(ctx context.Context, query api.Query) (found api.Searching,
 		if news.Fetching {
 			line = fmt.Sprintf("Downloading the embedding model (%s)…", setup.EmbeddingSize)
 		}
-		switch found = news; {
+		found = news
+		switch {
 		case news.Over:
 		case a.redraws:
 			a.drawBar(func(width int) string { return plain.Excerpt(line, max(width, 2)) })

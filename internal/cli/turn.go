@@ -92,7 +92,11 @@ func (v *turnView) show(ctx context.Context, event agent.Event) error {
 		v.Wait("")
 	case agent.Returned:
 		v.result.Calls = append(v.result.Calls, callResult{event.Call.Name, event.Call.Arguments, event.Text, event.IsError})
-		v.remark(map[bool]string{false: "← ", true: "✗ "}[event.IsError] + plain.Excerpt(event.Text, shownResult))
+		mark := "← "
+		if event.IsError {
+			mark = "✗ "
+		}
+		v.remark(mark + plain.Excerpt(event.Text, shownResult))
 	case agent.Stopped:
 		return errStopped
 	case agent.Failed:

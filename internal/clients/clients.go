@@ -103,7 +103,8 @@ func (c Client) Sources() (found []Source) {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoServers) {
 			continue
 		}
-		if source.Client, source.Path = c.Title, path; err != nil {
+		source.Client, source.Path = c.Title, path
+		if err != nil {
 			source.Problem = err.Error()
 		}
 		found = append(found, source)

@@ -60,7 +60,8 @@ func (c Client) Connect(offers []Offer) (*Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if change.Entries = append(change.Entries, name); text == change.after {
+		change.Entries = append(change.Entries, name)
+		if text == change.after {
 			continue
 		}
 		if earlier, there := had[name]; there {
@@ -129,7 +130,8 @@ func (o Offer) nameAmong(had map[string]config.Server) (string, error) {
 // write sets the offer's keys one by one, so that those which the person added stay.
 func (c Client) write(text, name string, offer Offer) (_ string, err error) {
 	original, set := text, setJSON
-	if text = c.orEmpty(text); isTOML(c.Path) {
+	text = c.orEmpty(text)
+	if isTOML(c.Path) {
 		set = setTOML
 	}
 	unchanged := text

@@ -118,7 +118,11 @@ func FuzzConnect(f *testing.F) {
 		f.Add(seed, strings.Contains(seed, "mcp_"))
 	}
 	f.Fuzz(func(t *testing.T, text string, toml bool) {
-		client := clientWith(t, map[bool]string{false: "cursor", true: "codex"}[toml], text)
+		id := "cursor"
+		if toml {
+			id = "codex"
+		}
+		client := clientWith(t, id, text)
 		change, err := client.Connect([]clients.Offer{gateway})
 		if err != nil {
 			return

@@ -66,7 +66,8 @@ func (c *conversion) field(folded, key string, value hujson.Value) (known bool) 
 		if !isArray(value) {
 			s.Command = strings.TrimSpace(c.text(key, value))
 		} else if words := c.list(key, value); len(words) > 0 {
-			s.Command, s.Args = words[0], append(words[1:], s.Args...)
+			s.Command = words[0]
+			s.Args = append(words[1:], s.Args...)
 		}
 	case "args":
 		s.Args = append(s.Args, c.list(key, value)...)
@@ -170,7 +171,8 @@ func (c *conversion) splitCommand() {
 		s.Command = words[len(words)-1] // the rest may hold a secret
 		c.Skipped = cmp.Or(c.Skipped, `its command is a line for a shell; put the program alone in "command", and the rest in "args" and "env"`)
 	default:
-		s.Command, s.Args = words[0], append(words[1:], s.Args...)
+		s.Command = words[0]
+		s.Args = append(words[1:], s.Args...)
 	}
 }
 

@@ -73,9 +73,11 @@ func importInto(e *config.Editor, sources []Source, replace bool) ([]Outcome, er
 	for _, source := range sources {
 		for _, entry := range source.Entries {
 			outcome := p.decide(entry)
-			if outcome.Source = source.Path; outcome.Status == Added || outcome.Status == Replaced {
+			outcome.Source = source.Path
+			if outcome.Status == Added || outcome.Status == Replaced {
 				entry.server.Name = outcome.Name
-				servers, positions = append(servers, entry.server), append(positions, len(outcomes))
+				servers = append(servers, entry.server)
+				positions = append(positions, len(outcomes))
 			}
 			outcomes = append(outcomes, outcome)
 		}
@@ -88,7 +90,8 @@ func importInto(e *config.Editor, sources []Source, replace bool) ([]Outcome, er
 		return nil, err
 	}
 	for i, position := range positions {
-		outcomes[position].Secrets, outcomes[position].Missing = moved[i], p.cfg.Secrets.Missing(servers[i])
+		outcomes[position].Secrets = moved[i]
+		outcomes[position].Missing = p.cfg.Secrets.Missing(servers[i])
 	}
 	return outcomes, nil
 }
@@ -121,7 +124,8 @@ func (p plan) decide(entry Entry) Outcome {
 			return outcome
 		}
 		if n > mostNamesakes {
-			outcome.Name, outcome.Reason = entry.Name, fmt.Sprintf("%d other servers have this name; rename it", mostNamesakes)
+			outcome.Name = entry.Name
+			outcome.Reason = fmt.Sprintf("%d other servers have this name; rename it", mostNamesakes)
 			return outcome
 		}
 		outcome.Name = fmt.Sprint(entry.Name, "-", n)
@@ -139,7 +143,8 @@ func (p plan) decide(entry Entry) Outcome {
 		outcome.Reason = "perch has another server of this name; remove that first, or import with --replace"
 		return outcome
 	}
-	if outcome.Notes = entry.Notes; outcome.Name != entry.Name {
+	outcome.Notes = entry.Notes
+	if outcome.Name != entry.Name {
 		outcome.Notes = append(slices.Clip(entry.Notes), fmt.Sprintf("it was named %q, like another", entry.Name))
 	}
 	return outcome
@@ -147,7 +152,8 @@ func (p plan) decide(entry Entry) Outcome {
 
 // same compares how two servers are reached, wherever their secrets are kept. Switches and policies are the person's own.
 func (p plan) same(a, b config.Server) bool {
-	a, b = a.MapTexts(p.cfg.Secrets.Resolve), b.MapTexts(p.cfg.Secrets.Resolve)
+	a = a.MapTexts(p.cfg.Secrets.Resolve)
+	b = b.MapTexts(p.cfg.Secrets.Resolve)
 	return a.Problem == "" && a.Command == b.Command && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) && a.Cwd == b.Cwd &&
 		a.URL == b.URL && maps.Equal(a.Headers, b.Headers) && a.ClientID == b.ClientID && a.ClientSecret == b.ClientSecret
 }

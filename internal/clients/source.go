@@ -128,11 +128,13 @@ func complete(text string) string {
 		if strings.HasPrefix(rest, "```") {
 			rest = ""
 		}
-		if lines[i] = strings.ReplaceAll(rest, "\":\u00a0", "\": "); first == "" && !strings.HasPrefix(rest, "//") {
+		lines[i] = strings.ReplaceAll(rest, "\":\u00a0", "\": ")
+		if first == "" && !strings.HasPrefix(rest, "//") {
 			first = rest
 		}
 	}
-	if text = strings.Join(lines, "\n"); first == "" || first[0] == '"' {
+	text = strings.Join(lines, "\n")
+	if first == "" || first[0] == '"' {
 		return "{" + text + "\n}"
 	}
 	return strings.TrimSuffix(strings.TrimRight(text, " \t\n"), ",")

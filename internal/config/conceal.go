@@ -39,10 +39,12 @@ func (c concealer) server(s *Server) {
 			values[name] = c.variable(name, values[name])
 		}
 	}
-	s.URL, s.ClientSecret = c.address(s.URL), c.secret("client secret", s.ClientSecret)
+	s.URL = c.address(s.URL)
+	s.ClientSecret = c.secret("client secret", s.ClientSecret)
 	flag := ""
 	for i, arg := range s.Args {
-		if s.Args[i], flag = c.argument(flag, arg), ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
+		s.Args[i], flag = c.argument(flag, arg), ""
+		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
 			flag = arg
 		}
 	}
@@ -51,7 +53,8 @@ func (c concealer) server(s *Server) {
 // secret keeps a value, unless it is a reference already. A scheme before it stays readable.
 func (c concealer) secret(label, value string) string {
 	scheme := authScheme().FindString(value)
-	if value = value[len(scheme):]; value == "" {
+	value = value[len(scheme):]
+	if value == "" {
 		return scheme
 	}
 	if !reference().MatchString(value) {
@@ -101,7 +104,8 @@ func (c concealer) address(text string) string {
 	if parts == nil {
 		return text
 	}
-	scheme, account, host, path, query, fragment := parts[1], parts[2], parts[3], parts[4], parts[5], parts[6]
+	scheme, account, host := parts[1], parts[2], parts[3]
+	path, query, fragment := parts[4], parts[5], parts[6]
 	if user, password, has := cutOutsideReferences(account, ':'); has {
 		account = user + ":" + c.secret("password", password) + "@"
 	} else if account != "" {
@@ -157,10 +161,13 @@ func (s Secrets) Credentials(server Server) (values []string) {
 	return values
 }
 
-// Concealed returns the entry for showing, with "[secret]" for each value that should have been a reference.
+// Hidden is shown in the place of a secret that was typed into config.yaml itself.
+const Hidden = "[secret]"
+
+// Concealed returns the entry for showing, with [Hidden] for each value that should have been a reference.
 func (s Server) Concealed() Server {
 	s = s.clone()
-	concealer{func(_, _ string) string { return "[secret]" }}.server(&s)
+	concealer{func(_, _ string) string { return Hidden }}.server(&s)
 	return s
 }
 

@@ -101,7 +101,8 @@ func Load(h home.Home) (*Config, error) {
 		return nil, err
 	}
 	const most = 50 // a wrong file altogether would have one for each line
-	if cfg.Warnings = append(cfg.Warnings, warnings...); len(cfg.Warnings) > most {
+	cfg.Warnings = append(cfg.Warnings, warnings...)
+	if len(cfg.Warnings) > most {
 		cfg.Warnings = append(cfg.Warnings[:most:most], fmt.Sprintf("there are %d more warnings", len(cfg.Warnings)-most))
 	}
 	return cfg, nil

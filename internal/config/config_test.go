@@ -194,7 +194,11 @@ func TestRouteChatKeepsCommentsAndSparesABrokenFile(t *testing.T) {
 		if route, _ := cfg.LLM.ChatRoute(""); !cmp.Equal(route, want) {
 			t.Errorf("got the route %+v", route)
 		}
-		kit.Contains(t, kit.Read(h.Config()), map[bool]string{true: "#     - name: files", false: "# my note"}[text == ""])
+		kept := "# my note"
+		if text == "" {
+			kept = "#     - name: files"
+		}
+		kit.Contains(t, kit.Read(h.Config()), kept)
 	}
 	kit.Write(t, h.Config(), "llm: [")
 	kit.Fails(t, config.RouteChat(h, want), "line 1")

@@ -49,7 +49,8 @@ func decodeDocument(path string, document *yaml.Node, cfg *Config) error {
 }
 
 func (d *decoder) value(node *yaml.Node, target reflect.Value, name string) error {
-	if node = cmp.Or(node.Alias, node); isNull(node) && node.Value != "~" {
+	node = cmp.Or(node.Alias, node)
+	if isNull(node) && node.Value != "~" {
 		return nil
 	}
 	switch target.Kind() {
@@ -81,14 +82,16 @@ func (d *decoder) structure(node *yaml.Node, target reflect.Value, name string) 
 
 func (d *decoder) fields(node *yaml.Node, target reflect.Value, name string) error {
 	var keys []string
-	fields, words := map[string]reflect.Value{}, map[string]bool{}
+	fields := map[string]reflect.Value{}
+	words := map[string]bool{}
 	for field, value := range target.Fields() {
 		key, option, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if option == "shorthand" && node.Kind == yaml.SequenceNode {
 			return d.list(node, value, name)
 		}
 		if key != "" {
-			keys, fields[FoldKey(key)] = append(keys, key), value
+			keys = append(keys, key)
+			fields[FoldKey(key)] = value
 			words[FoldKey(key)] = option == "words"
 		}
 	}
@@ -124,7 +127,8 @@ func (d *decoder) dictionary(node *yaml.Node, target reflect.Value, name string)
 // pairs visits a mapping's entries, those merged with "<<" first. It goes on
 // after a fault, so that a broken entry still gets its name, and returns the first.
 func (d *decoder) pairs(node *yaml.Node, name string, fold func(string) string, visit func(key, value *yaml.Node) error) error {
-	if node = cmp.Or(node.Alias, node); isNull(node) {
+	node = cmp.Or(node.Alias, node)
+	if isNull(node) {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
@@ -203,10 +207,7 @@ func (d *decoder) scalar(node *yaml.Node, target reflect.Value, name string) err
 		}
 		target.SetBool(truth)
 	case target.Type() == reflect.TypeFor[time.Duration]():
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
-			text += "s"
-		}
-		duration, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+		duration, err := ParseDuration(text)
 		if err != nil || duration < 0 {
 			return errorAt(d.path, node.Line, "%s must be a duration, such as 90s, 5m or 1h", name)
 		}
@@ -250,6 +251,15 @@ func ParseTruth(text string) (truth, known bool) {
 	default:
 		return false, false
 	}
+}
+
+// ParseDuration reads one as people write it: "1h 30m", or a number of seconds.
+func ParseDuration(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	return time.ParseDuration(strings.ReplaceAll(text, " ", ""))
 }
 
 // FoldKey makes startup_timeout, startup-timeout and startupTimeout one key.

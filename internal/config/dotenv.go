@@ -81,7 +81,11 @@ func parseQuoted(text string) (assignment, error) {
 			return assignment{value: out.String(), comment: strings.TrimSpace(after), rest: rest}, nil
 		case c == '\\' && quote == '"' && i+1 < len(text) && strings.IndexByte(`"\n`, text[i+1]) >= 0:
 			i++
-			out.WriteByte("\"\\\n"[strings.IndexByte(`"\n`, text[i])])
+			if text[i] == 'n' {
+				out.WriteByte('\n')
+			} else {
+				out.WriteByte(text[i])
+			}
 		default:
 			out.WriteByte(c)
 		}

@@ -70,7 +70,9 @@ func (e *Editor) SetFallbacks(targets []string) error {
 func RouteChat(h home.Home, route Route) error {
 	return Edit(h, func(e *Editor) error {
 		backend := e.cfg.LLM.Backends[route.Name]
-		backend.HTTP, backend.Context, backend.Command = route.Backend.HTTP, route.Backend.Context, nil
+		backend.HTTP = route.Backend.HTTP
+		backend.Context = route.Backend.Context
+		backend.Command = nil
 		if err := e.SetBackend(route.Name, backend, ""); err != nil {
 			return err
 		}

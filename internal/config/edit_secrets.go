@@ -10,7 +10,8 @@ import (
 
 // moveSecrets conceals the servers' values, and returns the variables of each.
 func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
-	values, changed := e.Config().Secrets.values, map[string]string{}
+	values := e.Config().Secrets.values
+	changed := map[string]string{}
 	uses := map[string]int{}
 	for _, parts := range reference().FindAllStringSubmatch(e.text, -1) {
 		uses[parts[1]]++
@@ -34,7 +35,8 @@ func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
 				}
 				name = fmt.Sprint(base, "_", n)
 			}
-			if values[name], changed[name] = value, value; !slices.Contains(moved[i], name) {
+			values[name], changed[name] = value, value
+			if !slices.Contains(moved[i], name) {
 				moved[i] = append(moved[i], name)
 			}
 			return "${env:" + name + "}"
@@ -73,7 +75,8 @@ func SetSecret(h home.Home, name, value string) error {
 
 // Unused returns those of the variables that .env holds, and that config.yaml does not mention.
 func (e *Editor) Unused(variables []string) []string {
-	held, words := e.Config().Secrets.values, strings.FieldsFunc(e.text, func(r rune) bool { return !isVariableName("_" + string(r)) })
+	held := e.Config().Secrets.values
+	words := strings.FieldsFunc(e.text, func(r rune) bool { return !isVariableName("_" + string(r)) })
 	return slices.DeleteFunc(append([]string{}, variables...), func(name string) bool {
 		_, holds := held[name]
 		return !holds || slices.Contains(words, name)

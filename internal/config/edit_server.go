@@ -199,7 +199,8 @@ func (e *Editor) SetToolPolicy(name, tool string, policy Policy) error {
 		if server.Tools == nil {
 			server.Tools = map[string]Policy{}
 		}
-		if server.Tools[tool] = policy; policy == "" {
+		server.Tools[tool] = policy
+		if policy == "" {
 			delete(server.Tools, tool)
 		}
 		return nil

@@ -78,7 +78,9 @@ type Backend struct {
 }
 
 func (b *Backend) validate() error {
-	b.Format, b.Handoff, b.Reasoning = strings.ToLower(b.Format), strings.ToLower(b.Handoff), strings.ToLower(b.Reasoning)
+	b.Format = strings.ToLower(b.Format)
+	b.Handoff = strings.ToLower(b.Handoff)
+	b.Reasoning = strings.ToLower(b.Reasoning)
 	_, notNumber := strconv.Atoi(b.Reasoning)
 	switch {
 	case (b.HTTP == "") == (len(b.Command) == 0):
@@ -179,7 +181,8 @@ func (l LLM) ChatRoute(target string) (Route, error) {
 	}
 	model = strings.TrimSpace(model)
 	_, aliased, _ := findFolded(l.Aliases, model)
-	if model = cmp.Or(strings.TrimPrefix(aliased, name+":"), model); model == "" && backend.NeedsModel() {
+	model = cmp.Or(strings.TrimPrefix(aliased, name+":"), model)
+	if model == "" && backend.NeedsModel() {
 		return Route{}, fmt.Errorf("the brain %q names no model; write it as %s:MODEL", name, name)
 	}
 	return Route{Name: name, Backend: backend, Model: model}, nil

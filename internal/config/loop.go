@@ -50,7 +50,8 @@ func CheckAllow(patterns []string) error {
 
 // disable implements [isolated].
 func (l *Loop) disable(position int, cause error) {
-	if l.Problem = cause.Error(); l.Name == "" {
+	l.Problem = cause.Error()
+	if l.Name == "" {
 		l.Name = fmt.Sprintf("loop-%d", position)
 	}
 }

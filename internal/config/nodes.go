@@ -64,7 +64,12 @@ func copyOf(node *yaml.Node) *yaml.Node {
 
 // assign gives node another's value. It keeps its place, anchor and comments.
 func assign(node, value *yaml.Node) {
-	node.Kind, node.Style, node.Tag, node.Value, node.Alias, node.Content = value.Kind, value.Style, value.Tag, value.Value, value.Alias, value.Content
+	node.Kind = value.Kind
+	node.Style = value.Style
+	node.Tag = value.Tag
+	node.Value = value.Value
+	node.Alias = value.Alias
+	node.Content = value.Content
 }
 
 // setOrRemove sets the key at path, or removes it for an empty value.

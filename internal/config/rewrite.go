@@ -31,8 +31,8 @@ func rewrite(text string, change func(root *yaml.Node)) (string, error) {
 		end--
 	}
 	spliced, ok := lines(source).splice(before.Content[0], root, 0, end)
-	if ok && says(joinLines(append(spliced, source[end:]...)), root) {
-		return joinLines(append(spliced, source[end:]...)), nil
+	if edited := joinLines(append(spliced, source[end:]...)); ok && says(edited, root) {
+		return edited, nil
 	}
 	after, _ = parseYAML(text) // splicing has taken its comments
 	change(after.Content[0])
@@ -49,7 +49,10 @@ type lines []string
 type part []*yaml.Node
 
 func partsOf(collection *yaml.Node) []part {
-	size := map[yaml.Kind]int{yaml.MappingNode: 2, yaml.SequenceNode: 1}[collection.Kind]
+	size := 1
+	if collection.Kind == yaml.MappingNode {
+		size = 2
+	}
 	return slices.Collect(slices.Chunk(part(collection.Content), size))
 }
 
@@ -74,10 +77,12 @@ func (l lines) splice(before, after *yaml.Node, from, end int) (out []string, ok
 		if start < from || stop <= start || column > len(l[start]) {
 			return nil, false
 		}
-		out, from = append(out, l[from:start]...), stop
+		out = append(out, l[from:start]...)
+		from = stop
 		// A node that the edit has kept still has its position.
 		if len(now) > 0 && now[0][0].Line == old[0].Line && now[0][0].Column == old[0].Column {
-			out, now = append(out, l.replace(before.Kind, old, now[0], start, stop, column)...), now[1:]
+			out = append(out, l.replace(before.Kind, old, now[0], start, stop, column)...)
+			now = now[1:]
 		} else if strings.TrimSpace(l[start][:column]) != "" {
 			return nil, false // its line has the dash of a list's item
 		}
@@ -131,7 +136,8 @@ func keepLineComments(node *yaml.Node) {
 		// The library misplaces the comment of a value that has become a block, or has stopped being one.
 		if node.Kind == yaml.MappingNode && i%2 == 1 {
 			key, comment := node.Content[i-1], node.Content[i-1].LineComment+child.LineComment
-			if key.LineComment, child.LineComment = "", comment; len(child.Content) > 0 && child.Style&yaml.FlowStyle == 0 {
+			key.LineComment, child.LineComment = "", comment
+			if len(child.Content) > 0 && child.Style&yaml.FlowStyle == 0 {
 				key.LineComment, child.LineComment = comment, ""
 			}
 		}
@@ -149,7 +155,8 @@ func render(node *yaml.Node, prefix string) []string {
 	rendered := splitLines(out.String())
 	for i, line := range rendered {
 		if line != "" {
-			rendered[i], prefix = prefix+line, strings.Repeat(" ", len(prefix))
+			rendered[i] = prefix + line
+			prefix = strings.Repeat(" ", len(prefix))
 		}
 	}
 	return rendered

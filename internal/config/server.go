@@ -125,7 +125,9 @@ func (s *Server) validate() error {
 	for name, value := range s.Headers {
 		s.Headers[name] = strings.TrimSpace(strings.ReplaceAll(value, "\u00a0", " "))
 	}
-	s.Name, s.Command, s.URL = strings.TrimSpace(s.Name), strings.TrimSpace(s.Command), strings.TrimSpace(s.URL)
+	s.Name = strings.TrimSpace(s.Name)
+	s.Command = strings.TrimSpace(s.Command)
+	s.URL = strings.TrimSpace(s.URL)
 	switch {
 	case s.Name == "":
 		return errors.New(`the server has no name; add "name:"`)
@@ -217,7 +219,11 @@ func (s Server) Variables() (names []string) {
 }
 
 func (s Server) clone() Server {
-	s.Args, s.Include, s.Exclude = slices.Clone(s.Args), slices.Clone(s.Include), slices.Clone(s.Exclude)
-	s.Env, s.Headers, s.Tools = maps.Clone(s.Env), maps.Clone(s.Headers), maps.Clone(s.Tools)
+	s.Args = slices.Clone(s.Args)
+	s.Include = slices.Clone(s.Include)
+	s.Exclude = slices.Clone(s.Exclude)
+	s.Env = maps.Clone(s.Env)
+	s.Headers = maps.Clone(s.Headers)
+	s.Tools = maps.Clone(s.Tools)
 	return s
 }

@@ -138,7 +138,8 @@ func (c Control) Down(ctx context.Context) (wasRunning bool, err error) {
 		asking, cancel := context.WithDeadline(ctx, deadline)
 		_, _ = api.Shutdown.Call(asking, c.Client, api.None{})
 		cancel()
-		if wasRunning = true; ctx.Err() != nil {
+		wasRunning = true
+		if ctx.Err() != nil {
 			return true, context.Cause(ctx)
 		}
 		if time.Now().After(deadline) {

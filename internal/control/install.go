@@ -99,7 +99,8 @@ func (c Control) SpawnInstall(ctx context.Context, options setup.Options, start 
 	for ; err == nil && ctx.Err() == nil; time.Sleep(poll) {
 		ended := len(exited) > 0
 		var progress setup.Progress
-		switch progress, err = setup.ReadProgress(c.Home); {
+		progress, err = setup.ReadProgress(c.Home)
+		switch {
 		case progress.PID == pid:
 			return pid, nil
 		case ended && progress.Running:

@@ -61,7 +61,8 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 	if err == nil {
 		route, err = cfg.LLM.ChatRoute("")
 	}
-	if status.Brain = route.String(); err != nil {
+	status.Brain = route.String()
+	if err != nil {
 		status.Advice = append(status.Advice, err.Error())
 	}
 	// Read first: what it says is done, the rest then shows.

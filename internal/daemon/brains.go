@@ -17,10 +17,10 @@ import (
 )
 
 func (d *daemon) buildAgent(chats *history.Store) {
-	conceal := func(text string) string { return d.host.Conceal(host.Result{Text: text}).Text }
-	d.brains = routing.New(routing.Options{Conceal: conceal, EntryName: host.SafeName, Home: d.home, Settings: d.reload, Local: d.startLocal})
+	tools := hostedTools{d}
+	d.brains = routing.New(routing.Options{Conceal: tools.Conceal, EntryName: host.SafeName, Home: d.home, Settings: d.reload, Local: d.startLocal})
 	d.chats = chats
-	d.agent = agent.New(chats, hostedTools{d}, d.brains)
+	d.agent = agent.New(chats, tools, d.brains)
 	d.loops = loops.New(d.agent, chats)
 }
 
@@ -45,7 +45,8 @@ func (d *daemon) localMind(status local.Status) agent.Mind {
 	front := brain.Endpoint{Name: config.LocalBackend, URL: status.URLs.OpenAI, Key: d.model.Key(), Model: status.ModelID, NoProxy: true}
 	mind := agent.Mind{Brain: brain.OpenAI{Endpoint: front}, Name: status.Model, Context: status.Context, NeverCuts: true}
 	record, err := setup.Load(d.home)
-	if mind.Slow = err != nil || record.Backend == engine.CPU; status.Tools != "native" {
+	mind.Slow = err != nil || record.Backend == engine.CPU
+	if status.Tools != "native" {
 		mind.Reach = agent.Described
 	}
 	return mind

@@ -31,7 +31,8 @@ func (d *daemon) withPython(cfg *config.Config) *config.Config {
 	entry := config.NewServer(config.SessionName)
 	usualTimeout := entry.Timeout
 	if i, err := cfg.MCP.Find(entry.Name); err == nil {
-		if entry = cfg.MCP.Servers[i]; !entry.IsSession() {
+		entry = cfg.MCP.Servers[i]
+		if !entry.IsSession() {
 			return cfg
 		}
 		with.MCP.Servers = slices.Delete(slices.Clone(cfg.MCP.Servers), i, i+1)
@@ -39,7 +40,8 @@ func (d *daemon) withPython(cfg *config.Config) *config.Config {
 	if live == nil {
 		return &with
 	}
-	if entry.Socket, entry.Protocol = live.Socket, rpc.Modern; entry.Timeout == usualTimeout {
+	entry.Socket, entry.Protocol = live.Socket, rpc.Modern
+	if entry.Timeout == usualTimeout {
 		entry.Timeout = longestCell
 	}
 	if !live.Sandboxed {
@@ -58,7 +60,8 @@ func (d *daemon) pythonTools(ctx context.Context, request session.ToolRequest) (
 	if err := d.host.Await(ctx, host.ListGrace); err != nil {
 		return nil, err
 	}
-	tools, limit := d.host.Tools(), len(d.host.Tools())
+	tools := d.host.Tools()
+	limit := len(tools)
 	if request.Op == session.SearchTools {
 		tools, _ = d.host.Search(ctx, request.Query, len(tools)) // all, since some may be out of reach
 		limit = request.Limit

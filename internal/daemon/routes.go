@@ -72,7 +72,11 @@ func settled[In, Out any](d *daemon, grace time.Duration, answer func(context.Co
 }
 
 func (d *daemon) runTurn(ctx context.Context, request agent.Request, send func(agent.Event)) error {
-	turn, err := d.agent.Start(ctx, map[bool]string{false: "perch chat", true: "perch loop"}[request.Loop != ""], request)
+	caller := "perch chat"
+	if request.Loop != "" {
+		caller = "perch loop"
+	}
+	turn, err := d.agent.Start(ctx, caller, request)
 	if err != nil {
 		return err
 	}

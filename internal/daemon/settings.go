@@ -45,7 +45,8 @@ type stamp [2]struct{ modified, size int64 }
 func (d *daemon) stamp() (s stamp) {
 	for i, path := range d.settingsFiles {
 		if info, err := os.Stat(path); err == nil {
-			s[i].modified, s[i].size = info.ModTime().UnixNano(), info.Size()
+			s[i].modified = info.ModTime().UnixNano()
+			s[i].size = info.Size()
 		}
 	}
 	return s
@@ -70,7 +71,8 @@ func (d *daemon) followSettings(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			if d.refresh(); d.python.Refresh() { // a session that is killed cannot say so
+			d.refresh()
+			if d.python.Refresh() { // a session that is killed cannot say so
 				d.pythonChanged()
 			}
 		case <-ctx.Done():

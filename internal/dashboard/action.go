@@ -38,7 +38,8 @@ func (d *Dashboard) action(act func(*http.Request) (outcome, error)) http.Handle
 		if err == nil {
 			result, err = act(r)
 		}
-		if d.announce(); err != nil {
+		d.announce()
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 			return
 		}

@@ -24,13 +24,15 @@ func argumentsOf(tool, text string) (all []argument) {
 		shown := argument{Name: plain.Line(name.Str), Value: value.Str}
 		switch {
 		case value.Str == "":
-			shown.Value, shown.Language = indentJSON(value.Raw), "json"
+			shown.Value = indentJSON(value.Raw)
+			shown.Language = "json"
 		case tool == "execute_python":
 			shown.Language = "python"
 		}
 		// What a browser would hide or reorder is spelled out, since the tool gets it.
 		if plain.Text(shown.Value) != shown.Value {
-			shown.Value, shown.Language = fmt.Sprintf("%+q", shown.Value), "json"
+			shown.Value = fmt.Sprintf("%+q", shown.Value)
+			shown.Language = "json"
 		}
 		all = append(all, shown)
 	}

@@ -49,14 +49,19 @@ func (d *Dashboard) saveBackend(r *http.Request) (outcome, error) {
 func readBackend(r *http.Request, backend config.Backend) (_ config.Backend, err error) {
 	var typed config.Server
 	if field(r, "kind") == "url" {
-		typed.URL, backend.Format, backend.Handoff = field(r, "url"), field(r, "format"), ""
+		typed.URL = field(r, "url")
+		backend.Format = field(r, "format")
+		backend.Handoff = ""
 		if !strings.HasPrefix(typed.URL, "http://") && !strings.HasPrefix(typed.URL, "https://") && !strings.HasPrefix(typed.URL, "${") {
 			return backend, errors.New("the URL must begin with http:// or https://")
 		}
-	} else if typed.Args, err = splitWords(field(r, "command")); err != nil {
-		return backend, err
-	} else if backend.HTTP != "" {
-		backend.Format = ""
+	} else {
+		if typed.Args, err = splitWords(field(r, "command")); err != nil {
+			return backend, err
+		}
+		if backend.HTTP != "" { // the format was that of its URL
+			backend.Format = ""
+		}
 	}
 	if backend.Context, err = strconv.Atoi(cmp.Or(field(r, "context"), "0")); err != nil {
 		return backend, errors.New("the context must be a number of tokens, such as 32768")

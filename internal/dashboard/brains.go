@@ -27,7 +27,13 @@ func (d *Dashboard) brains(v *visit) (_ screen, err error) {
 	}
 	// The local model and the person's own come before those that merely exist.
 	rank := func(b routing.Backend) int {
-		return slices.Index([]bool{b.Name == config.LocalBackend, b.Declared, true}, true)
+		switch {
+		case b.Name == config.LocalBackend:
+			return 0
+		case b.Declared:
+			return 1
+		}
+		return 2
 	}
 	slices.SortStableFunc(view.Backends, func(a, b routing.Backend) int { return rank(a) - rank(b) })
 	return screen{Title: "Brains", Section: "settings", template: "brains", data: view}, err
@@ -57,7 +63,8 @@ func (d *Dashboard) setRoute(r *http.Request) (outcome, error) {
 
 func (d *Dashboard) changeFallbacks(r *http.Request) (outcome, error) {
 	return outcome{}, d.edit(func(e *config.Editor) error {
-		target, fallbacks := field(r, "brain"), slices.Clone(e.Config().LLM.Fallbacks)
+		target := field(r, "brain")
+		fallbacks := slices.Clone(e.Config().LLM.Fallbacks)
 		switch i, change := slices.Index(fallbacks, target), field(r, "change"); {
 		case change == "remove" && i >= 0:
 			fallbacks = slices.Delete(fallbacks, i, i+1)

@@ -50,7 +50,8 @@ func (d *Dashboard) chat(v *visit) (_ screen, err error) {
 	if !v.live {
 		span := history.Span{Turns: shownTurns}
 		if at := number(v.FormValue("at")); at > 0 {
-			if view.Found = d.promptBefore(v.Context(), view.ID, at+1); view.Found > 0 {
+			view.Found = d.promptBefore(v.Context(), view.ID, at+1)
+			if view.Found > 0 {
 				span = history.Span{After: view.Found - 1}
 			}
 		}
@@ -60,7 +61,8 @@ func (d *Dashboard) chat(v *visit) (_ screen, err error) {
 	}
 	page := chatScreen(v, view)
 	page.follow = func(ctx context.Context, send func(...update)) {
-		(&follower{Dashboard: d, chat: view.ID, last: number(v.Header.Get("Perch-Last")), send: send}).run(ctx, asksOnce(v.Request))
+		f := &follower{Dashboard: d, chat: view.ID, last: number(v.Header.Get("Perch-Last")), send: send}
+		f.run(ctx, asksOnce(v.Request))
 	}
 	return page, nil
 }
@@ -123,7 +125,8 @@ func attachmentsOf(r *http.Request) (attachments []agent.Attachment, err error) 
 			return nil, err
 		}
 		data, err := io.ReadAll(file)
-		if _ = file.Close(); err != nil {
+		_ = file.Close()
+		if err != nil {
 			return nil, err
 		}
 		attachments = append(attachments, agent.Attachment{Name: upload.Filename, Data: data})

@@ -33,7 +33,8 @@ func splitWords(line string) (words []string, err error) {
 			word.WriteRune(r)
 			begun = true
 		case begun:
-			words, begun = append(words, word.String()), false
+			words = append(words, word.String())
+			begun = false
 			word.Reset()
 		}
 	}

@@ -8,6 +8,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -82,24 +83,23 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	for name, value := range map[string]string{
-		"Content-Security-Policy": contentPolicy, "X-Content-Type-Options": "nosniff",
-		"Referrer-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
-	} {
-		w.Header().Set(name, value)
-	}
-	for _, check := range []func(*http.Request) error{d.checkHost, transport.CheckOrigin} {
-		if err := check(r); err != nil {
-			http.Error(w, err.Error(), http.StatusForbidden)
-			return
-		}
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	if err := cmp.Or(d.checkHost(r), transport.CheckOrigin(r)); err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+		return
 	}
 	d.mux.ServeHTTP(w, r)
 }
 
 // checkHost lets through the configured names and, beyond loopback, any IP address, which DNS cannot rebind.
 func (d *Dashboard) checkHost(r *http.Request) error {
-	address, name := d.options.Address, (&url.URL{Host: r.Host}).Hostname()
+	address := d.options.Address
+	name := (&url.URL{Host: r.Host}).Hostname()
 	isName := func(known string) bool { return strings.EqualFold(known, name) }
 	if slices.ContainsFunc(address.Names, isName) || !transport.IsLoopback(address.Host) && net.ParseIP(name) != nil {
 		return nil

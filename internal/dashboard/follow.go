@@ -63,7 +63,7 @@ type follower struct {
 func (f *follower) run(ctx context.Context, once bool) {
 	var shown history.Chat
 	for ctx.Err() == nil {
-		acted := f.acted.Look(func() {})
+		acted := f.acted.Changed()
 		stored, err := f.options.History.Chat(ctx, f.chat)
 		if err != nil {
 			return // the page says so
@@ -116,7 +116,8 @@ func (f *follower) followTurn(ctx context.Context, current *running) {
 			}
 		}
 		if fresh := render("turn-foot", current.turn); fresh != foot {
-			foot, updates = fresh, append(updates, update{ID: fmt.Sprint("foot-", current.ID), HTML: fresh})
+			foot = fresh
+			updates = append(updates, update{ID: fmt.Sprint("foot-", current.ID), HTML: fresh})
 		}
 		f.send(updates...)
 	})

@@ -55,7 +55,10 @@ func (d *Dashboard) importServers(r *http.Request) (outcome, error) {
 			return outcome{}, err
 		}
 		sources = append(sources, source)
-	} else if sources = clients.Discover(); len(sources) == 0 {
+	} else {
+		sources = clients.Discover()
+	}
+	if len(sources) == 0 {
 		return outcome{}, errors.New("no other assistant on this machine has servers any longer; add one by its form")
 	}
 	outcomes, err := clients.Import(d.options.Home, sources, clients.Options{Replace: r.Form.Has("replace")})

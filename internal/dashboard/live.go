@@ -54,15 +54,19 @@ func (d *Dashboard) stream(w http.ResponseWriter, r *http.Request, view view) {
 	for first := true; d.logins.valid(r); first = false {
 		hosted := d.options.Host
 		_, asked := hosted.Desk.Waiting()
-		acted, served, audited := d.acted.Look(func() {}), hosted.Changed(), hosted.ActivityChanged()
+		acted := d.acted.Changed()
+		served := hosted.Changed()
+		audited := hosted.ActivityChanged()
 		page := d.frame(r, view, true)
 		var changes []update
 		for _, part := range []update{{Title: page.Title}, {ID: "sidebar", HTML: page.Sidebar}, {ID: "desk", HTML: page.Desk}, {ID: "screen", HTML: page.Main}} {
 			if was, sent := shown[part.ID]; !sent || was.HTML != part.HTML || was.Title != part.Title {
-				shown[part.ID], changes = part, append(changes, part)
+				shown[part.ID] = part
+				changes = append(changes, part)
 			}
 		}
-		if send(changes...); first && page.follow != nil {
+		send(changes...)
+		if first && page.follow != nil {
 			following.Go(func() { page.follow(ctx, send) })
 		}
 		if asksOnce(r) {

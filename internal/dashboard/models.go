@@ -3,6 +3,7 @@ package dashboard
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -41,13 +42,15 @@ type modelRow struct {
 // budgetMark is where the budget stands in each picture, which leaves room to show what is past it.
 const budgetMark = 75.0
 
+func tenths(x float64) float64 { return math.Floor(10*x) / 10 }
+
 func rowOf(fit catalog.Fit, budget float64) modelRow {
-	width := func(gb float64) float64 { return min(100, max(1, float64(int(10*budgetMark*gb/max(budget, 0.1)))/10)) }
+	width := func(gb float64) float64 { return min(100, max(1, tenths(budgetMark*gb/max(budget, 0.1)))) }
 	return modelRow{Fit: fit, Least: width(fit.RAMMinGB), Good: width(fit.RAMGoodGB), Limit: budgetMark}
 }
 
 func (d *Dashboard) models(*visit) (_ screen, err error) {
-	view := modelsView{Model: d.options.Model.Status(), Free: float64(int(hardware.AvailableGB()*10)) / 10}
+	view := modelsView{Model: d.options.Model.Status(), Free: tenths(hardware.AvailableGB())}
 	if view.Install, err = setup.ReadProgress(d.options.Home); err != nil {
 		return screen{}, err
 	}
@@ -57,15 +60,21 @@ func (d *Dashboard) models(*visit) (_ screen, err error) {
 	var inUse string
 	switch record, err := setup.Load(d.options.Home); {
 	case err == nil:
-		view.Record, view.Snippets, inUse = record, modelSnippets(view.Model), record.Model
+		view.Record = record
+		view.Snippets = modelSnippets(view.Model)
+		inUse = record.Model
 	case !errors.Is(err, setup.ErrNotInstalled):
 		return screen{}, err
 	}
-	if view.Survey = d.survey.get(d.options.Home, fmt.Sprint(inUse, view.Install.Running, view.Install.PID), d.announce); view.Survey != nil {
+	installed := fmt.Sprint(inUse, view.Install.Running, view.Install.PID) // differs whenever the models on the disk may
+	view.Survey = d.survey.get(d.options.Home, installed, d.announce)
+	if view.Survey != nil {
 		view.Budget = catalog.MemoryBudget(view.Survey.Machine)
 		for _, fit := range view.Survey.Models {
 			row := rowOf(fit, view.Budget)
-			row.Recommended, row.InUse, row.Busy = fit.ID == view.Survey.Recommended, fit.ID == inUse, view.Install.Running
+			row.Recommended = fit.ID == view.Survey.Recommended
+			row.InUse = fit.ID == inUse
+			row.Busy = view.Install.Running
 			switch {
 			case fit.Installed || row.InUse:
 				view.OnDisk = append(view.OnDisk, row)

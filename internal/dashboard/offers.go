@@ -52,7 +52,9 @@ func (d *Dashboard) gather(ctx context.Context, lists ...rpc.List) (all offers) 
 	asking.Wait()
 	for _, own := range found {
 		kept := min(len(own.Items), mostOffers)
-		all.Items, all.Problems, all.Cut = append(all.Items, own.Items[:kept]...), append(all.Problems, own.Problems...), all.Cut+len(own.Items)-kept
+		all.Items = append(all.Items, own.Items[:kept]...)
+		all.Problems = append(all.Problems, own.Problems...)
+		all.Cut = all.Cut + len(own.Items) - kept
 	}
 	return all
 }
@@ -96,7 +98,10 @@ func (d *Dashboard) promptForm(r *http.Request) (offer, error) {
 	if i := slices.IndexFunc(own.Items, func(o offer) bool { return o.Name == r.FormValue("prompt") }); i >= 0 {
 		return own.Items[i], nil
 	}
-	return offer{}, cmp.Or(append(own.Problems, fmt.Errorf("the server %q no longer has this prompt", server.Name()))...)
+	if len(own.Problems) > 0 {
+		return offer{}, own.Problems[0]
+	}
+	return offer{}, fmt.Errorf("the server %q no longer has this prompt", server.Name())
 }
 
 // fillPrompt returns a prompt's text, for the person to read before they send it.

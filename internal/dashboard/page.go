@@ -51,7 +51,8 @@ var errNoPage = missing{errors.New("there is no such page")}
 // page serves a view as a document, or as a stream of its changes.
 func (d *Dashboard) page(view view) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Vary", "Accept"); wantsStream(r) {
+		w.Header().Set("Vary", "Accept")
+		if wantsStream(r) {
 			d.stream(w, r, view)
 			return
 		}
@@ -66,7 +67,8 @@ func wantsStream(r *http.Request) bool {
 
 func (d *Dashboard) visit(r *http.Request, live bool) *visit {
 	v := &visit{Request: r, live: live}
-	if v.settings, v.problem = d.options.Settings(); v.settings == nil {
+	v.settings, v.problem = d.options.Settings()
+	if v.settings == nil {
 		v.settings = config.Default()
 	}
 	return v
@@ -77,15 +79,19 @@ func (d *Dashboard) frame(r *http.Request, view view, live bool) frame {
 	page := frame{Theme: themeOf(r), status: http.StatusOK}
 	var err error
 	if page.screen, err = view(v); err != nil {
-		page.screen, page.status = screen{Title: "This page cannot be shown", template: "failure"}, http.StatusInternalServerError
+		page.screen = screen{Title: "This page cannot be shown", template: "failure"}
+		page.status = http.StatusInternalServerError
 		if _, isMissing := errors.AsType[missing](err); isMissing || errors.Is(err, history.ErrNoChat) {
 			page.Title, page.status = "Not found", http.StatusNotFound
 		}
 		page.data = []any{page.Title, err}
 	}
 	sidebar, desk := d.sidebar(v, page.Section), d.desk(v)
-	page.Sidebar, page.Desk, page.Main = render("sidebar", sidebar), render("desk", desk), render(page.template, page.data)
-	if page.Title += " · perch"; len(desk.Questions)+sidebar.Waiting > 0 {
+	page.Sidebar = render("sidebar", sidebar)
+	page.Desk = render("desk", desk)
+	page.Main = render(page.template, page.data)
+	page.Title += " · perch"
+	if len(desk.Questions)+sidebar.Waiting > 0 {
 		page.Title = fmt.Sprintf("(%d) %s", len(desk.Questions)+sidebar.Waiting, page.Title)
 	}
 	return page

@@ -53,7 +53,8 @@ func (d *Dashboard) python(v *visit) (screen, error) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		d.options.Python.Follow(ctx, func(change repl.Update) {
-			if send(pythonUpdates(change)...); asksOnce(v.Request) {
+			send(pythonUpdates(change)...)
+			if asksOnce(v.Request) {
 				stop()
 			}
 		})
@@ -83,7 +84,8 @@ func pythonUpdates(change repl.Update) (updates []update) {
 		cells = append(cells, cellView{cell, change.Session.ID})
 	}
 	if change.Reset {
-		updates, cells = []update{{ID: "cells", HTML: render("cells", cells)}}, nil
+		updates = []update{{ID: "cells", HTML: render("cells", cells)}}
+		cells = nil
 	}
 	for _, cell := range cells {
 		updates = append(updates, update{ID: cell.Element(), Within: "cells", HTML: render("cell", cell)})

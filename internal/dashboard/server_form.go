@@ -12,9 +12,6 @@ import (
 	"perch/internal/config"
 )
 
-// hidden stands in a form for a secret that was typed into config.yaml itself.
-const hidden = "[secret]"
-
 // serverFields are an entry as its form has it.
 type serverFields struct {
 	config.Server
@@ -35,7 +32,8 @@ func (d *Dashboard) serverForm(r *http.Request) (serverFields, error) {
 
 func (d *Dashboard) saveServer(r *http.Request) (outcome, error) {
 	return outcome{Go: serverPath(field(r, "label"))}, d.edit(func(e *config.Editor) error {
-		replaced, was := r.FormValue("server"), config.NewServer("")
+		replaced := r.FormValue("server")
+		was := config.NewServer("")
 		if replaced != "" {
 			i, err := e.Config().MCP.Find(replaced)
 			if err != nil {
@@ -56,41 +54,57 @@ func (d *Dashboard) saveServer(r *http.Request) (outcome, error) {
 }
 
 // readServer lays the form over was, which keeps what the form has no field for.
-func readServer(r *http.Request, was config.Server) (server config.Server, err error) {
-	server = was
+func readServer(r *http.Request, was config.Server) (config.Server, error) {
+	server := was
 	server.Name, server.Problem = field(r, "label"), ""
+	read := readCommand
 	if field(r, "kind") == "url" {
-		server.Command, server.Args, server.Env, server.Cwd = "", nil, nil, ""
-		server.URL, server.Scope, server.ClientID, server.ClientSecret = field(r, "url"), field(r, "scope"), field(r, "client_id"), field(r, "client_secret")
-		if server.Headers, err = readPairs(r.FormValue("headers"), ":", "Authorization: Bearer …"); server.URL == "" {
-			err = errors.New("the URL is empty; it looks like https://example.com/mcp")
-		}
-	} else {
-		server.URL, server.Headers, server.Scope, server.ClientID, server.ClientSecret = "", nil, "", "", ""
-		server.ClientMetadataURL, server.RedirectURI, server.Issuer, server.Resource = "", "", "", ""
-		var words []string
-		if words, err = splitWords(field(r, "command")); err != nil {
-			return server, err
-		}
-		server.Command, server.Args, server.Cwd = words[0], words[1:], field(r, "cwd")
-		server.Env, err = readPairs(r.FormValue("env"), "=", "API_KEY=…")
+		read = readURL
 	}
-	if err != nil {
+	if err := read(r, &server); err != nil {
 		return server, err
 	}
 	return unhide(server, was)
+}
+
+func readURL(r *http.Request, server *config.Server) (err error) {
+	server.Command, server.Args, server.Env, server.Cwd = "", nil, nil, ""
+	server.URL = field(r, "url")
+	if server.URL == "" {
+		return errors.New("the URL is empty; it looks like https://example.com/mcp")
+	}
+	server.Scope = field(r, "scope")
+	server.ClientID = field(r, "client_id")
+	server.ClientSecret = field(r, "client_secret")
+	server.Headers, err = readPairs(r.FormValue("headers"), ":", "Authorization: Bearer …")
+	return err
+}
+
+func readCommand(r *http.Request, server *config.Server) error {
+	server.URL, server.Headers = "", nil
+	server.Scope, server.ClientID, server.ClientSecret = "", "", ""
+	server.ClientMetadataURL, server.RedirectURI, server.Issuer, server.Resource = "", "", "", ""
+	words, err := splitWords(field(r, "command"))
+	if err != nil {
+		return err
+	}
+	server.Command, server.Args = words[0], words[1:]
+	server.Cwd = field(r, "cwd")
+	server.Env, err = readPairs(r.FormValue("env"), "=", "API_KEY=…")
+	return err
 }
 
 // unhide puts back each value that the form showed with a part hidden, and got back as it was.
 func unhide(server, was config.Server) (_ config.Server, err error) {
 	shown := was.Concealed()
 	restore := func(typed, shown, stored string) string {
-		if typed == shown && strings.Contains(typed, hidden) {
+		if typed == shown && strings.Contains(typed, config.Hidden) {
 			return stored
 		}
 		return typed
 	}
-	server.URL, server.ClientSecret = restore(server.URL, shown.URL, was.URL), restore(server.ClientSecret, shown.ClientSecret, was.ClientSecret)
+	server.URL = restore(server.URL, shown.URL, was.URL)
+	server.ClientSecret = restore(server.ClientSecret, shown.ClientSecret, was.ClientSecret)
 	for name, typed := range server.Env {
 		server.Env[name] = restore(typed, shown.Env[name], was.Env[name])
 	}
@@ -100,14 +114,15 @@ func unhide(server, was config.Server) (_ config.Server, err error) {
 	for i, typed := range server.Args {
 		// An argument is known by the one before it, which is its flag.
 		for j := range shown.Args {
-			if (i == 0) == (j == 0) && (i == 0 || server.Args[i-1] == was.Args[j-1]) && server.Args[i] == typed {
+			sameFlag := i == 0 && j == 0 || i > 0 && j > 0 && server.Args[i-1] == was.Args[j-1]
+			if sameFlag && server.Args[i] == typed {
 				server.Args[i] = restore(typed, shown.Args[j], was.Args[j])
 			}
 		}
 	}
 	server.MapTexts(func(text string) string {
-		if strings.Contains(text, hidden) {
-			err = fmt.Errorf("a value with %s in it was changed or moved; type the secret there again", hidden)
+		if strings.Contains(text, config.Hidden) {
+			err = fmt.Errorf("a value with %s in it was changed or moved; type the secret there again", config.Hidden)
 		}
 		return text
 	})
@@ -126,7 +141,8 @@ func readPairs(text, separator, example string) (map[string]string, error) {
 	pairs := map[string]string{}
 	for i, line := range strings.Split(text, "\n") {
 		name, value, found := strings.Cut(line, separator)
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case name == "" && !found:
 		case name == "" || !found || strings.ContainsFunc(name, unicode.IsSpace):
 			return nil, fmt.Errorf("line %d is not a name and a value, such as `%s`", i+1, example)

@@ -45,7 +45,8 @@ func (d *Dashboard) servers(v *visit) (screen, error) {
 	view := serversView{Found: d.findServers(v.settings), Secrets: v.settings.Secrets.Names(), Warnings: v.settings.Warnings}
 	for _, server := range d.options.Host.All() {
 		described := describeServer(v, server)
-		view.Servers, view.Tokens = append(view.Servers, described), view.Tokens+described.Tokens
+		view.Servers = append(view.Servers, described)
+		view.Tokens = view.Tokens + described.Tokens
 	}
 	return screen{Title: "MCP servers", Section: "settings", template: "servers", data: view}, nil
 }

@@ -59,7 +59,8 @@ func (d *Dashboard) sidebar(v *visit, section string) sidebarView {
 	limit, _ := strconv.Atoi(v.FormValue("chats"))
 	limit = min(max(limit, listedChats), 1<<20)
 	var hits []history.Hit
-	if hits, view.Problem = d.findChats(v, view.Search, limit+1); len(hits) > limit {
+	hits, view.Problem = d.findChats(v, view.Search, limit+1)
+	if len(hits) > limit {
 		hits, view.More = hits[:limit], 3*limit
 	}
 	for _, hit := range hits {

@@ -10,11 +10,12 @@ import (
 type snippet struct{ Title, Language, Text string }
 
 func modelSnippets(model local.Status) []snippet {
-	key, header := `"unused"`, ""
+	imports, key, header := "", `"unused"`, ""
 	if model.NeedsKey {
-		key, header = `os.environ["PERCH_API_KEY"]`, "\n"+`  -H "Authorization: Bearer $PERCH_API_KEY" \`
+		imports = "import os\n"
+		key = `os.environ["PERCH_API_KEY"]`
+		header = "\n" + `  -H "Authorization: Bearer $PERCH_API_KEY" \`
 	}
-	imports := map[bool]string{true: "import os\n"}[model.NeedsKey]
 	return []snippet{
 		{"curl", "sh", fmt.Sprintf(`curl %s/chat/completions \%s
   -d '{"messages": [{"role": "user", "content": "Hello"}]}'`, model.URLs.OpenAI, header)},

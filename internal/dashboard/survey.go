@@ -34,7 +34,9 @@ func (s *survey) get(h home.Home, key string, done func()) *findings {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.looking && (key != s.key || time.Since(s.at) > surveyLife) {
-		s.looking, s.key, s.at = true, key, time.Now()
+		s.looking = true
+		s.key = key
+		s.at = time.Now()
 		go func() {
 			found := look(h)
 			s.mu.Lock()

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -13,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"perch/internal/agent/brain"
 	"perch/internal/dashboard/markup"
@@ -86,10 +86,7 @@ func tone(state any) string {
 }
 
 func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return humanize.Comma(int64(n)) + " " + noun + "s"
+	return english.Plural(n, noun, noun+"s")
 }
 
 func speed(tokensPerSecond float64) string {
@@ -115,11 +112,11 @@ func took(d time.Duration) string {
 
 // when is relative, since the browser may be in another time zone.
 func when(t time.Time) template.HTML {
-	var words string
+	words := "just now"
 	if time.Since(t).Abs() >= time.Minute {
 		words = humanize.Time(t)
 	} else if t.After(time.Now()) {
 		words = "within a minute"
 	}
-	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.Format(time.RFC3339), t.Format(time.DateTime+" MST"), cmp.Or(words, "just now")))
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.Format(time.RFC3339), t.Format(time.DateTime+" MST"), words))
 }

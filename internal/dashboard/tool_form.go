@@ -40,7 +40,8 @@ func fieldsOf(schema json.RawMessage) (fields []form.Field) {
 		if err == nil && typed && len(alone.Fields) == 1 && (alone.Fields[0].Kind != form.Several || len(alone.Fields[0].Choices) > 0) {
 			field = alone.Fields[0]
 		}
-		field.Title, field.Required = name.Str, slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == name.Str })
+		field.Title = name.Str
+		field.Required = slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == name.Str })
 		fields = append(fields, field)
 	}
 	return fields
@@ -58,7 +59,8 @@ func argumentsFrom(fields []form.Field, values form.Values, whole string) (json.
 	for _, field := range fields {
 		value, err := field.Read(values[field.Name])
 		if text, isText := value.(string); isText && field.Kind == anyJSON {
-			if value = json.RawMessage(text); !json.Valid([]byte(text)) {
+			value = json.RawMessage(text)
+			if !json.Valid([]byte(text)) {
 				err = fmt.Errorf("`%s` must be JSON, such as `[\"a\", \"b\"]` or `{\"key\": 1}`", field.Name)
 			}
 		}
@@ -94,10 +96,12 @@ func (d *Dashboard) tryTool(r *http.Request) (outcome, error) {
 	began := time.Now()
 	result, err := d.options.Host.Call(r.Context(), tool.Name, arguments, host.Caller{Name: "dashboard, tried by hand", Ask: host.Consent, AtDesk: true})
 	tried := triedTool{Result: result, Took: time.Since(began)}
-	if tried.Cut = int64(len(result.Text) - shownResult); tried.Cut > 0 {
+	tried.Cut = int64(len(result.Text) - shownResult)
+	if tried.Cut > 0 {
 		tried.Text = strings.ToValidUTF8(result.Text[:shownResult], "")
 	} else if json.Valid([]byte(result.Text)) {
-		tried.Text, tried.Language = indentJSON(result.Text), "json"
+		tried.Text = indentJSON(result.Text)
+		tried.Language = "json"
 	}
 	return outcome{Result: render("tried-tool", tried)}, err
 }

@@ -69,7 +69,8 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Switched:
 		for _, void := range t.Blocks[t.settled:] {
 			if void.grows() {
-				void.Kind, changed = "", append(changed, void)
+				void.Kind = ""
+				changed = append(changed, void)
 			}
 		}
 	case agent.Done, agent.Stopped, agent.Failed:
@@ -77,7 +78,9 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 		for _, card := range t.Blocks {
 			cutOff := card.State == "failed" && (card.Text() == agent.Interrupted || strings.HasSuffix(card.Text(), context.Canceled.Error()))
 			if card.State == "running" || cutOff && event.Type == agent.Stopped {
-				card.State, card.Questions, changed = "stopped", nil, append(changed, card)
+				card.State = "stopped"
+				card.Questions = nil
+				changed = append(changed, card)
 			}
 		}
 		if event.Type == agent.Done {
@@ -96,7 +99,8 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Decided:
 		target.Questions = slices.DeleteFunc(target.Questions, func(q question) bool { return q.ID == event.Question })
 	case agent.Returned:
-		if target.Event, target.State, target.Questions = event, "done", nil; event.IsError {
+		target.Event, target.State, target.Questions = event, "done", nil
+		if event.IsError {
 			target.State = "failed"
 		}
 		fallthrough

@@ -26,7 +26,8 @@ func (d *Dashboard) welcome(v *visit) *welcomeView {
 	}
 	// The offers stay until there is both a tool and a chat, so that taking one does not lose the other.
 	if _, noChat := d.options.History.Latest(v.Context()); noChat != nil || view.Servers == 0 {
-		view.Python, view.Found = d.pythonOffer(), d.findServers(v.settings)
+		view.Python = d.pythonOffer()
+		view.Found = d.findServers(v.settings)
 	}
 	return view
 }

@@ -43,7 +43,11 @@ func (d *doctor) files() []Check {
 	free, err := hardware.FreeBytes(string(d.Home))
 	if err == nil && free < leastFree {
 		detail := fmt.Sprintf("the disk of %s has %s free", d.Home, humanize.Bytes(uint64(free)))
-		return append(checks, fault("files", map[bool]Status{true: Broken, false: Warning}[free == 0], detail, "free some space")...)
+		status := Warning
+		if free == 0 {
+			status = Broken
+		}
+		return append(checks, fault("files", status, detail, "free some space")...)
 	}
 	if checks == nil {
 		return fine("files", "nothing in %s is open to other users", d.Home)

@@ -46,7 +46,10 @@ func (d *doctor) hosted(ctx context.Context) []Check {
 		checks = fine("daemon", "it was not running, and starts")
 	}
 	if running.Model.Error != "" {
-		status := map[bool]Status{true: Broken, false: Warning}[running.Model.URLs.OpenAI == ""]
+		status := Warning
+		if running.Model.URLs.OpenAI == "" {
+			status = Broken
+		}
 		checks = append(checks, fault("engine", status, "it has failed: "+running.Model.Error, "see `perch logs`, and run `perch start`")...)
 	}
 	return slices.Concat(checks, servers(running.Servers), d.brains(ctx))

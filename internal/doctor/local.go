@@ -45,7 +45,10 @@ func (d *doctor) model(context.Context) (checks []Check) {
 		err = record.CheckWeights()
 	}
 	if err != nil {
-		status := map[bool]Status{true: Warning, false: Broken}[errors.Is(err, setup.ErrTouched)]
+		status := Broken
+		if errors.Is(err, setup.ErrTouched) {
+			status = Warning
+		}
 		return append(checks, told("model", status, err.Error(), runSetup)...)
 	}
 	return append(checks, fine("model", "%s, in %s", record.Model, record.Weights[0])...)

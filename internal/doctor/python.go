@@ -34,7 +34,8 @@ func (d *doctor) python(ctx context.Context) []Check {
 		return fault("python", Warning, fmt.Sprintf("%s does not run: %v", path, err), mend)
 	}
 	var minor int
-	if _, _ = fmt.Sscanf(said, "3.%d", &minor); minor < 8 {
+	_, _ = fmt.Sscanf(said, "3.%d", &minor)
+	if minor < 8 {
 		return fault("python", Warning, path+" is older than Python 3.8", mend)
 	}
 	found := fmt.Sprintf("Python 3.%d at %s", minor, path)

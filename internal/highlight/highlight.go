@@ -63,7 +63,8 @@ func (s *syntax) token(source string, at int) (length int, class Class) {
 	for _, span := range s.spans {
 		// An apostrophe within a word opens nothing, but a prefix such as Python's f does.
 		if strings.HasPrefix(rest, span.open) && (span.open != "'" || !s.prose || !isWord(before)) {
-			if length = span.length(rest); length == 0 {
+			length = span.length(rest)
+			if length == 0 {
 				break
 			}
 			if s.keys && strings.HasPrefix(rest[length:], ":") {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,7 +22,7 @@ func Locate() (Home, error) {
 	userHome, _ := os.UserHomeDir()
 	dir := locate(runtime.GOOS, userHome, os.Getenv)
 	if dir == "" {
-		return "", fmt.Errorf("cannot tell where your home folder is; set PERCH_HOME to a folder for perch's files")
+		return "", errors.New("cannot tell where your home folder is; set PERCH_HOME to a folder for perch's files")
 	}
 	abs, err := Abs(dir)
 	return Home(abs), err
@@ -48,9 +49,13 @@ func locate(goos, userHome string, getenv func(string) string) string {
 // IsDefault reports whether a process with a bare environment would find this home.
 func (h Home) IsDefault() bool {
 	userHome, _ := os.UserHomeDir()
-	return string(h) == locate(runtime.GOOS, userHome, func(name string) string {
-		return map[string]string{"LOCALAPPDATA": os.Getenv(name)}[name]
-	})
+	bare := func(name string) string {
+		if name == "LOCALAPPDATA" { // which Windows gives to every process
+			return os.Getenv(name)
+		}
+		return ""
+	}
+	return string(h) == locate(runtime.GOOS, userHome, bare)
 }
 
 // Create makes the home and its folders, for the owner alone.
@@ -89,12 +94,16 @@ func (h Home) Runtime(elem ...string) string { return h.path("runtime", filepath
 
 // ID is a short name that tells this home from others.
 func (h Home) ID() string {
-	dir, err := filepath.EvalSymlinks(string(h))
-	if err != nil {
-		dir = string(h)
-	}
-	sum := sha256.Sum256([]byte(dir))
+	sum := sha256.Sum256([]byte(h.resolved()))
 	return hex.EncodeToString(sum[:6])
+}
+
+// resolved is the same by whichever link the home is named.
+func (h Home) resolved() Home {
+	if dir, err := filepath.EvalSymlinks(string(h)); err == nil {
+		return Home(dir)
+	}
+	return h
 }
 
 // maxSocketPath is below the limit of every supported system (macOS: 104).
@@ -104,11 +113,7 @@ const maxSocketPath = 100
 // enough, and else in a folder of the user's under /tmp. Check its folder with
 // [MakePrivate] before use.
 func (h Home) Socket() string {
-	dir, err := filepath.EvalSymlinks(string(h))
-	if err != nil {
-		dir = string(h)
-	}
-	if path := Home(dir).State("daemon.sock"); len(path) <= maxSocketPath {
+	if path := h.resolved().State("daemon.sock"); len(path) <= maxSocketPath {
 		return path
 	}
 	// Not $TMPDIR: an editor and a shell must agree on the path.

@@ -28,7 +28,8 @@ func (r *Recent) Lines() []string {
 	defer r.mu.Unlock()
 	var lines []string
 	for line := range strings.Lines(string(r.text)) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

@@ -29,7 +29,8 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	if err == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW}
-		if cmd.SysProcAttr.CmdLine, err = BatchLine(cmd.Path, cmd.Args[1:]); cmd.SysProcAttr.CmdLine != "" {
+		cmd.SysProcAttr.CmdLine, err = BatchLine(cmd.Path, cmd.Args[1:])
+		if cmd.SysProcAttr.CmdLine != "" {
 			cmd.Path = filepath.Join(os.Getenv("SystemRoot"), "System32", "cmd.exe")
 		}
 	}

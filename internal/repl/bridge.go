@@ -28,7 +28,9 @@ func Bridge(ctx context.Context, socket string, stdin io.Reader, stdout io.Write
 		Ordered: true, Drain: time.Minute,
 		Absent: func(request rpc.Message, cause error) rpc.Message {
 			why := fmt.Errorf("no Python session is running at %s. Ask the user to start one in a terminal, with `%s`, and then call again", socket, command)
-			if _, refused := errors.AsType[*net.OpError](cause); !refused && !errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, fs.ErrPermission) {
+			_, refused := errors.AsType[*net.OpError](cause)
+			absent := refused || errors.Is(cause, fs.ErrNotExist)
+			if !absent || errors.Is(cause, fs.ErrPermission) {
 				why = fmt.Errorf("cannot use the Python session: %w", cause)
 			}
 			return server.Absent(request, why)

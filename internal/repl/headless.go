@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ func (s *Sessions) Start(ctx context.Context, options Headless) error {
 		<-child.Done()
 		_ = log.Close()
 	}()
-	for !s.adopt(cmd.Process.Pid) {
+	for !s.isListed(cmd.Process.Pid) {
 		select {
 		case <-time.After(20 * time.Millisecond):
 		case <-ctx.Done():
@@ -105,7 +106,8 @@ func (s *Sessions) command(options Headless) (*exec.Cmd, error) {
 		args = append(args, "--", self)
 	}
 	cmd := exec.Command(self, append(args, "repl", "--headless")...)
-	cmd.Dir, cmd.Env = dir, env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(s.home)}).List()
+	cmd.Dir = dir
+	cmd.Env = env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(s.home)}).List()
 	return cmd, nil
 }
 
@@ -119,17 +121,8 @@ func (s *Sessions) launch(cmd *exec.Cmd) (child *proc.Child, err error) {
 	return s.headless, err
 }
 
-// adopt reports whether the process has listed its session.
-func (s *Sessions) adopt(pid int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, entry := range registry.List(s.home) {
-		if entry.PID == pid {
-			s.ownID = entry.ID
-			return true
-		}
-	}
-	return false
+func (s *Sessions) isListed(pid int) bool {
+	return slices.ContainsFunc(registry.List(s.home), func(entry Info) bool { return entry.PID == pid })
 }
 
 // Busy reports whether a session that [Sessions.Start] began is running, whose variables would end with the daemon.

@@ -181,12 +181,19 @@ func (o Options) register(ctx context.Context, entry registry.Entry, private htt
 	}
 	web := transport.Serve(listener, private)
 	if sandbox.HasOutside() {
-		return func() { shutDown(web) }, sandbox.Register(ctx, entry)
+		if err := sandbox.Register(ctx, entry); err != nil {
+			return nil, errors.Join(err, web.Close())
+		}
+		return func() { shutDown(web) }, nil
 	}
 	unlist, err := registry.Register(ctx, o.Home, entry)
 	if err != nil {
 		return nil, errors.Join(err, web.Close())
 	}
 	o.Changed()
-	return func() { shutDown(web); unlist(); o.Changed() }, nil
+	return func() {
+		shutDown(web)
+		unlist()
+		o.Changed()
+	}, nil
 }

@@ -42,12 +42,11 @@ type Sessions struct {
 	home    home.Home
 	changed func()
 
-	starting sync.Mutex // held while a headless session starts or stops
+	starting sync.Mutex // held while a headless session starts
 
 	mu       watch.Monitor
 	current  *Info
 	headless *proc.Child
-	ownID    string // of the headless one
 	closed   bool
 }
 
@@ -61,7 +60,8 @@ func (s *Sessions) Refresh() (changed bool) {
 	if entries := registry.List(s.home); len(entries) > 0 {
 		found = &entries[0]
 	}
-	if changed = idOf(found) != idOf(s.current); changed {
+	changed = idOf(found) != idOf(s.current)
+	if changed {
 		s.current = found
 	}
 	s.mu.Unlock()
@@ -87,9 +87,8 @@ func (s *Sessions) Current() *Info {
 
 // Update is what has happened since the last one.
 type Update struct {
-	// Session is nil while none is running. Stoppable says that [Sessions.Stop] would end it.
-	Session   *Info
-	Stoppable bool
+	// Session is nil while none is running.
+	Session *Info
 	// Reset says to forget all cells and variables. The first update has it, and the first of each later session.
 	Reset bool
 	// Cells are new or changed, in the order of their ids. Each takes the place
@@ -136,13 +135,11 @@ func (s *Sessions) follow(ctx context.Context, info *Info, receive func(Update))
 	limited := &io.LimitedReader{R: body}
 	for changes, first := json.NewDecoder(limited), true; ; first = false {
 		var change session.Change
-		if limited.N = largestChange; changes.Decode(&change) != nil {
+		limited.N = largestChange
+		if changes.Decode(&change) != nil {
 			return
 		}
-		s.mu.Lock()
-		stoppable := s.headless != nil && s.ownID == info.ID
-		s.mu.Unlock()
-		receive(Update{Session: info, Stoppable: stoppable, Reset: first, Cells: change.Cells, Variables: change.Variables})
+		receive(Update{Session: info, Reset: first, Cells: change.Cells, Variables: change.Variables})
 	}
 }
 

@@ -87,14 +87,16 @@ func (d *draft) layOut(width int) (rows []string, cursorRow, cursorColumn int) {
 	var row strings.Builder
 	var used int
 	endRow := func() {
-		rows, used = append(rows, row.String()), 0
+		rows = append(rows, row.String())
+		used = 0
 		row.Reset()
 	}
 	for i, text := range []string{d.before, d.after} {
 		for rest, state := harmless(text), -1; rest != ""; {
 			var cluster string
 			var size int
-			if cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state); cluster == "\n" || used+size > width {
+			cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state)
+			if cluster == "\n" || used+size > width {
 				endRow()
 			}
 			if cluster != "\n" {

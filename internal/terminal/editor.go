@@ -40,7 +40,8 @@ func (e *Editor) Read(keys io.Reader) (message string, err error) {
 	for sent := false; !sent && err == nil; {
 		e.draw(false)
 		var key string
-		if key, err = readKey(keys); key == pasteStart {
+		key, err = readKey(keys)
+		if key == pasteStart {
 			key, err = readPaste(keys)
 			e.insert(key)
 		} else if err == nil {
@@ -92,10 +93,10 @@ func (e *Editor) edit(key string) {
 		e.cut(e.toNextCharacter())
 	case key == altEnter:
 		e.insert("\n")
-	case key == ctrlP || key == ctrlN:
-		if !e.changeLine(key == ctrlP) {
-			e.recall(map[string]int{ctrlP: -1, ctrlN: 1}[key], false)
-		}
+	case key == ctrlP:
+		e.goVertically(-1)
+	case key == ctrlN:
+		e.goVertically(1)
 	case key == ctrlR:
 		e.recall(-1, true)
 	case key == ctrlL:
@@ -105,6 +106,13 @@ func (e *Editor) edit(key string) {
 		e.complete()
 	case !strings.HasPrefix(key, escape+"["):
 		e.insert(key)
+	}
+}
+
+// goVertically goes up or down a line, and past the first or the last to another message.
+func (e *Editor) goVertically(step int) {
+	if !e.changeLine(step < 0) {
+		e.recall(step, false)
 	}
 }
 
@@ -148,24 +156,35 @@ func (e *Editor) draw(ended bool) {
 	columns, height := e.Size()
 	rows, row, column := e.layOut(max(columns-len(prompt)-1, 2))
 	for i := range rows {
-		rows[i] = e.paint(span{map[bool]string{true: prompt, false: "  "}[i == 0], bold + cyan}, span{text: rows[i]})
+		margin := "  "
+		if i == 0 {
+			margin = prompt
+		}
+		rows[i] = e.paint(span{margin, bold + cyan}, span{text: rows[i]})
 	}
 	if hint := strings.Join(e.candidates(), "  "); hint != "" && !ended {
-		rows = append(rows, e.paint(append([]span{{text: "  "}}, wrap([]span{{hint, faint}}, columns-len(prompt)-1, true)[0]...)...))
+		firstLine := wrap([]span{{hint, faint}}, columns-len(prompt)-1, true)[0]
+		rows = append(rows, "  "+e.paint(firstLine...))
 	}
 	if ended {
-		rows, row, column = append(rows, ""), len(rows), -len(prompt)
+		row, column = len(rows), -len(prompt)
+		rows = append(rows, "")
 	} else {
 		top := max(0, row-max(height-2, 0))
-		rows, row = rows[top:min(len(rows), top+max(height-1, 1))], row-top
+		rows = rows[top:min(len(rows), top+max(height-1, 1))]
+		row = row - top
 	}
-	drawing, atEnd := strings.Join(rows, "\r\n"), e.after == "" && row == len(rows)-1 && !ended
+	drawing := strings.Join(rows, "\r\n")
+	atEnd := e.after == "" && row == len(rows)-1 && !ended
 	if added, extends := strings.CutPrefix(drawing, e.drawn); extends && atEnd && e.drawn != "" {
 		e.write(added)
 	} else {
 		e.write(cursorMove(e.row, 'A') + "\r\x1b[J" + drawing + cursorMove(len(rows)-1-row, 'A') + "\r" + cursorMove(len(prompt)+column, 'C'))
 	}
-	e.row, e.drawn = row, map[bool]string{true: drawing}[atEnd]
+	e.row, e.drawn = row, ""
+	if atEnd {
+		e.drawn = drawing
+	}
 	if ended {
 		e.row = 0
 	}

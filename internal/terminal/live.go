@@ -79,7 +79,8 @@ func (l *Live) Wait(status string) {
 func (l *Live) Pause() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.settle(); l.unhush != nil {
+	l.settle()
+	if l.unhush != nil {
 		l.unhush()
 		l.unhush = nil
 	}
@@ -91,7 +92,7 @@ func (l *Live) settle(more ...string) {
 	l.region.draw(append(lines, more...))
 	l.region.keep(len(l.region.shown))
 	l.open, l.waits = "", false
-	l.refreshIn(-1)
+	l.cancelRefresh()
 }
 
 func (l *Live) refresh() {
@@ -104,7 +105,8 @@ func (l *Live) refresh() {
 		return
 	}
 	lines, final := l.layOut(false)
-	if l.refreshIn(-1); l.waits {
+	l.cancelRefresh()
+	if l.waits {
 		l.refreshIn(spinEvery)
 	}
 	if waited := time.Since(l.since); l.waits && waited > spinAfter {
@@ -116,19 +118,22 @@ func (l *Live) refresh() {
 	l.ready = time.Now().Add(4 * time.Since(began))
 }
 
-// refreshIn replaces the refresh that is due, with none if delay is below zero.
+// refreshIn replaces the refresh that is due.
 func (l *Live) refreshIn(delay time.Duration) {
+	l.cancelRefresh()
+	l.timer = time.AfterFunc(delay, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.timer != nil { // else it was cancelled as it fired
+			l.refresh()
+		}
+	})
+}
+
+func (l *Live) cancelRefresh() {
 	if l.timer != nil {
 		l.timer.Stop()
-	}
-	if l.timer = nil; delay >= 0 {
-		l.timer = time.AfterFunc(delay, func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			if l.timer != nil {
-				l.refresh()
-			}
-		})
+		l.timer = nil
 	}
 }
 
@@ -140,7 +145,8 @@ func (l *Live) layOut(ended bool) (lines []string, final int) {
 		return l.layOutReasoning(width)
 	}
 	d := parse(l.open)
-	all, last := d.blocks(d.root, width, false), d.root.LastChild()
+	all := d.blocks(d.root, width, false)
+	last := d.root.LastChild()
 	if last == nil || ended {
 		return l.region.paintAll(all), 0
 	}
@@ -165,7 +171,8 @@ func (l *Live) layOutReasoning(width int) (lines []string, final int) {
 	}
 	lines = l.region.paintAll(wrap([]span{{text, faint + italic}}, width, false))
 	if end := strings.LastIndexByte(text, '\n'); end >= 0 {
-		l.open, final = l.open[end+1:], len(wrap([]span{{text: text[:end]}}, width, false))
+		l.open = l.open[end+1:]
+		final = len(wrap([]span{{text: text[:end]}}, width, false))
 	}
 	return lines, final
 }

@@ -49,7 +49,11 @@ func (d document) block(node ast.Node, width int) [][]span {
 	case *ast.Paragraph, *ast.TextBlock:
 		return wrap(d.inline(node, ""), width, false)
 	case *ast.Heading:
-		return wrap(d.inline(node, map[bool]style{false: bold, true: bold + underline}[node.Level <= 2]), width, false)
+		look := bold
+		if node.Level <= 2 {
+			look += underline
+		}
+		return wrap(d.inline(node, look), width, false)
 	case *ast.ThematicBreak:
 		return [][]span{{{strings.Repeat("─", max(width, 3)), faint}}}
 	case *ast.Blockquote:
@@ -79,8 +83,10 @@ func code(language, source string) (lines [][]span) {
 	var line []span
 	for token, class := range highlight.Tokens(language, source) {
 		for part := range strings.Lines(token) {
-			if line = append(line, span{strings.TrimSuffix(part, "\n"), colours[class]}); strings.HasSuffix(part, "\n") {
-				lines, line = append(lines, line), nil
+			line = append(line, span{strings.TrimSuffix(part, "\n"), colours[class]})
+			if strings.HasSuffix(part, "\n") {
+				lines = append(lines, line)
+				line = nil
 			}
 		}
 	}
@@ -115,17 +121,26 @@ func (d document) inline(parent ast.Node, look style) (spans []span) {
 			if !node.IsRaw() {
 				value = util.ResolveEntityNames(util.ResolveNumericReferences(util.UnescapePunctuations(value)))
 			}
-			if spans = append(spans, span{string(value), look}); node.SoftLineBreak() || node.HardLineBreak() {
+			spans = append(spans, span{string(value), look})
+			if node.SoftLineBreak() || node.HardLineBreak() {
 				spans = append(spans, span{text: "\n"})
 			}
 		case *ast.CodeSpan:
 			spans = append(spans, d.inline(node, look+cyan)...)
 		case *ast.Emphasis:
-			spans = append(spans, d.inline(node, look+map[int]style{1: italic, 2: bold}[node.Level])...)
+			stress := italic
+			if node.Level == 2 {
+				stress = bold
+			}
+			spans = append(spans, d.inline(node, look+stress)...)
 		case *extended.Strikethrough:
 			spans = append(spans, d.inline(node, look+struck)...)
 		case *extended.TaskCheckBox:
-			spans = append(spans, span{map[bool]string{false: "[ ] ", true: "[x] "}[node.IsChecked], look})
+			box := "[ ] "
+			if node.IsChecked {
+				box = "[x] "
+			}
+			spans = append(spans, span{box, look})
 		case *ast.AutoLink:
 			spans = append(spans, span{string(node.Label(d.source)), look + underline})
 		case *ast.Link:

@@ -32,7 +32,8 @@ func (r *region) draw(lines []string) {
 	for _, line := range lines[min(from, len(lines)):] {
 		out.WriteString(line + "\r\n")
 	}
-	if r.shown = lines; out.Len() > 0 {
+	r.shown = lines
+	if out.Len() > 0 {
 		_, _ = io.WriteString(r.Out, out.String())
 	}
 }
@@ -50,7 +51,8 @@ func rowsOf(line string, columns int) int {
 			continue
 		}
 		var width int
-		if _, line, width, state = uniseg.FirstGraphemeClusterInString(line, state); used+width > columns {
+		_, line, width, state = uniseg.FirstGraphemeClusterInString(line, state)
+		if used+width > columns {
 			rows, used = rows+1, 0
 		}
 		used += width

@@ -12,9 +12,13 @@ func (d document) table(table *extended.Table, width int) (lines [][]span) {
 	widths := slices.Repeat([]int{1}, len(table.Alignments))
 	var rows [][][]span
 	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
+		var look style
+		if len(rows) == 0 {
+			look = bold
+		}
 		cells := make([][]span, len(widths))
 		for i, cell := 0, row.FirstChild(); cell != nil && i < len(cells); i, cell = i+1, cell.NextSibling() {
-			cells[i] = d.inline(cell, map[bool]style{true: bold}[len(rows) == 0])
+			cells[i] = d.inline(cell, look)
 			widths[i] = min(max(widths[i], widthOf(cells[i])), max(width, 1))
 		}
 		rows = append(rows, cells)
@@ -27,7 +31,8 @@ func (d document) table(table *extended.Table, width int) (lines [][]span) {
 		widths[slices.Index(widths, slices.Max(widths))]--
 	}
 	for i, cells := range rows {
-		if lines = append(lines, tableRow(cells, widths, table.Alignments)...); i == 0 {
+		lines = append(lines, tableRow(cells, widths, table.Alignments)...)
+		if i == 0 {
 			var rules []string
 			for _, own := range widths {
 				rules = append(rules, strings.Repeat("─", own))
@@ -52,8 +57,15 @@ func tableRow(cells [][]span, widths []int, alignments []extended.Alignment) [][
 				part = cell[y]
 			}
 			spare := max(0, widths[i]-widthOf(part))
-			before := map[extended.Alignment]int{extended.AlignRight: spare, extended.AlignCenter: spare / 2}[alignments[i]]
-			if lines[y] = slices.Concat(lines[y], []span{{text: strings.Repeat(" ", before)}}, part); i < len(cells)-1 {
+			before := 0
+			switch alignments[i] {
+			case extended.AlignRight:
+				before = spare
+			case extended.AlignCenter:
+				before = spare / 2
+			}
+			lines[y] = slices.Concat(lines[y], []span{{text: strings.Repeat(" ", before)}}, part)
+			if i < len(cells)-1 {
 				lines[y] = append(lines[y], span{text: strings.Repeat(" ", spare-before)}, span{" │ ", faint})
 			}
 		}

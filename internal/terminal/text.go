@@ -74,10 +74,13 @@ func wrap(text []span, width int, split bool) [][]span {
 		for rest, state := harmless(part.text), -1; rest != ""; {
 			var cluster string
 			var size int
-			switch cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state); cluster {
+			cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state)
+			switch cluster {
 			case "\n":
 				w.endWord()
-				w.lines, w.used, w.gap = append(w.lines, nil), 0, nil
+				w.lines = append(w.lines, nil)
+				w.used = 0
+				w.gap = nil
 			case " ":
 				w.endWord()
 				w.gap = append(w.gap, span{" ", part.style})
@@ -85,7 +88,8 @@ func wrap(text []span, width int, split bool) [][]span {
 				if size > 1 || split && w.wordSize+size > w.width {
 					w.endWord()
 				}
-				w.word, w.wordSize = append(w.word, span{cluster, part.style}), w.wordSize+size
+				w.word = append(w.word, span{cluster, part.style})
+				w.wordSize = w.wordSize + size
 			}
 		}
 	}
@@ -104,7 +108,9 @@ func (w *wrapper) endWord() {
 		return
 	}
 	if w.used > 0 && w.used+len(w.gap)+w.wordSize > w.width {
-		w.lines, w.used, w.gap = append(w.lines, nil), 0, nil
+		w.lines = append(w.lines, nil)
+		w.used = 0
+		w.gap = nil
 	}
 	last := &w.lines[len(w.lines)-1]
 	for _, part := range append(w.gap, w.word...) {
@@ -114,13 +120,17 @@ func (w *wrapper) endWord() {
 			*last = append(*last, part)
 		}
 	}
-	w.used, w.gap, w.word, w.wordSize = w.used+len(w.gap)+w.wordSize, w.gap[:0], w.word[:0], 0
+	w.used = w.used + len(w.gap) + w.wordSize
+	w.gap = w.gap[:0]
+	w.word = w.word[:0]
+	w.wordSize = 0
 }
 
 // indent puts first before the first line, and rest before the others.
 func indent(lines [][]span, first, rest span) [][]span {
 	for i, line := range lines {
-		lines[i], first = append([]span{first}, line...), rest
+		lines[i] = append([]span{first}, line...)
+		first = rest
 	}
 	return lines
 }

@@ -34,6 +34,9 @@ func (m *Monitor) Look(read func()) <-chan struct{} {
 	return m.changed
 }
 
+// Changed is [Monitor.Look] for one who reads nothing.
+func (m *Monitor) Changed() <-chan struct{} { return m.Look(func() {}) }
+
 // Await waits until met, which runs under the lock, is true, or until ctx ends.
 func (m *Monitor) Await(ctx context.Context, met func() bool) error {
 	for {

@@ -47,7 +47,8 @@ func (w *codeWriter) token(text string, class highlight.Class) {
 			w.WriteString(string(class))
 			w.WriteString(`">`)
 		}
-		if _, _ = escaper.WriteString(w, line); class != "" {
+		_, _ = escaper.WriteString(w, line)
+		if class != "" {
 			w.WriteString("</span>")
 		}
 		if strings.HasSuffix(line, "\n") {

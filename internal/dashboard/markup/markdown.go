@@ -88,7 +88,8 @@ func asLink(node ast.Node, source []byte) *ast.Link {
 		link.Destination = node.Destination
 		link.AppendChild(link, ast.NewString([]byte("Image: ")))
 	case *ast.AutoLink:
-		if link.Destination = node.URL(source); node.AutoLinkType == ast.AutoLinkEmail {
+		link.Destination = node.URL(source)
+		if node.AutoLinkType == ast.AutoLinkEmail {
 			link.Destination = append([]byte("mailto:"), link.Destination...)
 		}
 		link.AppendChild(link, ast.NewString(node.Label(source)))

@@ -26,7 +26,8 @@ func Diff(old, fresh string) []Splice {
 	}
 	open, at := []level{{}}, 0
 	for end, depth := nextTag(fresh, 0); end > 0 && end <= same; end, depth = nextTag(fresh, at) {
-		if at = end; depth > 0 {
+		at = end
+		if depth > 0 {
 			open = append(open, level{settled: end})
 			continue
 		}
@@ -39,7 +40,8 @@ func Diff(old, fresh string) []Splice {
 	}
 
 	var splices []Splice
-	from, keep := open[len(open)-1].settled, path[len(open)-1]
+	from := open[len(open)-1].settled
+	keep := path[len(open)-1]
 	for i := len(open) - 1; ; i-- {
 		contentEnd, end := closing(fresh, from)
 		splices = append(splices, Splice{Path: path[:i], Keep: keep, HTML: fresh[from:contentEnd]})

@@ -93,7 +93,8 @@ func (c *Cleaner) settle(n int) {
 }
 
 func (c *Cleaner) down() {
-	if c.row++; c.row < len(c.lines) {
+	c.row++
+	if c.row < len(c.lines) {
 		return
 	}
 	if c.row < cap(c.lines) {
@@ -109,7 +110,8 @@ func (c *Cleaner) down() {
 
 // act takes a control character, or a byte of an escape sequence.
 func (c *Cleaner) act(b byte) {
-	switch c.length++; {
+	c.length++
+	switch {
 	case b == escape:
 		c.state, c.length, c.number = inEscape, 0, 0
 	case b == '\n':
@@ -148,7 +150,8 @@ func (c *Cleaner) control(command byte) {
 	case 'A', 'F':
 		c.row, c.rewinds = max(0, c.row-steps), true
 	case 'B', 'E':
-		c.row, c.rewinds = min(len(c.lines)-1, c.row+steps), true
+		c.row = min(len(c.lines)-1, c.row+steps)
+		c.rewinds = true
 	case 'G':
 		c.rewinds = c.rewinds || steps == 1
 	case 'K', 'J':
@@ -163,8 +166,10 @@ func (c *Cleaner) control(command byte) {
 
 // EndLine has the next text begin on a line of its own, below all the rest.
 func (c *Cleaner) EndLine() {
-	if c.state = inText; c.lines != nil {
-		if c.row = len(c.lines) - 1; len(c.lines[c.row]) > 0 {
+	c.state = inText
+	if c.lines != nil {
+		c.row = len(c.lines) - 1
+		if len(c.lines[c.row]) > 0 {
 			c.down()
 		}
 	}
@@ -173,7 +178,8 @@ func (c *Cleaner) EndLine() {
 // LastLine is the last one that is not blank.
 func (c *Cleaner) LastLine() string {
 	for _, line := range slices.Backward(c.lines) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 {
 			return text(line)
 		}
 	}

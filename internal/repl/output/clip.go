@@ -37,7 +37,8 @@ func (c *Clip) add(p []byte) {
 	}
 	c.size += int64(len(p))
 	room := min(len(p), endSize-len(c.head))
-	c.head, c.tail = append(c.head, p[:room]...), append(c.tail, p[room:]...)
+	c.head = append(c.head, p[:room]...)
+	c.tail = append(c.tail, p[room:]...)
 	if len(c.tail) > 4*endSize {
 		c.spill()
 		c.tail = c.tail[:copy(c.tail, c.tail[len(c.tail)-endSize:])]
@@ -90,7 +91,8 @@ func (c *Clip) render() string {
 	}
 	cut := c.size - int64(len(head)+len(tail))
 	where := ""
-	if c.spill(); c.spilled == c.size {
+	c.spill()
+	if c.spilled == c.size {
 		where = "; the file " + c.file.Name() + " has it all"
 	} else if c.spilled > 0 {
 		where = fmt.Sprintf("; the file %s has the first %s", c.file.Name(), humanize.IBytes(uint64(c.spilled)))

@@ -47,7 +47,8 @@ func Bound(data []byte) (Picture, error) {
 		if png.Encode(&out, small) == nil && out.Len() <= largestFile {
 			return Picture{"image/png", out.Bytes()}, nil
 		}
-		if out.Reset(); jpeg.Encode(&out, small, nil) == nil && out.Len() <= largestFile {
+		out.Reset()
+		if jpeg.Encode(&out, small, nil) == nil && out.Len() <= largestFile {
 			return Picture{"image/jpeg", out.Bytes()}, nil
 		}
 	}

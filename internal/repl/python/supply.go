@@ -66,7 +66,8 @@ func Supply(ctx context.Context, python, dir string, say func(string)) (string, 
 func install(ctx context.Context, python, work string) error {
 	run := func(program string, args ...string) error {
 		cmd := exec.Command(program, args...)
-		cmd.Dir, cmd.Env = work, append(os.Environ(), "PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0", "PIP_DISABLE_PIP_VERSION_CHECK=1")
+		cmd.Dir = work
+		cmd.Env = append(os.Environ(), "PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0", "PIP_DISABLE_PIP_VERSION_CHECK=1")
 		out, err := proc.Output(ctx, cmd)
 		if lines := strings.Split(strings.TrimSpace(out), "\n"); err != nil && out != "" {
 			return errors.New(plain.Excerpt(lines[len(lines)-1], 200))

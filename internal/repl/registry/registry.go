@@ -49,7 +49,10 @@ func Register(ctx context.Context, h home.Home, entry Entry) (leave func(), err 
 	if err != nil {
 		return nil, err
 	}
-	leave = func() { release(); remove(base) }
+	leave = func() {
+		release()
+		remove(base)
+	}
 	entry.PID, entry.Started = os.Getpid(), time.Now()
 	if err := stored.Checkpoint(base+".json", version, entry); err != nil {
 		leave()
@@ -60,7 +63,10 @@ func Register(ctx context.Context, h home.Home, entry Entry) (leave func(), err 
 
 func dir(h home.Home) string { return h.State("sessions") }
 
-func remove(base string) { _, _ = os.Remove(base+".json"), os.Remove(base+".lock") }
+func remove(base string) {
+	_ = os.Remove(base + ".json")
+	_ = os.Remove(base + ".lock")
+}
 
 // List returns the running sessions: those in a terminal first, and then the oldest. It sweeps up after those that died.
 func List(h home.Home) (entries []Entry) {
@@ -80,7 +86,12 @@ func List(h home.Home) (entries []Entry) {
 		}
 		remove(base)
 	}
-	rank := map[bool]int{false: 0, true: 1}
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(rank[a.Headless]-rank[b.Headless], a.Started.Compare(b.Started)) })
+	rank := func(entry Entry) int {
+		if entry.Headless {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(rank(a)-rank(b), a.Started.Compare(b.Started)) })
 	return entries
 }

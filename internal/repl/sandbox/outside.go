@@ -89,7 +89,8 @@ func (o *outside) expose(w http.ResponseWriter, r *http.Request, name string) er
 
 func (o *outside) register(w http.ResponseWriter, r *http.Request, claimed registry.Entry) error {
 	entry := registry.Entry{ID: registry.NewID(), Headless: claimed.Headless, Sandboxed: true}
-	entry.Socket, entry.Address = sockets.Private(entry.ID), plain.Excerpt(claimed.Address, 300)
+	entry.Socket = sockets.Private(entry.ID)
+	entry.Address = plain.Excerpt(claimed.Address, 300)
 	entry.Python = session.Python{
 		Executable: plain.Excerpt(claimed.Executable, 300), Dir: plain.Excerpt(claimed.Dir, 300),
 		Version: plain.Excerpt(claimed.Version, 20), IPython: plain.Excerpt(claimed.IPython, 20),

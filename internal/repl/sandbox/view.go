@@ -86,7 +86,8 @@ func secretsOf(h home.Home) (secrets []string) {
 		paths = append(paths, usual)
 	}
 	for _, entry := range registry.List(h) {
-		if paths = append(paths, entry.Socket); filepath.IsAbs(entry.Address) {
+		paths = append(paths, entry.Socket)
+		if filepath.IsAbs(entry.Address) {
 			paths = append(paths, entry.Address)
 		}
 	}
@@ -196,7 +197,8 @@ func (v *view) arguments(private, self string) []string {
 		case m.source == "" && m.writable:
 			args = append(args, "--tmpfs", m.target)
 		case m.source == "":
-			args, last = append(args, "--tmpfs", m.target), append(last, "--remount-ro", m.target)
+			args = append(args, "--tmpfs", m.target)
+			last = append(last, "--remount-ro", m.target)
 		case m.writable:
 			args = append(args, "--bind", m.source, m.target)
 		default:

@@ -101,7 +101,8 @@ func describePersons(cells []session.View) string {
 // ends keeps those of a text.
 func ends(text string) string {
 	const each = 400
-	if text = strings.TrimSpace(plain.Text(text)); len(text) <= 2*each {
+	text = strings.TrimSpace(plain.Text(text))
+	if len(text) <= 2*each {
 		return text
 	}
 	return strings.ToValidUTF8(text[:each]+" […] "+text[len(text)-each:], "")

@@ -49,7 +49,8 @@ const (
 
 // await waits for done or for the end of ctx, and reports the progress that describe puts into words.
 func (x *exchange) await(ctx context.Context, done <-chan struct{}, describe func() string) {
-	began, token := time.Now(), x.params.Inner("_meta").Get(rpc.MetaProgress)
+	began := time.Now()
+	token := x.params.Inner("_meta").Get(rpc.MetaProgress)
 	timer := time.NewTimer(promptly)
 	defer timer.Stop()
 	for said, saidAt := "", began; ; timer.Reset(progressInterval) {
@@ -60,7 +61,8 @@ func (x *exchange) await(ctx context.Context, done <-chan struct{}, describe fun
 			return
 		case <-timer.C:
 		}
-		if x.taken(); x.events == nil || token == nil || time.Since(began) < progressInterval {
+		x.taken()
+		if x.events == nil || token == nil || time.Since(began) < progressInterval {
 			continue
 		}
 		if text := plain.Excerpt(describe(), 200); text != said || time.Since(saidAt) > silence {

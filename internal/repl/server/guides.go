@@ -33,7 +33,8 @@ func (s *Server) guides(ctx context.Context, scheme string) map[string]string {
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			path, extension := filepath.Join(dir, entry.Name()), filepath.Ext(entry.Name())
+			path := filepath.Join(dir, entry.Name())
+			extension := filepath.Ext(entry.Name())
 			info, err := os.Stat(path)
 			if err == nil && info.Mode().IsRegular() && info.Size() <= largestGuide && slices.Contains([]string{".md", ".rst", ".txt"}, extension) {
 				files[strings.TrimSuffix(entry.Name(), extension)] = path
@@ -83,7 +84,8 @@ func firstParagraph(text string) string {
 	}
 	var lines []string
 	for line := range strings.Lines(text) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" && len(lines) > 0:
 			return plain.Excerpt(strings.Join(lines, " "), 600)
 		case len(line) >= 3 && strings.Trim(line, "=-~") == "": // it underlines a heading

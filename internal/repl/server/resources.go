@@ -32,7 +32,10 @@ var pages = []page{
 	{"function/{function_name}", "All the documentation of a function"},
 }
 
-func (p page) kind() string { kind, _, _ := strings.Cut(p.path, "/"); return kind }
+func (p page) kind() string {
+	kind, _, _ := strings.Cut(p.path, "/")
+	return kind
+}
 
 // schemeOf turns opp_repl into opp-repl, since a scheme has no underscore.
 func schemeOf(pkg string) string {
@@ -51,7 +54,10 @@ func (s *Server) schemes() (schemes []string) {
 
 // resources lists either the templates or the others.
 func (s *Server) resources(templates bool) (list []rpc.Object) {
-	key := map[bool]string{false: rpc.Resources.Key, true: rpc.Templates.Key}[templates]
+	key := rpc.Resources.Key
+	if templates {
+		key = rpc.Templates.Key
+	}
 	for _, scheme := range s.schemes() {
 		for _, p := range pages {
 			if strings.Contains(p.path, "{") == templates {
@@ -68,8 +74,11 @@ func (s *Server) readResource(x *exchange) (rpc.Object, error) {
 	uri := x.params.Text("uri")
 	text, err := s.read(x.wanted, uri)
 	if err != nil {
-		code := map[bool]int64{false: rpc.CodeResourceNotFound, true: rpc.CodeInvalidParams}[x.modern]
-		return nil, &rpc.Error{Code: code, Message: err.Error(), Data: rpc.Object{}.With("uri", uri).JSON()}
+		refusal := &rpc.Error{Code: rpc.CodeResourceNotFound, Message: err.Error(), Data: rpc.Object{}.With("uri", uri).JSON()}
+		if x.modern {
+			refusal.Code = rpc.CodeInvalidParams
+		}
+		return nil, refusal
 	}
 	return rpc.Object{}.With("contents", []rpc.Object{rpc.Object{}.With("uri", uri).With("mimeType", markdown).With("text", text)}), nil
 }
@@ -88,7 +97,8 @@ func (s *Server) read(ctx context.Context, uri string) (string, error) {
 	if !found {
 		scheme, path = ownScheme, uri
 	}
-	if scheme = schemeOf(scheme); s.Session == nil && scheme != ownScheme {
+	scheme = schemeOf(scheme)
+	if s.Session == nil && scheme != ownScheme {
 		return "", s.absence
 	}
 	if !slices.Contains(s.schemes(), scheme) {

@@ -90,7 +90,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request, x *exchange) {
-	if x.w, x.wantsTaken = w, transport.PrefersProcessing(r); strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+	x.w, x.wantsTaken = w, transport.PrefersProcessing(r)
+	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
 		x.events = transport.NewEvents(w)
 	}
 	if x.Method == rpc.Initialize {
@@ -114,7 +115,8 @@ const (
 )
 
 func authorOf(r *http.Request, params rpc.Object) session.Author {
-	tag, meta := r.Header.Get(rpc.HeaderSession), params.Inner("_meta")
+	tag := r.Header.Get(rpc.HeaderSession)
+	meta := params.Inner("_meta")
 	_, encoded, _ := strings.Cut(tag, ".")
 	name, _ := base64.RawURLEncoding.DecodeString(encoded)
 	return session.Author{
@@ -138,7 +140,8 @@ func (s *Server) track(x *exchange, r *http.Request) rpc.Message {
 		x.cancel()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.calls[key] = slices.DeleteFunc(s.calls[key], func(other *exchange) bool { return other == x }); len(s.calls[key]) == 0 {
+		s.calls[key] = slices.DeleteFunc(s.calls[key], func(other *exchange) bool { return other == x })
+		if len(s.calls[key]) == 0 {
 			delete(s.calls, key)
 		}
 	}()

@@ -76,7 +76,8 @@ func (s *Server) callTool(x *exchange) (rpc.Object, error) {
 
 // checkArguments knows as much of JSON Schema as tools.json uses.
 func checkArguments(arguments json.RawMessage, schema rpc.Object) error {
-	properties, given := schema.Inner("properties"), rpc.View(arguments)
+	properties := schema.Inner("properties")
+	given := rpc.View(arguments)
 	if given.Type != gjson.Null && !given.IsObject() {
 		return fmt.Errorf("they must be an object, and not %s", plain.Excerpt(given.Raw, 40))
 	}
@@ -214,7 +215,8 @@ func (s *Server) reportOn(cells []*session.Cell, interrupted bool) (a answer) {
 		parts = append(parts, fmt.Sprintf("Your cell %s: %s\n%s", title(report.View), report.State, describe(report, interrupted)))
 		a.pictures = append(a.pictures, report.NewPictures...)
 	}
-	if a.text = strings.Join(parts, "\n\n"); len(parts) > 1 {
+	a.text = strings.Join(parts, "\n\n")
+	if len(parts) > 1 {
 		a.text = output.Clipped(a.text)
 	}
 	return a

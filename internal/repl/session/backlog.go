@@ -51,7 +51,8 @@ func (b *backlog) settle(c *Cell, state State) {
 	if c.leftOut > 0 {
 		c.note(fmt.Sprintf("%d more pictures were left out, since a cell may have %d", c.leftOut, mostPictures))
 	}
-	if c.state = state; !c.began.IsZero() {
+	c.state = state
+	if !c.began.IsZero() {
 		c.took = time.Since(c.began)
 	}
 	c.text = c.whole.Take()
@@ -59,7 +60,8 @@ func (b *backlog) settle(c *Cell, state State) {
 	b.touch(c)
 	b.ends++
 	close(c.done)
-	for b.size += c.size(); (len(b.cells) > mostCells || b.size > mostBytes) && b.cells[0] != c && b.cells[0].state.Final(); {
+	b.size += c.size()
+	for (len(b.cells) > mostCells || b.size > mostBytes) && b.cells[0] != c && b.cells[0].state.Final() {
 		b.size -= b.cells[0].size()
 		b.cells[0], b.cells = nil, b.cells[1:]
 	}
@@ -91,7 +93,8 @@ type View struct {
 
 func (c *Cell) view() View {
 	v := c.outline()
-	if v.Output = c.text; !c.state.Final() {
+	v.Output = c.text
+	if !c.state.Final() {
 		v.Output = c.whole.String()
 	}
 	return v
@@ -100,7 +103,8 @@ func (c *Cell) view() View {
 // outline is a view without the output.
 func (c *Cell) outline() View {
 	v := View{ID: c.id, Count: c.count, Author: c.author, Code: c.code, State: c.state, Pictures: len(c.pictures), Began: c.began, Took: c.took}
-	if v.Author.Ticket = ""; c.state == Running {
+	v.Author.Ticket = ""
+	if c.state == Running {
 		v.Took = time.Since(c.began)
 	}
 	return v

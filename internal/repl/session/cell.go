@@ -95,7 +95,8 @@ func (c *Cell) WasInterrupted() bool {
 }
 
 func (c *Cell) write(text []byte) {
-	if _, _ = c.whole.Write(text); !c.author.Person {
+	_, _ = c.whole.Write(text)
+	if !c.author.Person {
 		_, _ = c.unread.Write(text)
 	}
 }

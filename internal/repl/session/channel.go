@@ -48,7 +48,9 @@ func openChannel(cmd *exec.Cmd) (to, from *os.File, handedOver func(), err error
 		return nil, nil, nil, errors.Join(err, itsIn.Close(), to.Close())
 	}
 	if runtime.GOOS == "windows" {
-		cmd.Stdin, cmd.Stderr, cmd.Env = itsIn, itsOut, append(os.Environ(), "PYTHONIOENCODING=utf-8")
+		cmd.Stdin = itsIn
+		cmd.Stderr = itsOut
+		cmd.Env = append(os.Environ(), "PYTHONIOENCODING=utf-8")
 	} else {
 		cmd.ExtraFiles = []*os.File{itsIn, itsOut}
 	}

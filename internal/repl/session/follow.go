@@ -40,7 +40,8 @@ func (s *Session) Follow(ctx context.Context, send func(Change)) {
 		var change Change
 		var anyEnded bool
 		if s.mu.Await(ctx, func() bool {
-			if over = s.lifetime.Err() != nil; s.version == seen && !over {
+			over = s.lifetime.Err() != nil
+			if s.version == seen && !over {
 				return false
 			}
 			for _, c := range s.cells {

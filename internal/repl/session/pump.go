@@ -27,7 +27,8 @@ func (p splitter) read(stream io.Reader) {
 	for {
 		n, err := stream.Read(buffer[kept:])
 		kept = copy(buffer, p.split(buffer[:kept+n]))
-		if p.idle(); err != nil {
+		p.idle()
+		if err != nil {
 			return
 		}
 	}
@@ -39,14 +40,16 @@ func (p splitter) split(data []byte) (rest []byte) {
 	for {
 		i := bytes.Index(data, p.prefix)
 		if i < 0 {
-			if i = bytes.LastIndexByte(data, p.prefix[0]); i < 0 || !bytes.HasPrefix(p.prefix, data[i:]) {
+			i = bytes.LastIndexByte(data, p.prefix[0])
+			if i < 0 || !bytes.HasPrefix(p.prefix, data[i:]) {
 				i = len(data)
 			}
 		}
 		if i > 0 {
 			p.text(data[:i])
 		}
-		if data = data[i:]; len(data) < size {
+		data = data[i:]
+		if len(data) < size {
 			return data
 		}
 		if event, err := strconv.Atoi(string(data[len(p.prefix):size])); err == nil {
@@ -120,11 +123,13 @@ func (s *Session) apply(m message) {
 			c.endLine()
 			show = func() { s.screen.result(c.count, m.Lines) }
 		case m.Op == "picture" && picture.Data != nil:
-			if s.addPicture(c, picture); !c.typed {
+			s.addPicture(c, picture)
+			if !c.typed {
 				show = s.screen.picture
 			}
 		case m.Op == "end":
-			if s.endRunning(m); !c.typed {
+			s.endRunning(m)
+			if !c.typed {
 				show = s.screen.end
 			}
 		}

@@ -41,7 +41,9 @@ func (s *Session) Report(c *Cell) Report {
 
 func (c *Cell) report() Report {
 	r := Report{View: c.outline(), NewPictures: c.pictures[c.picturesRead:]}
-	r.Output, c.picturesRead, c.reported = c.unread.Take(), len(c.pictures), c.state.Final()
+	r.Output = c.unread.Take()
+	c.picturesRead = len(c.pictures)
+	c.reported = c.state.Final()
 	return r
 }
 
@@ -79,7 +81,8 @@ type Status struct {
 func (s *Session) Status(persons int) (status Status) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if status.Queued = len(s.queue); s.running != nil {
+	status.Queued = len(s.queue)
+	if s.running != nil {
 		status.Running = new(s.running.outline())
 	}
 	for _, c := range slices.Backward(s.cells) {

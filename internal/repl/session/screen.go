@@ -112,7 +112,8 @@ func (s *screen) started(log io.Writer) {
 }
 
 func (s *screen) close(log io.Writer, crashed bool) {
-	if s.started(log); crashed {
+	s.started(log)
+	if crashed {
 		s.print(plainModes + "\n")
 	}
 	s.flush()

@@ -77,9 +77,11 @@ func Start(options Options) (*Session, error) {
 		questions: questions{ours: map[int]chan message{}, theirs: map[int]question{}},
 	}
 	s.lifetime, s.end = context.WithCancelCause(context.Background())
-	var startup output.Cleaner
-	if s.screen = (screen{colour: options.Colour, startup: &startup}); options.Screen != nil {
-		s.screen.out, s.screen.startup = bufio.NewWriterSize(options.Screen, 32<<10), nil
+	s.screen.colour = options.Colour
+	if options.Screen != nil {
+		s.screen.out = bufio.NewWriterSize(options.Screen, 32<<10)
+	} else {
+		s.screen.startup = new(output.Cleaner)
 	}
 	cmd := python.Command(options.Python)
 	toPython, fromPython, handedOver, err := openChannel(cmd)
@@ -107,7 +109,10 @@ func (s *Session) finish(reading *sync.WaitGroup, detach func()) {
 	defer close(s.finished)
 	exit := s.child.Wait()
 	read := make(chan struct{})
-	go func() { reading.Wait(); close(read) }()
+	go func() {
+		reading.Wait()
+		close(read)
+	}()
 	select {
 	case <-read:
 	case <-time.After(300 * time.Millisecond): // something that it started still has the terminal
@@ -126,7 +131,8 @@ func (s *Session) finish(reading *sync.WaitGroup, detach func()) {
 		if s.refusal != "" {
 			how = s.refusal
 		}
-		if s.end(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how)); !exit.Success() || s.python.Executable == "" {
+		s.end(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how))
+		if !exit.Success() || s.python.Executable == "" {
 			s.failure = errors.New(how)
 		}
 		s.abandonAll()

@@ -52,7 +52,8 @@ func (s *Session) useTools(ctx context.Context, details json.RawMessage) (json.R
 		return nil, err
 	}
 	s.mu.Lock()
-	if request.Author = (Author{}); s.running != nil {
+	request.Author = (Author{})
+	if s.running != nil {
 		request.Author = s.running.author
 	}
 	s.mu.Unlock()

@@ -89,7 +89,9 @@ func (s *Session) rest() {
 }
 
 func (s *Session) run(c *Cell) {
-	s.running, c.state, c.began = c, Running, time.Now()
+	s.running = c
+	c.state = Running
+	c.began = time.Now()
 	s.touch(c)
 }
 
@@ -101,7 +103,8 @@ func (s *Session) ready() {
 // prompted returns what to do, without the lock, now that the prompt is back.
 func (s *Session) prompted() func() {
 	held := s.held
-	if s.held = nil; len(held) == 0 {
+	s.held = nil
+	if len(held) == 0 {
 		s.holding = false
 		s.dispatch()
 		return func() {}
@@ -175,7 +178,8 @@ func (s *Session) takeKeys(keys []byte) {
 func (s *Session) Interrupt(c *Cell) {
 	var state State
 	s.mu.Change(func() {
-		if state = c.state; state == Queued {
+		state = c.state
+		if state == Queued {
 			s.queue = slices.DeleteFunc(s.queue, func(other *Cell) bool { return other == c })
 			s.settle(c, Cancelled)
 		} else if state == Running && c.typed {
