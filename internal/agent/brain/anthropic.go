@@ -17,7 +17,10 @@ type Anthropic struct{ Endpoint }
 // Respond implements [Brain].
 func (b Anthropic) Respond(ctx context.Context, request Request, emit func(Delta)) (Reply, error) {
 	answer := anthropicAnswer{emit: emit}
-	_, err := b.stream(ctx, exchange{"/messages", b.header(), b.body(request), anthropicConcessions, emit, answer.receive})
+	_, err := b.stream(ctx, exchange{
+		route: anthropicRoute, header: b.header(), body: b.body(request), concessions: anthropicConcessions,
+		emit: emit, receive: answer.receive,
+	})
 	reply := answer.reply(b.origin())
 	switch {
 	case err != nil:
@@ -26,9 +29,9 @@ func (b Anthropic) Respond(ctx context.Context, request Request, emit func(Delta
 	case answer.stop == "":
 		err = brokeOff(b.Name)
 	case answer.stop == "refusal":
-		emit(Delta{Notice: "The provider's content filter ended the reply."})
+		emit(Delta{Notice: filteredNotice})
 	}
-	if err != nil {
+	if err != nil || answer.stop == "refusal" {
 		reply.Calls, reply.Replay = nil, nil
 	}
 	return reply, err
@@ -36,10 +39,7 @@ func (b Anthropic) Respond(ctx context.Context, request Request, emit func(Delta
 
 // Models lists the models that the API offers.
 func (b Anthropic) Models(ctx context.Context) ([]string, error) {
-	if address, err := b.address("/messages"); err == nil {
-		b.URL = address.String() // which has the version in its path
-	}
-	return b.models(ctx, b.header())
+	return b.models(ctx, anthropicRoute, b.header())
 }
 
 func (b Anthropic) header() http.Header {
@@ -67,7 +67,8 @@ type anthropicBlock struct {
 }
 
 func (a *anthropicAnswer) receive(event gjson.Result) (took bool) {
-	switch index, delta := event.Get("index").Int(), event.Get("delta"); event.Get("type").Str {
+	index, delta := event.Get("index").Int(), event.Get("delta")
+	switch event.Get("type").Str {
 	case "message_start":
 		a.count(event.Get("message.usage"))
 	case "content_block_start":
@@ -94,8 +95,9 @@ func (a *anthropicAnswer) receive(event gjson.Result) (took bool) {
 }
 
 func (a *anthropicAnswer) open(index int64, start gjson.Result) {
-	a.blocks = append(a.blocks, &anthropicBlock{index: index, start: start})
-	a.extend(a.blocks[len(a.blocks)-1], start)
+	block := &anthropicBlock{index: index, start: start}
+	a.blocks = append(a.blocks, block)
+	a.extend(block, start)
 }
 
 func (a *anthropicAnswer) extend(block *anthropicBlock, piece gjson.Result) {
@@ -109,11 +111,10 @@ func (a *anthropicAnswer) extend(block *anthropicBlock, piece gjson.Result) {
 
 // count takes the figures of an event, which are totals so far.
 func (a *anthropicAnswer) count(usage gjson.Result) {
-	for name, figure := range map[string]*int64{
-		"input_tokens": &a.fresh, "cache_read_input_tokens": &a.cached, "cache_creation_input_tokens": &a.caching, "output_tokens": &a.written,
-	} {
-		*figure = cmp.Or(usage.Get(name).Int(), *figure)
-	}
+	a.fresh = cmp.Or(usage.Get("input_tokens").Int(), a.fresh)
+	a.cached = cmp.Or(usage.Get("cache_read_input_tokens").Int(), a.cached)
+	a.caching = cmp.Or(usage.Get("cache_creation_input_tokens").Int(), a.caching)
+	a.written = cmp.Or(usage.Get("output_tokens").Int(), a.written)
 }
 
 func (a *anthropicAnswer) reply(origin string) Reply {
@@ -124,11 +125,13 @@ func (a *anthropicAnswer) reply(origin string) Reply {
 	}
 	var signed []json.RawMessage
 	for _, block := range a.blocks {
-		switch text := block.text.String(); block.start.Get("type").Str {
+		text := block.text.String()
+		switch block.start.Get("type").Str {
 		case "text":
 			reply.Text += text
 		case "thinking":
-			if reply.Reasoning += text; block.signature != "" {
+			reply.Reasoning += text
+			if block.signature != "" {
 				encoded, _ := json.Marshal(object{"type": "thinking", "thinking": text, "signature": block.signature}) // only strings
 				signed = append(signed, encoded)
 			}

@@ -27,26 +27,40 @@ func (b Anthropic) body(request Request) object {
 	var tools []object
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Schema})
-		body["tools"] = tools
 	}
-	if request.NoCalls && len(tools) > 0 {
-		body["tool_choice"] = object{"type": "none"}
+	if len(tools) > 0 {
+		body["tools"] = tools
+		if request.NoCalls {
+			body["tool_choice"] = object{"type": "none"}
+		}
 	}
 	if len(request.Stop) > 0 {
 		body["stop_sequences"] = request.Stop
 	}
-	switch budget, err := strconv.Atoi(b.Reasoning); {
-	case b.Reasoning == "" || b.Reasoning == "none" || request.MaxTokens > 0: // thinking would use up a short reply's tokens
-		if request.Temperature != nil {
-			body["temperature"] = min(*request.Temperature, 1)
-		}
-	case err == nil:
-		body["thinking"], body["max_tokens"] = object{"type": "enabled", "budget_tokens": budget}, limit+budget
-	default:
-		body["max_tokens"] = cmp.Or(b.MaxTokens, 4*anthropicMaxTokens) // which the thinking shares
-		body["thinking"], body["output_config"] = object{"type": "adaptive", "display": "summarized"}, object{"effort": b.Reasoning}
+	// Thinking would use up a short reply's tokens, and some models think unless they are told not to.
+	switch {
+	case b.Reasoning == "none" || request.MaxTokens > 0:
+		body["thinking"] = object{"type": "disabled"}
+	case b.Reasoning != "":
+		b.addThinking(body, limit)
+		return body // it takes no temperature
+	}
+	if request.Temperature != nil {
+		body["temperature"] = min(*request.Temperature, 1)
 	}
 	return body
+}
+
+// addThinking also raises the limit of the reply's tokens, which the thinking shares.
+func (b Anthropic) addThinking(body object, limit int) {
+	if budget, err := strconv.Atoi(b.Reasoning); err == nil {
+		body["thinking"] = object{"type": "enabled", "budget_tokens": budget}
+		body["max_tokens"] = limit + budget
+		return
+	}
+	body["thinking"] = object{"type": "adaptive", "display": "summarized"}
+	body["output_config"] = object{"effort": b.Reasoning}
+	body["max_tokens"] = cmp.Or(b.MaxTokens, 4*anthropicMaxTokens)
 }
 
 type anthropicMessage struct {
@@ -85,6 +99,9 @@ func (b Anthropic) messages(given []Message) (messages []anthropicMessage) {
 
 func (b Anthropic) assistant(message Message) anthropicMessage {
 	wire := anthropicMessage{Role: Assistant}
+	if strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0 {
+		return wire // the API refuses a message that ends in thinking, as one that was cut off there does
+	}
 	for _, block := range message.replayTo(b.origin()).Blocks {
 		wire.Content = append(wire.Content, block)
 	}

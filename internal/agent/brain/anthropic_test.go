@@ -1,6 +1,7 @@
 package brain_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -112,5 +113,46 @@ func TestReasoningGoesBackToItsProviderAlone(t *testing.T) {
 		if kit.Contains(t, bodies[1], c.echoed); strings.Contains(bodies[2], `"hm"`) || strings.Contains(bodies[2], "sig") {
 			t.Errorf("another provider got %s", bodies[2])
 		}
+	}
+}
+
+func TestAModelThatIsNotToThinkIsToldSo(t *testing.T) {
+	script := kit.NewBrain(t)
+	for _, c := range []struct {
+		reasoning string
+		maxTokens int
+		want      string
+	}{
+		{"", 0, ""}, {"none", 0, "disabled"}, {"", 32, "disabled"}, {"high", 32, "disabled"}, {"high", 0, "adaptive"}, {"2048", 0, "enabled"},
+	} {
+		request := asking("hi")
+		request.MaxTokens = c.maxTokens
+		_, err := anthropic(brain.Endpoint{URL: script.URL, Reasoning: c.reasoning}).Respond(t.Context(), request, ignore)
+		kit.Must(t, err)
+		if got := gjson.Get(lastRequest(script)(), "thinking.type").Str; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestAReplyThatWasCutOffInItsThinkingIsNotSentBack(t *testing.T) {
+	var bodies []string
+	request := asking("hi")
+	thought := &brain.Replay{To: "work:m", Blocks: []json.RawMessage{[]byte(`{"type":"thinking","thinking":"hm","signature":"sig"}`)}}
+	request.Messages = append(request.Messages, brain.Message{Role: brain.Assistant, Replay: thought}, brain.Message{Role: brain.User, Text: "go on"})
+	_, err := serve(t, anthropic, recording(&bodies, fine)).Respond(t.Context(), request, ignore)
+	kit.Must(t, err)
+	kit.Lacks(t, bodies[0], "assistant")
+}
+
+func TestModelsAreListedPageByPage(t *testing.T) {
+	pages := map[string]string{
+		"/v1/models":            `{"data":[{"id":"a"},{"id":"b"}],"has_more":true,"last_id":"b"}`,
+		"/v1/models?after_id=b": `{"data":[{"id":"c"}],"has_more":true,"last_id":"c"}`,
+		"/v1/models?after_id=c": `{"data":[{"id":"c"}],"has_more":true,"last_id":"c"}`, // as if it had no cursor
+	}
+	b := serve(t, anthropic, func(w http.ResponseWriter, r *http.Request) { refuse(200, pages[r.URL.String()])(w, r) })
+	if ids, err := b.(brain.Anthropic).Models(t.Context()); err != nil || strings.Join(ids, " ") != "a b c" {
+		t.Errorf("got %q, %v", ids, err)
 	}
 }

@@ -76,7 +76,8 @@ func (a *callAssembler) add(piece gjson.Result) {
 		call = &partialCall{id: id}
 		a.calls = append(a.calls, call)
 	}
-	a.byIndex[index], call.name = call, cmp.Or(call.name, name)
+	a.byIndex[index] = call
+	call.name = cmp.Or(call.name, name)
 	call.arguments.WriteString(more)
 	if signature := piece.Get("extra_content"); signature.IsObject() {
 		call.signature = json.RawMessage(signature.Raw)
@@ -85,13 +86,18 @@ func (a *callAssembler) add(piece gjson.Result) {
 
 // endsBefore reports whether a piece belongs to the next call.
 func (c *partialCall) endsBefore(id, name, arguments string) bool {
-	switch {
-	case name != "" && c.name != "" && name != c.name, name != "" && id != "" && c.id != "" && id != c.id:
-		return true
-	case name != "" && strings.HasPrefix(strings.TrimLeft(arguments, ` "`), "{"), name != "" && id == "" && arguments == "" && c.id == "":
-		return IsObject(c.arguments.String())
+	if name == "" {
+		return false
 	}
-	return false
+	otherName := c.name != "" && name != c.name
+	otherID := id != "" && c.id != "" && id != c.id
+	if otherName || otherID {
+		return true
+	}
+	// The same name again: the next call, if it opens afresh and this one is whole.
+	opensObject := strings.HasPrefix(strings.TrimLeft(arguments, ` "`), "{")
+	onlyName := id == "" && c.id == "" && arguments == ""
+	return (opensObject || onlyName) && IsObject(c.arguments.String())
 }
 
 // whole returns the calls, and their signatures if any has one.
@@ -104,8 +110,10 @@ func (a *callAssembler) whole() (calls []Call, signatures []json.RawMessage) {
 			if taken[id] {
 				id = NewCallID()
 			}
-			taken[id], calls = true, append(calls, Call{ID: id, Name: call.name, Arguments: arguments})
-			signatures, signed = append(signatures, call.signature), signed || call.signature != nil
+			taken[id] = true
+			calls = append(calls, Call{ID: id, Name: call.name, Arguments: arguments})
+			signatures = append(signatures, call.signature)
+			signed = signed || call.signature != nil
 		}
 	}
 	if !signed {
@@ -120,7 +128,8 @@ func unglue(text string) (each []string) {
 	if twice := gjson.Parse(text); twice.Type == gjson.String && IsObject(twice.Str) {
 		return []string{twice.Str}
 	}
-	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
 		var arguments json.RawMessage
 		switch err := decoder.Decode(&arguments); {
 		case errors.Is(err, io.EOF) && len(each) > 0:

@@ -1,6 +1,7 @@
 package brain
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,17 +54,27 @@ func (b Claude) invocation(folder string, request Request) (*exec.Cmd, error) {
 	servers, system := filepath.Join(folder, "mcp.json"), filepath.Join(folder, "system.txt")
 	// Always the same empty folder, since the CLI keeps logs for each one that it has run in.
 	dir := filepath.Join(b.Scratch, "empty")
-	for _, err := range []error{home.MakePrivate(dir), os.WriteFile(servers, mcpConfig(request.Servers), 0o600), os.WriteFile(system, []byte(request.System), 0o600)} {
-		if err != nil {
-			return nil, fmt.Errorf("cannot write the files for the brain %s: %w", b.Name, err)
-		}
+	err := cmp.Or(
+		home.MakePrivate(dir),
+		os.WriteFile(servers, mcpConfig(request.Servers), 0o600),
+		os.WriteFile(system, []byte(request.System), 0o600),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the files for the brain %s: %w", b.Name, err)
 	}
-	b.Env, b.Template = claudeSettings.With(b.Env), b.template()
-	prompt, flags := claudeInput(request.Messages)
+	b.Env = claudeSettings.With(b.Env)
+	b.Template = b.template()
+	prompt, inputFlags := claudeInput(request.Messages)
 	cmd, err := b.command(dir, prompt)
 	if err != nil {
 		return nil, err
 	}
+	cmd.Args = slices.Concat(cmd.Args, inputFlags, b.flags(system), claudeToolFlags(servers, request.Servers))
+	return cmd, nil
+}
+
+// flags are those that make the CLI answer one prompt in events, less what the user's template has.
+func (b Claude) flags(systemFile string) (flags []string) {
 	has := func(flag string) bool {
 		return slices.ContainsFunc(b.Template, func(argument string) bool { return strings.HasPrefix(argument, flag) })
 	}
@@ -73,25 +84,31 @@ func (b Claude) invocation(folder string, request Request) (*exec.Cmd, error) {
 	if b.Effort != "" && !has("--effort") {
 		flags = append(flags, "--effort", b.Effort)
 	}
-	// The CLI's own prompt is about programming, with the tools that are taken from it here.
-	flags = append(flags, map[bool]string{false: "--system-prompt-file", true: "--append-system-prompt-file"}[has("--system-prompt")], system,
-		"--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence",
-		"--mcp-config", servers, "--strict-mcp-config")
-	for i, server := range slices.Sorted(maps.Keys(request.Servers)) {
-		if i == 0 {
-			flags = append(flags, "--allowedTools")
-		}
+	if has("--system-prompt") {
+		flags = append(flags, "--append-system-prompt-file", systemFile)
+	} else { // the CLI's own prompt is about programming, with the tools that are taken from it here
+		flags = append(flags, "--system-prompt-file", systemFile)
+	}
+	return append(flags, "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence")
+}
+
+// claudeToolFlags give the CLI the servers in configFile, and no other tool: its shell and its editor would bypass the gate.
+func claudeToolFlags(configFile string, servers map[string]json.RawMessage) []string {
+	flags := []string{"--mcp-config", configFile, "--strict-mcp-config"}
+	if len(servers) > 0 {
+		flags = append(flags, "--allowedTools")
+	}
+	for _, server := range slices.Sorted(maps.Keys(servers)) {
 		flags = append(flags, "mcp__"+claudeSpelling(server))
 	}
-	// Its shell and its editor would bypass the gate.
-	cmd.Args = slices.Concat(cmd.Args, flags, []string{"--tools", ""})
-	return cmd, nil
+	return append(flags, "--tools", "")
 }
 
 // template leaves out the prompt, which goes to stdin, and the choice of a model where there is none.
 func (b Claude) template() (kept []string) {
 	for _, argument := range b.Template {
-		switch unchosen := b.Model == "" && strings.Contains(argument, "{model}"); {
+		unchosen := b.Model == "" && strings.Contains(argument, "{model}")
+		switch {
 		case unchosen && len(kept) > 0 && kept[len(kept)-1] == "--model":
 			kept = kept[:len(kept)-1]
 		case len(kept) == 0 || !unchosen && !holdsPrompt(argument):
@@ -107,7 +124,8 @@ func claudeInput(messages []Message) (input string, flags []string) {
 	for _, message := range messages {
 		images = append(images, message.Images...)
 	}
-	if input = promptFor(messages); len(images) == 0 {
+	input = promptFor(messages)
+	if len(images) == 0 {
 		return input, nil
 	}
 	line, _ := json.Marshal(object{"type": "user", "message": anthropicMessage{Role: User, Content: anthropicContent(input, images)}}) // only strings
@@ -118,7 +136,10 @@ func claudeInput(messages []Message) (input string, flags []string) {
 func mcpConfig(servers map[string]json.RawMessage) []byte {
 	typed := object{}
 	for name, raw := range servers {
-		entry := object{"type": map[bool]string{false: "stdio", true: "http"}[gjson.GetBytes(raw, "url").Exists()]}
+		entry := object{"type": "stdio"}
+		if gjson.GetBytes(raw, "url").Exists() {
+			entry["type"] = "http"
+		}
 		_ = json.Unmarshal(raw, &entry) // the host wrote it
 		typed[name] = entry
 	}

@@ -45,8 +45,9 @@ func newClaudeAnswer(program Claude, emit func(Delta)) *claudeAnswer {
 // read takes output, and reports whether the CLI now waits for a tool.
 func (a *claudeAnswer) read(output []byte) (waits bool, err error) {
 	for piece := range bytes.Lines(output) {
-		if a.line = append(a.line, piece...); len(a.line)+a.stray.Len() > maxEventSize {
-			return false, fmt.Errorf("the brain %s printed an event of more than %d MiB", a.program.Name, maxEventSize>>20)
+		a.line = append(a.line, piece...)
+		if len(a.line)+a.stray.Len() > maxEventSize {
+			return false, eventTooLarge(a.program.Name)
 		}
 		if bytes.HasSuffix(piece, []byte("\n")) {
 			a.endLine()
@@ -70,7 +71,8 @@ func (a *claudeAnswer) receive(event gjson.Result) {
 	case "system":
 		a.announce(event)
 	case "stream_event":
-		if a.streamed = true; event.Get("event.type").Str == "message_start" {
+		a.streamed = true
+		if event.Get("event.type").Str == "message_start" {
 			a.api = anthropicAnswer{emit: a.emit}
 		}
 		a.api.receive(event.Get("event"))

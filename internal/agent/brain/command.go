@@ -26,7 +26,8 @@ func (b Command) Respond(ctx context.Context, request Request, emit func(Delta))
 		return b.run(ctx, cmd, func(output []byte) (bool, error) {
 			held = append(held, output...)
 			ready := strings.TrimRightFunc(string(held), func(r rune) bool { return unicode.IsSpace(r) || r == utf8.RuneError })
-			if held = held[len(ready):]; ready != "" {
+			held = held[len(ready):]
+			if ready != "" {
 				ready = strings.ToValidUTF8(ready, "\uFFFD")
 				text.WriteString(ready)
 				emit(Delta{Text: ready})
@@ -52,12 +53,14 @@ func promptFor(messages []Message) string {
 	return "This is the conversation so far. Go on with it as the assistant. Its calls have run, and are not to be repeated.\n\n" + Transcript(messages)
 }
 
+var speakers = map[Role]string{User: "User: ", Assistant: "Assistant: ", ToolRole: "Result: "}
+
 // Transcript writes out a conversation.
 func Transcript(messages []Message) string {
 	var lines []string
 	for _, message := range messages {
 		if message.Text != "" {
-			lines = append(lines, map[Role]string{User: "User: ", Assistant: "Assistant: ", ToolRole: "Result: "}[message.Role]+message.Text)
+			lines = append(lines, speakers[message.Role]+message.Text)
 		}
 		for _, call := range message.Calls {
 			lines = append(lines, "Assistant called "+call.Name+" "+call.wireArguments())

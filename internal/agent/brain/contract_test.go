@@ -99,7 +99,10 @@ type heard struct {
 }
 
 func (h *heard) emit(delta brain.Delta) {
-	if h.text, h.reasoning, h.notices = h.text+delta.Text, h.reasoning+delta.Reasoning, h.notices+delta.Wait+delta.Notice; delta.Step != nil {
+	h.text += delta.Text
+	h.reasoning += delta.Reasoning
+	h.notices += delta.Wait + delta.Notice
+	if delta.Step != nil {
 		h.steps = append(h.steps, *delta.Step)
 	}
 }

@@ -1,6 +1,7 @@
 package brain
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 )
@@ -26,7 +27,9 @@ func without(field string) concession {
 	}
 }
 
-var openAIConcessions = []concession{without("stream_options"), without("temperature"), newerLimit, reasoningEverywhere, reasoningNowhere}
+var openAIConcessions = []concession{
+	without("stream_options"), without("temperature"), without("stop"), newerLimit, reasoningEverywhere, reasoningNowhere,
+}
 
 // newerLimit is for OpenAI's reasoning models. Other servers know only max_tokens, and would ignore the other.
 func newerLimit(body object, refusal *Refusal) bool {
@@ -42,9 +45,13 @@ func wantsReasoning(refusal *Refusal) bool { return refusal.says("missing", "mus
 
 // reasoningEverywhere is for a server that wants the field in another model's messages too.
 func reasoningEverywhere(body object, refusal *Refusal) (changed bool) {
+	if !refusal.says("reasoning_content") || !wantsReasoning(refusal) {
+		return false
+	}
 	for _, message := range body["messages"].([]object) {
-		if message["role"] == Assistant && message["reasoning_content"] == nil && refusal.says("reasoning_content") && wantsReasoning(refusal) {
-			message["reasoning_content"], changed = "", true
+		if message["role"] == Assistant && message["reasoning_content"] == nil {
+			message["reasoning_content"] = ""
+			changed = true
 		}
 	}
 	return changed
@@ -52,9 +59,12 @@ func reasoningEverywhere(body object, refusal *Refusal) (changed bool) {
 
 // reasoningNowhere is for a server that sends reasoning, and does not take it back.
 func reasoningNowhere(body object, refusal *Refusal) (changed bool) {
+	if wantsReasoning(refusal) {
+		return false
+	}
 	for _, message := range body["messages"].([]object) {
 		for _, field := range []string{"reasoning_details", "reasoning_content", "reasoning"} {
-			if message[field] != nil && refusal.says(field, "signature") && !wantsReasoning(refusal) {
+			if message[field] != nil && refusal.says(field, "signature") {
 				delete(message, field)
 				changed = true
 			}
@@ -63,16 +73,32 @@ func reasoningNowhere(body object, refusal *Refusal) (changed bool) {
 	return changed
 }
 
-var anthropicConcessions = []concession{without("temperature"), unsigned}
+var anthropicConcessions = []concession{without("temperature"), unsigned, thinksAnyway}
+
+func blamesSignature(refusal *Refusal) bool {
+return refusal.says("thinking") && refusal.says("signature", "modified")
+}
 
 // unsigned drops the thinking. Its signature covers all that came before it,
 // so it no longer holds once a chat is summarized or its tools change.
 func unsigned(body object, refusal *Refusal) (changed bool) {
+	if !blamesSignature(refusal) {
+		return false
+	}
+	replayed := func(block any) bool {
+		_, raw := block.(json.RawMessage)
+		return raw
+	}
 	messages := body["messages"].([]anthropicMessage)
-	for i := 0; i < len(messages) && refusal.says("thinking") && refusal.says("signature", "modified"); i++ {
-		blocks := len(messages[i].Content)
-		messages[i].Content = slices.DeleteFunc(messages[i].Content, func(block any) bool { _, ours := block.(object); return !ours })
-		changed = changed || len(messages[i].Content) < blocks
+	for i, message := range messages {
+		messages[i].Content = slices.DeleteFunc(message.Content, replayed)
+		changed = changed || len(messages[i].Content) < len(message.Content)
 	}
 	return changed
+}
+
+// thinksAnyway is for a model whose thinking cannot be turned off.
+func thinksAnyway(body object, refusal *Refusal) bool {
+	thinking, _ := body["thinking"].(object)
+	return thinking["type"] == "disabled" && !blamesSignature(refusal) && without("thinking")(body, refusal)
 }

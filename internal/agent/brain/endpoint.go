@@ -1,21 +1,25 @@
 package brain
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/plain"
 	"perch/internal/version"
 )
 
@@ -45,29 +49,34 @@ var directTransport = &http.Transport{IdleConnTimeout: time.Minute}
 
 func (e Endpoint) origin() string { return e.Name + ":" + e.Model }
 
-// address is the URL of a route of the API. A bare host stands for its /v1.
+// The routes at which the two APIs answer.
+const (
+	openAIRoute    = "/chat/completions"
+	anthropicRoute = "/messages"
+)
+
+// address is the URL of one of those routes. A bare host stands for its /v1, as does any base of Anthropic's.
 func (e Endpoint) address(route string) (*url.URL, error) {
 	address, err := url.Parse(strings.TrimSpace(e.URL))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, fmt.Errorf("the backend %s has no valid URL; write one such as http://localhost:8000/v1 in config.yaml", e.Name)
 	}
 	given := strings.TrimRight(address.Path, "/")
-	base := strings.TrimSuffix(strings.TrimSuffix(given, "/chat/completions"), "/messages")
-	if base == given && (base == "" || route == "/messages" && !strings.HasSuffix(base, "/v1")) {
+	base := strings.TrimSuffix(strings.TrimSuffix(given, openAIRoute), anthropicRoute)
+	lacksVersion := base == "" || route == anthropicRoute && !strings.HasSuffix(base, "/v1")
+	if base == given && lacksVersion {
 		base += "/v1"
 	}
 	address.Path, address.RawPath = base+route, ""
 	return address, nil
 }
 
-// send makes one request, and has read read its response.
-func (e Endpoint) send(ctx context.Context, method, route string, header http.Header, body []byte, read func(*http.Response) error) error {
-	address, err := e.address(route)
-	if err != nil {
-		return err
-	}
+// send makes one request, and has read read its response, unless that is a [*Refusal].
+func (e Endpoint) send(ctx context.Context, method string, address *url.URL, header http.Header, body []byte, read func(*http.Response) error) error {
 	ctx, silence := watchSilence(ctx, e.Name, e.Patience)
 	defer silence.end(nil)
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -75,8 +84,25 @@ func (e Endpoint) send(ctx context.Context, method, route string, header http.He
 	request.Header = header.Clone()
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "perch/"+version.String())
-	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.URL.Host != address.Host || next.URL.Scheme != address.Scheme || len(via) > 3 {
+	response, err := e.client().Do(request)
+	if err == nil {
+		defer response.Body.Close()
+		silence.heard()
+		response.Body = io.NopCloser(heardReader{response.Body, silence})
+		if response.StatusCode >= http.StatusMultipleChoices {
+			return e.refusalIn(response)
+		}
+		err = read(response)
+	}
+	if _, refused := errors.AsType[*Refusal](err); err == nil || refused {
+		return err
+	}
+	return cmp.Or(context.Cause(ctx), e.explain(err, connected.Load()))
+}
+
+func (e Endpoint) client() *http.Client {
+	client := &http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if first := via[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme || len(via) > 3 {
 			return http.ErrUseLastResponse // the key is for this host alone
 		}
 		return nil
@@ -84,28 +110,23 @@ func (e Endpoint) send(ctx context.Context, method, route string, header http.He
 	if e.NoProxy {
 		client.Transport = directTransport
 	}
-	response, err := client.Do(request)
-	if err == nil {
-		defer response.Body.Close()
-		silence.heard()
-		response.Body = io.NopCloser(heardReader{response.Body, silence})
-		err = read(response)
-	}
-	if _, refused := errors.AsType[*Refusal](err); err == nil || refused {
-		return err
-	}
-	return cmp.Or(context.Cause(ctx), e.unreachable(err))
+	return client
 }
 
-func (e Endpoint) unreachable(err error) error {
+// explain words a failure of the network. The URL is left out, since a key may be written in it.
+func (e Endpoint) explain(err error, connected bool) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	network, isNetwork := errors.AsType[*net.OpError](err)
-	if isNetwork && network.Op == "read" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return lostError{brokeOff(e.Name)}
+	cause := e.redact(err.Error())
+	switch {
+	case errors.Is(err, bufio.ErrTooLong):
+		return eventTooLarge(e.Name)
+	case connected || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET): // those two in a TLS handshake
+		return lostError{fmt.Errorf("%w (%s)", brokeOff(e.Name), plain.Excerpt(cause, 200))}
+	default:
+		return fmt.Errorf("the brain %s failed: %s; check that it runs, and its URL in config.yaml", e.Name, cause)
 	}
-	return fmt.Errorf("the brain %s failed: %s; check that it runs, and its URL in config.yaml", e.Name, e.redact(err.Error()))
 }
 
 func brokeOff(backend string) error {
@@ -117,15 +138,15 @@ func (e Endpoint) refusalIn(response *http.Response) error {
 	if to, err := response.Location(); err == nil {
 		body = fmt.Appendf(nil, "it has moved to %s://%s%s; write that in config.yaml", to.Scheme, to.Host, to.Path)
 	}
-	return e.refusal(response.StatusCode, cmp.Or(string(body), http.StatusText(response.StatusCode)))
+	return e.refusal(response.StatusCode, response.Header, cmp.Or(string(body), http.StatusText(response.StatusCode)))
 }
 
-func (e Endpoint) refusal(status int, body string) error {
+func (e Endpoint) refusal(status int, header http.Header, body string) error {
 	message := body
 	for _, path := range []string{"detail", "message", "error", "0.error.message", "error.message"} {
 		message = cmp.Or(gjson.Get(body, path).Str, message)
 	}
-	return &Refusal{Backend: e.Name, Status: status, Message: e.redact(message), body: e.redact(body)}
+	return &Refusal{Backend: e.Name, Status: status, Message: e.redact(message), body: e.redact(body), header: header}
 }
 
 func (e Endpoint) redact(text string) string {
@@ -139,19 +160,4 @@ func redact(text string, secrets []string) string {
 		}
 	}
 	return text
-}
-
-// models lists the ids at the API's /models.
-func (e Endpoint) models(ctx context.Context, header http.Header) (ids []string, err error) {
-	err = e.send(ctx, http.MethodGet, "/models", header, nil, func(response *http.Response) error {
-		if response.StatusCode != http.StatusOK {
-			return e.refusalIn(response)
-		}
-		body, err := io.ReadAll(io.LimitReader(response.Body, maxEventSize))
-		for _, id := range gjson.GetBytes(body, "data.#.id").Array() {
-			ids = append(ids, id.String())
-		}
-		return err
-	})
-	return ids, err
 }

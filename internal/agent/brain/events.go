@@ -3,12 +3,17 @@ package brain
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/tidwall/gjson"
 )
 
 const maxEventSize = 64 << 20
+
+func eventTooLarge(backend string) error {
+	return fmt.Errorf("the brain %s sent an event of more than %d MiB", backend, maxEventSize>>20)
+}
 
 // readEvents passes the JSON of each server-sent event to receive, and reports
 // whether the stream came to its end mark. A body that is plain JSON, from a
@@ -29,7 +34,8 @@ func readEvents(body io.Reader, receive func(gjson.Result) error) (ended bool, e
 			return true, nil
 		case isData:
 			// An event counts once it is whole, since some servers leave out the empty line.
-			if data = append(data, more...); gjson.ValidBytes(data) {
+			data = append(data, more...)
+			if gjson.ValidBytes(data) {
 				if err := receive(gjson.ParseBytes(data)); err != nil {
 					return false, err
 				}

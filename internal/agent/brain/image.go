@@ -12,6 +12,9 @@ import (
 	_ "image/jpeg"
 	_ "image/png"
 	"net/http"
+	"slices"
+
+	_ "golang.org/x/image/webp" // likewise
 )
 
 // Image is a picture in a message. Its data is stored, and fetched, apart from that.
@@ -35,18 +38,15 @@ var ErrNoImage = errors.New("it is not a PNG, JPEG, GIF or WebP image")
 // wrong label would make a provider refuse every later turn.
 func NewImage(data []byte) (Image, error) {
 	mediaType := http.DetectContentType(data)
-	switch mediaType {
-	case "image/webp":
-	case "image/png", "image/jpeg", "image/gif":
-		size, _, err := image.DecodeConfig(bytes.NewReader(data))
-		if err != nil {
-			return Image{}, errors.New("the image is damaged")
-		}
-		if max(size.Width, size.Height) > maxImageSide {
-			return Image{}, fmt.Errorf("the image is %d×%d pixels, past the limit of %d a side", size.Width, size.Height, maxImageSide)
-		}
-	default:
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
 		return Image{}, ErrNoImage
+	}
+	size, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil {
+		return Image{}, errors.New("the image is damaged")
+	}
+	if max(size.Width, size.Height) > maxImageSide {
+		return Image{}, fmt.Errorf("the image is %d×%d pixels, past the limit of %d a side", size.Width, size.Height, maxImageSide)
 	}
 	if len(data) > maxImageSize {
 		return Image{}, fmt.Errorf("the image is past the limit of %d MiB", maxImageSize>>20)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -21,11 +22,18 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 		answer.reasoning.WriteString(delta.Reasoning)
 		emit(delta)
 	}}
-	ended, err := b.stream(ctx, exchange{"/chat/completions", b.header(), b.body(request), openAIConcessions, emit, answer.receive})
+	ended, err := b.stream(ctx, exchange{
+		route: openAIRoute, header: b.header(), body: b.body(request), concessions: openAIConcessions,
+		emit: emit, receive: answer.receive,
+	})
 	calls, signatures := answer.calls.whole()
 	text, written := answer.text.end(err == nil && len(calls) == 0)
 	calls = append(calls, written...)
-	reply := Reply{Message: Message{Role: Assistant, Text: text, Reasoning: answer.reasoning.String()}, CutOff: answer.finish == "length", Usage: answer.usage}
+	reply := Reply{
+		Message: Message{Role: Assistant, Text: text, Reasoning: answer.reasoning.String()},
+		CutOff:  answer.finish == "length",
+		Usage:   answer.usage,
+	}
 	switch {
 	case err != nil:
 		return reply, err
@@ -34,16 +42,20 @@ func (b OpenAI) Respond(ctx context.Context, request Request, emit func(Delta)) 
 	case answer.finish == "" && !ended:
 		return reply, brokeOff(b.Name)
 	case answer.finish == "content_filter":
-		emit(Delta{Notice: "The provider's content filter ended the reply."})
+		emit(Delta{Notice: filteredNotice})
+		return reply, nil
 	}
-	if reply.Calls = calls; answer.reasoningField != "" || len(answer.details)+len(signatures) > 0 {
+	reply.Calls = calls
+	if answer.reasoningField != "" || len(answer.details)+len(signatures) > 0 {
 		reply.Replay = &Replay{To: b.origin(), ReasoningField: answer.reasoningField, Blocks: answer.blocks(), Calls: signatures}
 	}
 	return reply, nil
 }
 
 // Models lists the models that the API offers.
-func (b OpenAI) Models(ctx context.Context) ([]string, error) { return b.models(ctx, b.header()) }
+func (b OpenAI) Models(ctx context.Context) ([]string, error) {
+	return b.models(ctx, openAIRoute, b.header())
+}
 
 func (b OpenAI) header() http.Header {
 	if b.Key == "" {
@@ -100,19 +112,28 @@ func (a *openAIAnswer) receive(chunk gjson.Result) (took bool) {
 // addDetail joins the pieces of a block of reasoning, which its signature covers whole.
 func (a *openAIAnswer) addDetail(piece gjson.Result) {
 	detail, _ := piece.Value().(object)
-	if last := len(a.details) - 1; last < 0 || piece.Get("data").Exists() || !piece.Get("index").Exists() ||
-		fmt.Sprint(a.details[last]["type"], a.details[last]["index"]) != fmt.Sprint(detail["type"], detail["index"]) {
+	if !a.continuesDetail(detail) {
 		a.details = append(a.details, object{})
 	}
 	block := a.details[len(a.details)-1]
 	for name, value := range detail {
-		if earlier, _ := block[name].(string); name == "text" || name == "summary" {
-			value = earlier + piece.Get(name).Str
-		}
-		if block[name] == nil || piece.Get(gjson.Escape(name)).String() != "" {
+		switch {
+		case name == "text" || name == "summary":
+			earlier, _ := block[name].(string)
+			block[name] = earlier + piece.Get(name).Str
+		case block[name] == nil || value != nil && value != "":
 			block[name] = value
 		}
 	}
+}
+
+// continuesDetail reports whether a piece has the type and the index of the last block. Encrypted data comes whole.
+func (a *openAIAnswer) continuesDetail(piece object) bool {
+	if len(a.details) == 0 || piece["data"] != nil || piece["index"] == nil {
+		return false
+	}
+	last := a.details[len(a.details)-1]
+	return reflect.DeepEqual(last["type"], piece["type"]) && reflect.DeepEqual(last["index"], piece["index"])
 }
 
 func (a *openAIAnswer) blocks() (blocks []json.RawMessage) {

@@ -11,10 +11,12 @@ func (b OpenAI) body(request Request) object {
 	var tools []object
 	for _, tool := range request.Tools {
 		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": tool.Schema}})
-		body["tools"] = tools
 	}
-	if request.NoCalls && len(tools) > 0 {
-		body["tool_choice"] = "none"
+	if len(tools) > 0 {
+		body["tools"] = tools
+		if request.NoCalls {
+			body["tool_choice"] = "none"
+		}
 	}
 	if limit := cmp.Or(request.MaxTokens, b.MaxTokens); limit > 0 {
 		body["max_tokens"] = limit
@@ -46,8 +48,10 @@ func (b OpenAI) messages(request Request) (messages []object) {
 			messages = append(messages, object{"role": ToolRole, "tool_call_id": wireID(message.CallID), "content": message.Text})
 			// A result cannot hold images, and nothing may stand between two results.
 			returned = append(returned, message.Images...)
-			if last := i+1 == len(request.Messages) || request.Messages[i+1].Role != ToolRole; last && len(returned) > 0 {
-				messages, returned = append(messages, openAIUser("The tools returned these images.", returned)), nil
+			lastResult := i+1 == len(request.Messages) || request.Messages[i+1].Role != ToolRole
+			if lastResult && len(returned) > 0 {
+				messages = append(messages, openAIUser("The tools returned these images.", returned))
+				returned = nil
 			}
 		}
 	}
@@ -69,13 +73,16 @@ func openAIUser(text string, images []Image) object {
 }
 
 func (b OpenAI) assistant(message Message) object {
-	wire, replay := object{"role": Assistant, "content": message.Text}, message.replayTo(b.origin())
+	wire := object{"role": Assistant, "content": message.Text}
+	replay := message.replayTo(b.origin())
 	var calls []object
 	for i, call := range message.Calls {
 		calls = append(calls, object{"id": wireID(call.ID), "type": "function", "function": object{"name": call.Name, "arguments": call.wireArguments()}})
 		if i < len(replay.Calls) && gjson.ParseBytes(replay.Calls[i]).IsObject() {
 			calls[i]["extra_content"] = replay.Calls[i]
 		}
+	}
+	if len(calls) > 0 {
 		wire["tool_calls"] = calls
 	}
 	if replay.ReasoningField != "" {

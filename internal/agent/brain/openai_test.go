@@ -30,7 +30,8 @@ func told(t *testing.T, reply brain.Reply) (calls string) {
 	t.Helper()
 	ids := map[string]bool{"": true}
 	for _, call := range reply.Calls {
-		if calls += call.Name + call.Arguments; ids[call.ID] {
+		calls += call.Name + call.Arguments
+		if ids[call.ID] {
 			t.Errorf("the id %q is no use in %+v", call.ID, reply.Calls)
 		}
 		ids[call.ID] = true
@@ -72,11 +73,21 @@ func FuzzStreamedCalls(f *testing.F) {
 		for i := range 1 + random.IntN(4) {
 			name, arguments := []string{"f", "g"}[random.IntN(2)], []rune(kit.JSON(map[string]any{text: map[string]string{"": text}}))
 			want += name + string(arguments)
-			fields := map[bool]string{true: fmt.Sprintf(`"index":%d,`, i)}[indexed]
-			label := map[bool]string{true: fmt.Sprintf(`"id":"c%d",`, i)}[identified]
-			for size := map[bool]int{false: 1}[nameFirst]; len(arguments) > 0; size = 1 + random.IntN(len(arguments)+1) {
+			var fields, label string
+			if indexed {
+				fields = fmt.Sprintf(`"index":%d,`, i)
+			}
+			if identified {
+				label = fmt.Sprintf(`"id":"c%d",`, i)
+			}
+			size := 1
+			if nameFirst {
+				size = 0
+			}
+			for ; len(arguments) > 0; size = 1 + random.IntN(len(arguments)+1) {
 				size = min(size, len(arguments))
-				deltas, arguments = append(deltas, piece(fields+label, name, string(arguments[:size]))), arguments[size:]
+				deltas = append(deltas, piece(fields+label, name, string(arguments[:size])))
+				arguments = arguments[size:]
 				if !renamed {
 					name, label = "", ""
 				}

@@ -1,6 +1,7 @@
 package brain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tidwall/gjson"
 
 	"perch/internal/plain"
 )
@@ -23,6 +26,7 @@ type Refusal struct {
 	Status int
 	// Message is for the person, and body is all that was said. Neither holds the key.
 	Message, body string
+	header        http.Header
 }
 
 func (r *Refusal) Error() string {
@@ -39,11 +43,18 @@ func (r *Refusal) Error() string {
 	return text
 }
 
-// Is makes each provider's way of saying so an [ErrTooLong].
+// tooLongPhrases are the providers' and the engines' ways of saying [ErrTooLong].
+var tooLongPhrases = []string{
+	"context_length_exceeded", "exceed_context_size", "prompt is too long", "maximum context length", "context window",
+	"exceeds the context", "context length of", "exceed context limit", "exceeds the maximum number of tokens", "maximum prompt length",
+}
+
+// Is reports whether the refusal is an [ErrTooLong].
 func (r *Refusal) Is(target error) bool {
-	return target == ErrTooLong && r.Status != http.StatusTooManyRequests && (r.Status == http.StatusRequestEntityTooLarge || r.says(
-		"context_length_exceeded", "exceed_context_size", "prompt is too long", "maximum context length", "context window",
-		"exceeds the context", "context length of", "exceed context limit", "exceeds the maximum number of tokens", "maximum prompt length"))
+	if target != ErrTooLong || r.Status == http.StatusTooManyRequests {
+		return false
+	}
+	return r.Status == http.StatusRequestEntityTooLarge || r.says(tooLongPhrases...)
 }
 
 func (r *Refusal) says(phrases ...string) bool {
@@ -88,13 +99,21 @@ func (r *Refusal) Culprit(tools []Tool) (name string) {
 	return name
 }
 
-// passes reports whether the same request may succeed later.
+// passes reports whether the same request may succeed later. Both providers may say so in a header.
 func (r *Refusal) passes() bool {
-	switch {
-	case errors.Is(r, ErrTooLong) || r.OfImages() || r.OfSchemas() || r.says("insufficient_quota"):
-		return false
-	case r.Status == 0:
-		return r.says("overloaded", "rate_limit", "api_error", "server_error")
+	if should, err := strconv.ParseBool(r.header.Get("X-Should-Retry")); err == nil {
+		return should
 	}
-	return slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, r.Status) || r.Status >= http.StatusInternalServerError
+	if errors.Is(r, ErrTooLong) || r.OfImages() || r.OfSchemas() || r.says("insufficient_quota") {
+		return false
+	}
+	// Within a stream, llama.cpp and OpenRouter give the status as the error's code.
+	switch status := cmp.Or(r.Status, int(gjson.Get(r.body, "error.code").Num)); status {
+	case 0:
+		return r.says("overloaded", "rate_limit", "api_error", "server_error", "timeout_error")
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	default:
+		return status >= http.StatusInternalServerError
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -18,6 +19,9 @@ const (
 	// longestWait is the longest Retry-After that a turn sits out.
 	longestWait = time.Minute
 )
+
+// filteredNotice comes with a reply whose calls are dropped, since the filter may have cut one short.
+const filteredNotice = "The provider's content filter ended the reply."
 
 // exchange is one request for a reply.
 type exchange struct {
@@ -33,41 +37,49 @@ type exchange struct {
 // stream makes an exchange, and reports whether its answer came to the end mark. As long as
 // nothing was taken from it, a failure that may pass, or that a concession answers, is tried again.
 func (e Endpoint) stream(ctx context.Context, x exchange) (ended bool, err error) {
-	for try := 0; ; {
-		encoded, err := json.Marshal(x.body)
-		if err != nil {
-			return false, err
-		}
-		var took bool
-		var advice http.Header
-		err = e.send(ctx, http.MethodPost, x.route, x.header, encoded, func(response *http.Response) (err error) {
-			if advice = response.Header; response.StatusCode >= http.StatusMultipleChoices {
-				return e.refusalIn(response)
-			}
-			ended, err = readEvents(response.Body, func(event gjson.Result) error {
-				if problem := event.Get("error"); problem.Type != gjson.Null || event.Get("object").Str == "error" {
-					return e.refusal(0, event.Raw)
-				}
-				took = x.receive(event) || took
-				return nil
-			})
-			return err
-		})
-		switch wait := retryAfter(advice, time.Now()); {
-		case err == nil || took || ctx.Err() != nil:
-			return ended, err
-		case concede(x.body, err, x.concessions):
-		case try == retries || !passes(err, advice):
-			return false, err
-		case wait > longestWait:
-			return false, fmt.Errorf("%w; it asks to be tried again in %v", err, wait.Round(time.Second))
-		default:
-			if err := e.sitOut(ctx, max(wait, firstBackOff<<try), x.emit); err != nil {
-				return false, err
-			}
-			try++
-		}
+	address, err := e.address(x.route)
+	if err != nil {
+		return false, err
 	}
+	for try := 0; ; {
+		ended, took, err := e.attempt(ctx, address, x)
+		if err == nil || took || ctx.Err() != nil {
+			return ended, err
+		}
+		if concede(x.body, err, x.concessions) {
+			continue
+		}
+		wait, passes := mayPass(err)
+		if !passes || try == retries {
+			return false, err
+		}
+		if wait > longestWait {
+			return false, fmt.Errorf("%w; it asks to be tried again in %v", err, wait.Round(time.Second))
+		}
+		if err := e.sitOut(ctx, max(wait, firstBackOff<<try), x.emit); err != nil {
+			return false, err
+		}
+		try++
+	}
+}
+
+// attempt sends an exchange's body, as it is now, once.
+func (e Endpoint) attempt(ctx context.Context, address *url.URL, x exchange) (ended, took bool, err error) {
+	encoded, err := json.Marshal(x.body)
+	if err != nil {
+		return false, false, err
+	}
+	err = e.send(ctx, http.MethodPost, address, x.header, encoded, func(response *http.Response) (err error) {
+		ended, err = readEvents(response.Body, func(event gjson.Result) error {
+			if event.Get("error").Type != gjson.Null || event.Get("object").Str == "error" {
+				return e.refusal(0, response.Header, event.Raw)
+			}
+			took = x.receive(event) || took
+			return nil
+		})
+		return err
+	})
+	return ended, took, err
 }
 
 func (e Endpoint) sitOut(ctx context.Context, wait time.Duration, emit func(Delta)) error {
@@ -85,18 +97,17 @@ func (e Endpoint) sitOut(ctx context.Context, wait time.Duration, emit func(Delt
 // lostError is a connection that was made, and then failed.
 type lostError struct{ error }
 
-// passes reports whether the same request may succeed later. Both providers may say so in a header.
-func passes(err error, advice http.Header) bool {
-	if should, unsaid := strconv.ParseBool(advice.Get("X-Should-Retry")); unsaid == nil {
-		return should
+// mayPass reports whether the same request may succeed later, and how long the server asks to wait.
+func mayPass(err error) (wait time.Duration, passes bool) {
+	if refusal, refused := errors.AsType[*Refusal](err); refused {
+		return retryAfter(refusal.header), refusal.passes()
 	}
-	refusal, refused := errors.AsType[*Refusal](err)
 	_, lost := errors.AsType[lostError](err)
-	return lost || refused && refusal.passes()
+	return 0, lost
 }
 
 // retryAfter is how long a response asks its client to wait, or zero.
-func retryAfter(header http.Header, now time.Time) time.Duration {
+func retryAfter(header http.Header) time.Duration {
 	const year = 365 * 24 * 3600 // keeps the product below from overflowing
 	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
 		return time.Duration(min(ms, year) * float64(time.Millisecond))
@@ -105,7 +116,7 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 		return time.Duration(min(seconds, year) * float64(time.Second))
 	}
 	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return date.Sub(now)
+		return time.Until(date)
 	}
 	return 0
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,6 +67,8 @@ func TestWhatMayPassIsTriedAgain(t *testing.T) {
 		"a conflict":        {first: refuse(409, "")},
 		"overloaded":        {first: refuse(529, overloaded)},
 		"within the stream": {first: events(overloaded)},
+		"a status within":   {first: events(`{"error":{"code":502,"message":"Provider disconnected"}}`)},
+		"a time-out within": {first: events(`{"type":"error","error":{"type":"timeout_error"}}`)},
 		"a lost connection": {first: func(w http.ResponseWriter, _ *http.Request) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			_ = conn.Close()
@@ -93,6 +96,39 @@ func TestWhatMayPassIsTriedAgain(t *testing.T) {
 	}
 }
 
+// The providers speak HTTP/2, in which an answer can end while its connection lives.
+func TestAnHTTP2StreamThatIsResetIsTriedAgain(t *testing.T) {
+	var requests atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		fine(w, r)
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	usual := http.DefaultTransport
+	http.DefaultTransport = server.Client().Transport // which trusts the test's certificate
+	defer func() { http.DefaultTransport = usual }()
+	if reply, err := openAI(brain.Endpoint{URL: server.URL}).Respond(t.Context(), asking("hi"), ignore); err != nil || reply.Text != "fine" {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+}
+
+func TestNoCallOfAFilteredReplyRuns(t *testing.T) {
+	for _, b := range []brain.Brain{
+		serve(t, anthropic, thinkingThenCalls("refusal")),
+		serve(t, openAI, events(`{"choices":[{"delta":`+piece("", "f", "")+`,"finish_reason":"content_filter"}]}`)),
+	} {
+		var h heard
+		if reply, err := b.Respond(t.Context(), asking("hi"), h.emit); err != nil || len(reply.Calls) > 0 {
+			t.Errorf("got %+v, %v", reply, err)
+		}
+		kit.Contains(t, h.notices, "content filter")
+	}
+}
+
 func TestRetriesEnd(t *testing.T) {
 	t.Parallel()
 	var bodies []string
@@ -112,11 +148,13 @@ func TestAFieldThatIsRefusedByNameIsGivenUp(t *testing.T) {
 		{openAI, "Unsupported value: 'temperature'", "temperature", ""},
 		{openAI, "property 'reasoning_content' is unsupported", "reasoning_content", ""},
 		{openAI, "The reasoning_content in the thinking mode must be passed back to the API.", "\x00", `"reasoning_content":""`},
+		{openAI, "Unsupported parameter: 'stop' is not supported with this model.", `"stop"`, ""},
+		{anthropic, "thinking.type.disabled is not supported for this model.", "disabled", ""},
 		{anthropic, "temperature is deprecated for this model.", "temperature", ""},
 		{anthropic, "messages.1.content.0: Invalid `signature` in `thinking` block.", "signature", `"text":"earlier"`},
 	} {
 		request := asking("hi")
-		request.MaxTokens, request.Temperature = 9, new(0.5)
+		request.MaxTokens, request.Temperature, request.Stop = 9, new(0.5), []string{"END"}
 		own := &brain.Replay{To: "work:m", ReasoningField: "reasoning_content"}
 		own.Blocks = append(own.Blocks, []byte(`{"type":"thinking","signature":"old"}`))
 		request.Messages = append(request.Messages, brain.Message{Role: brain.Assistant, Text: "earlier", Replay: own}, brain.Message{Role: brain.Assistant, Text: "another's"})

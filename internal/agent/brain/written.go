@@ -31,12 +31,14 @@ const (
 
 func (p *prose) write(text string) {
 	p.held += text
-	if start := strings.TrimLeft(p.held, " \n"); !p.begun {
+	if !p.begun {
+		start := strings.TrimLeft(p.held, " \n")
 		if len(start) < len(thinkOpen) && strings.HasPrefix(thinkOpen, start) {
 			return
 		}
-		if p.begun, p.thinking = true, strings.HasPrefix(start, thinkOpen); p.thinking {
-			p.held = start[len(thinkOpen):]
+		p.begun = true
+		if thought, opens := strings.CutPrefix(start, thinkOpen); opens {
+			p.held, p.thinking = thought, true
 		}
 	}
 	if p.thinking {
@@ -44,10 +46,12 @@ func (p *prose) write(text string) {
 		if at > 0 {
 			p.emit(Delta{Reasoning: p.held[:at]})
 		}
-		if p.held = p.held[at:]; !closed {
+		p.held = p.held[at:]
+		if !closed {
 			return
 		}
-		p.held, p.thinking, p.thought = p.held[len(thinkClose):], false, true
+		p.held = p.held[len(thinkClose):]
+		p.thinking, p.thought = false, true
 	}
 	if p.thought && p.shown.Len() == 0 {
 		p.held = strings.TrimLeft(p.held, "\n")
@@ -57,10 +61,12 @@ func (p *prose) write(text string) {
 	}
 	for !p.calling {
 		at, found := findMarker(p.held, callOpen, functionOpen)
-		if p.show(at); !found {
+		p.show(at)
+		if !found {
 			return
 		}
-		if p.calling = !inQuotation(p.shown.String()); !p.calling {
+		p.calling = !inQuotation(p.shown.String())
+		if !p.calling {
 			p.show(1)
 		}
 	}
@@ -110,7 +116,8 @@ func readWrittenCalls(text string, tools []Tool) (calls []Call, rest string) {
 		if call.Name == "" {
 			return calls, text
 		}
-		calls, text = append(calls, call), strings.TrimPrefix(strings.TrimSpace(after), callClose)
+		calls = append(calls, call)
+		text = strings.TrimPrefix(strings.TrimSpace(after), callClose)
 	}
 }
 
@@ -132,7 +139,8 @@ func readWrittenCall(text string, tools []Tool) (call Call, rest string) {
 	if !closed || i < 0 {
 		return Call{}, text
 	}
-	if body = strings.TrimSpace(body); !IsObject(body) {
+	body = strings.TrimSpace(body)
+	if !IsObject(body) {
 		if body, closed = readParameters(body, tools[i].Schema); !closed {
 			return Call{}, text
 		}
@@ -153,7 +161,9 @@ func readParameters(text string, schema json.RawMessage) (arguments string, ok b
 			return "", false
 		}
 		value = strings.TrimSuffix(strings.TrimPrefix(value, "\n"), "\n")
-		if values[name] = value; json.Valid([]byte(value)) && gjson.GetBytes(schema, "properties."+gjson.Escape(name)+".type").Str != "string" {
+		values[name] = value
+		wantsText := gjson.GetBytes(schema, "properties."+gjson.Escape(name)+".type").Str == "string"
+		if !wantsText && json.Valid([]byte(value)) {
 			values[name] = json.RawMessage(value)
 		}
 	}

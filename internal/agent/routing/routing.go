@@ -89,7 +89,8 @@ func (r *Router) open(cfg *config.Config, route config.Route) (mind agent.Mind, 
 		return mind, err
 	}
 	program, err := r.program(cfg, route)
-	switch claude := (brain.Claude{Program: program, Effort: route.Backend.Reasoning}); {
+	claude := brain.Claude{Program: program, Effort: route.Backend.Reasoning}
+	switch {
 	case route.Backend.Kind() != config.ClaudeKind:
 		mind.Brain, mind.Reach = brain.Command{Program: program}, agent.TextOnly
 	case route.Backend.Handoff == config.HandoffDirect:
@@ -114,7 +115,8 @@ func service(cfg *config.Config, route config.Route) (api, error) {
 		Patience: cmp.Or(backend.Timeout, defaultPatience),
 	}
 	var err error
-	if endpoint.URL, endpoint.Secrets, err = cfg.Secrets.Expand(backend.HTTP); err == nil && backend.APIKeyEnv != "" {
+	endpoint.URL, endpoint.Secrets, err = cfg.Secrets.Expand(backend.HTTP)
+	if err == nil && backend.APIKeyEnv != "" {
 		endpoint.Key, err = cfg.Secrets.Lookup(backend.APIKeyEnv)
 	}
 	if backend.Kind() == config.AnthropicKind {
@@ -135,7 +137,8 @@ func (r *Router) program(cfg *config.Config, route config.Route) (brain.Program,
 	}
 	own, keyName := proc.Env{}, backend.APIKeyEnv
 	if backend.Kind() == config.ClaudeKind {
-		own, keyName = proc.Inherit("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "ANTHROPIC_BASE_URL"), "ANTHROPIC_API_KEY"
+		own = proc.Inherit("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "ANTHROPIC_BASE_URL")
+		keyName = "ANTHROPIC_API_KEY"
 	}
 	if backend.APIKeyEnv != "" {
 		if own[keyName], err = cfg.Secrets.Lookup(backend.APIKeyEnv); err != nil {

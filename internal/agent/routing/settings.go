@@ -84,10 +84,12 @@ func (r *Router) Overview() (view Overview, err error) {
 	for _, name := range slices.Sorted(maps.Keys(backends)) {
 		route := config.Route{Name: name, Backend: backends[name]}
 		described := Backend{Name: name, Kind: route.Backend.Kind(), Where: where(route.Backend), Problem: r.problem(cfg, route)}
-		if _, described.Declared = cfg.LLM.Backends[name]; route.IsLocal() {
+		_, described.Declared = cfg.LLM.Backends[name]
+		if route.IsLocal() {
 			described.Kind = config.LocalBackend
 		}
-		if view.Backends = append(view.Backends, described); described.Problem == "" {
+		view.Backends = append(view.Backends, described)
+		if described.Problem == "" {
 			choose(name) // one that needs no model
 		}
 	}
