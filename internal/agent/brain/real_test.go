@@ -5,8 +5,6 @@ package brain_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -57,12 +55,5 @@ import type { ChatCompletionCreateParamsStreaming as OpenAI } from "openai/resou
 			}
 		}
 	}
-	dir, modules := t.TempDir(), kit.Cached(t, "npm", "node_modules")
-	kit.Must(t, os.Symlink(modules, filepath.Join(dir, "node_modules")))
-	tsc := exec.Command(kit.Cached(t, "node", "bin", "node"), filepath.Join(modules, "typescript", "bin", "tsc"),
-		"--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--lib", "es2022", kit.Write(t, filepath.Join(dir, "requests.ts"), source))
-	tsc.Dir = dir
-	if out, err := tsc.CombinedOutput(); err != nil {
-		t.Errorf("%v: %s\n%s", err, out, source)
-	}
+	kit.CheckTypes(t, source)
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Model answers requests.
@@ -61,6 +62,18 @@ type Message struct {
 	Calls     []Call
 	// CallID is the call that a tool's message answers.
 	CallID string
+}
+
+// Followed returns the one turn that m and next, of the same speaker, make.
+func (m Message) Followed(next Message) Message {
+	if m.Text != "" && next.Text != "" {
+		m.Text += "\n\n"
+	}
+	m.Text += next.Text
+	m.Reasoning += next.Reasoning
+	m.Images = slices.Concat(m.Images, next.Images)
+	m.Calls = slices.Concat(m.Calls, next.Calls)
+	return m
 }
 
 // Image is a picture in a message.

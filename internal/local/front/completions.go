@@ -23,6 +23,7 @@ type completions struct {
 	Tools               loose              `json:"tools"`
 	Functions           loose              `json:"functions"`
 	ToolChoice          loose              `json:"tool_choice"`
+	ParallelCalls       loose              `json:"parallel_tool_calls"`
 	ResponseFormat      loose              `json:"response_format"`
 	Stop                loose              `json:"stop"`
 	MaxTokens           int                `json:"max_tokens"`
@@ -42,19 +43,19 @@ type completions struct {
 	callsSent int
 }
 
-func (c *completions) request() (chat.Request, bool, error) {
+func (c *completions) request() (chat.Request, error) {
 	c.id, c.created = chat.NewID("chatcmpl-"), time.Now().Unix()
 	request := chat.Request{
 		Schema: readFormat(c.ResponseFormat.Result), Stop: c.Stop.strings(), Sampling: c.Sampling,
 		MaxTokens: max(0, cmp.Or(c.MaxCompletionTokens, c.MaxTokens)), NoThinking: c.ReasoningEffort == "none",
 	}
 	if c.N > 1 || c.Logprobs || len(c.LogitBias) > 0 || c.Functions.IsArray() {
-		return request, false, chat.Invalid(`"n" above 1, "logprobs", "logit_bias" and "functions" are not supported; use "tools" for functions`)
+		return request, chat.Invalid(`"n" above 1, "logprobs", "logit_bias" and "functions" are not supported; use "tools" for functions`)
 	}
 	for _, given := range c.Messages {
 		message, err := readContent(given.Role, given.Content.Result)
 		if err != nil {
-			return request, false, err
+			return request, err
 		}
 		message.Reasoning, message.CallID = given.Reasoning, given.CallID
 		for _, call := range given.Calls {
@@ -63,26 +64,30 @@ func (c *completions) request() (chat.Request, bool, error) {
 		request.Messages = append(request.Messages, message)
 	}
 	err := readTools(&request, c.Tools.Result, c.ToolChoice.Result)
-	return request, c.Stream, err
+	return request, err
 }
 
-type object = map[string]any
+func (c *completions) delivery() delivery {
+	return delivery{streamed: c.Stream, oneCall: c.ParallelCalls.isFalse()}
+}
 
 func (c *completions) envelope(kind string, choices ...any) object {
 	return object{"id": c.id, "object": kind, "created": c.created, "model": ModelID, "choices": append([]any{}, choices...)}
 }
 
 func (c *completions) whole(said answer) any {
-	message := object{"role": chat.Assistant, "content": said.text}
+	message := object{"role": chat.Assistant, "content": said.text, "refusal": nil}
 	if said.reasoning != "" {
 		message["reasoning_content"] = said.reasoning
 	}
 	var calls []any
 	for _, call := range said.calls {
 		calls = append(calls, functionCall(call))
+	}
+	if len(calls) > 0 {
 		message["tool_calls"] = calls
 	}
-	body := c.envelope("chat.completion", object{"index": 0, "message": message, "finish_reason": finishReason(said)})
+	body := c.envelope("chat.completion", object{"index": 0, "message": message, "logprobs": nil, "finish_reason": finishReason(said)})
 	body["usage"] = completionUsage(said)
 	return body
 }

@@ -3,7 +3,6 @@ package front
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -26,6 +25,16 @@ func (l loose) strings() (list []string) {
 	}
 	return list
 }
+
+// or returns the field's JSON, or fallback if it was left out.
+func (l loose) or(fallback string) json.RawMessage {
+	if l.Type == gjson.Null {
+		return json.RawMessage(fallback)
+	}
+	return json.RawMessage(l.Raw)
+}
+
+func (l loose) isFalse() bool { return l.Type == gjson.False }
 
 func raw(value gjson.Result) json.RawMessage {
 	if !value.IsObject() {
@@ -63,40 +72,6 @@ func addPart(message *chat.Message, part gjson.Result) error {
 		message.Images = append(message.Images, chat.Image{MediaType: mediaType, Base64: data})
 	default:
 		return chat.Invalid("content of the type %q is not supported; send text or images", kind)
-	}
-	return nil
-}
-
-// readTools reads the tools and the choice among them, in the form of any of the APIs.
-func readTools(request *chat.Request, tools, choice gjson.Result) error {
-	for _, tool := range tools.Array() {
-		if kind := tool.Get("type").Str; kind != "" && kind != "function" && kind != "custom" {
-			return chat.Invalid("a tool of the type %q is not supported; send functions only", kind)
-		}
-		if nested := tool.Get("function"); nested.Exists() {
-			tool = nested
-		}
-		if tool.Get("name").Str == "" {
-			return chat.Invalid("a tool has no name")
-		}
-		schema := tool.Get("parameters")
-		if !schema.Exists() {
-			schema = tool.Get("input_schema")
-		}
-		request.Tools = append(request.Tools, chat.Tool{Name: tool.Get("name").Str, Description: tool.Get("description").Str, Parameters: raw(schema)})
-	}
-	switch cmp.Or(choice.Str, choice.Get("type").Str, "auto") {
-	case "auto":
-		return nil
-	case "none":
-		request.Tools = nil
-		return nil
-	}
-	if name := cmp.Or(choice.Get("function.name").Str, choice.Get("name").Str); name != "" {
-		request.Tools = slices.DeleteFunc(request.Tools, func(t chat.Tool) bool { return t.Name != name })
-	}
-	if request.MustCall = true; len(request.Tools) == 0 {
-		return chat.Invalid("tool_choice asks for a tool that is not among the tools")
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 type model struct {
 	deltas []chat.Delta
 	err    error
+	cutOff bool
 	delay  time.Duration
 	got    chat.Request
 }
@@ -31,13 +32,14 @@ func (m *model) Chat(_ context.Context, request chat.Request, emit func(chat.Del
 	for _, delta := range m.deltas {
 		emit(delta)
 	}
-	return chat.Outcome{PromptTokens: 5, AnswerTokens: 7}, m.err
+	return chat.Outcome{PromptTokens: 5, CachedTokens: 3, AnswerTokens: 7, CutOff: m.cutOff}, m.err
 }
 
 func post(handler http.Handler, path, body string, header ...string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(http.MethodPost, "http://127.0.0.1:8000/v1/"+path, strings.NewReader(body))
 	for i := 0; i < len(header); i += 2 {
-		if request.Header.Set(header[i], header[i+1]); header[i] == "Host" {
+		request.Header.Set(header[i], header[i+1])
+		if header[i] == "Host" {
 			request.Host = header[i+1]
 		}
 	}
@@ -47,6 +49,21 @@ func post(handler http.Handler, path, body string, header ...string) *httptest.R
 }
 
 const hello = `"messages":[{"role":"user","content":"hi"}],"input":"hi"}`
+
+var everyKind = []chat.Delta{
+	{Reasoning: "hm"}, {Text: "a"}, {Text: "b"},
+	{Call: &chat.Call{ID: "1", Name: "f", Arguments: "{}"}}, {Call: &chat.Call{ID: "2", Name: "g", Arguments: "{}"}},
+}
+
+// streamed returns the data of each event. fields end the request's object.
+func streamed(handler http.Handler, path, fields string) (events []string) {
+	for line := range strings.Lines(post(handler, path, `{"stream":true,`+fields).Body.String()) {
+		if data, ok := strings.CutPrefix(line, "data: "); ok {
+			events = append(events, strings.TrimSpace(data))
+		}
+	}
+	return events
+}
 
 var routes = []string{"chat/completions", "messages", "responses"}
 
@@ -88,9 +105,7 @@ func TestTheThreeAPIsSayTheSameToTheModel(t *testing.T) {
 }
 
 func TestAnswersKeepReasoningTextAndCallsApart(t *testing.T) {
-	handler := front.New(&model{deltas: []chat.Delta{
-		{Reasoning: "hm"}, {Text: "a"}, {Text: "b"}, {Call: &chat.Call{ID: "1", Name: "f", Arguments: "{}"}}, {Call: &chat.Call{ID: "2", Name: "g", Arguments: "{}"}},
-	}}, "")
+	handler := front.New(&model{deltas: everyKind}, "")
 	for path, tc := range map[string]struct{ query, whole, eventQuery, events string }{
 		"chat/completions": {
 			`[choices.0.message.[reasoning_content,content,tool_calls.#.id],choices.0.finish_reason,usage.total_tokens,model]`,
@@ -111,10 +126,8 @@ func TestAnswersKeepReasoningTextAndCallsApart(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", path, got, tc.whole)
 		}
 		var events []string
-		for line := range strings.Lines(post(handler, path, `{"stream":true,`+hello).Body.String()) {
-			if data, ok := strings.CutPrefix(line, "data: "); ok {
-				events = append(events, gjson.Get(data, tc.eventQuery).Raw)
-			}
+		for _, event := range streamed(handler, path, hello) {
+			events = append(events, gjson.Get(event, tc.eventQuery).Raw)
 		}
 		if got := strings.Join(events, " "); got != tc.events {
 			t.Errorf("%s, streamed:\n got %s\nwant %s", path, got, tc.events)
@@ -144,6 +157,76 @@ func TestWhatCannotBeDoneIsRefusedAloud(t *testing.T) {
 			t.Errorf("%s: got %d", body, response.Code)
 		}
 	}
+}
+
+func TestWhatResponsesCannotDoIsRefusedAloud(t *testing.T) {
+	for field, want := range map[string]string{
+		`"conversation":"c"`: "stores nothing", `"prompt":{"id":"p"}`: "stores nothing", `"background":true`: "stores nothing",
+		`"top_logprobs":2`: "top_logprobs", `"tools":[{"type":"custom","name":"patch"}]`: "functions only",
+		`"tools":[{"name":"f"}],"tool_choice":{"type":"web_search_preview"}`: "web_search_preview",
+	} {
+		response := post(front.New(&model{}, ""), "responses", "{"+field+","+hello)
+		kit.Contains(t, response.Body.String(), "invalid_request_error", want)
+	}
+}
+
+func TestAllowedToolsNarrowTheChoiceWithoutForcingIt(t *testing.T) {
+	const tools = `{"tools":[{"name":"f"},{"name":"g"}],"tool_choice":`
+	for _, c := range []struct {
+		path, choice string
+		mustCall     bool
+	}{
+		{"chat/completions", `{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[{"type":"function","function":{"name":"g"}}]}}`, false},
+		{"responses", `{"type":"allowed_tools","mode":"auto","tools":[{"type":"function","name":"g"}]}`, false},
+		{"responses", `{"type":"allowed_tools","mode":"required","tools":[{"type":"function","name":"g"}]}`, true},
+	} {
+		m := &model{}
+		post(front.New(m, ""), c.path, tools+c.choice+","+hello)
+		if len(m.got.Tools) != 1 || m.got.Tools[0].Name != "g" || m.got.MustCall != c.mustCall {
+			t.Errorf("%s gave %+v", c.choice, m.got)
+		}
+	}
+}
+
+func TestAClientThatTakesOneCallGetsOne(t *testing.T) {
+	const fields = `"parallel_tool_calls":false,"tool_choice":{"type":"auto","disable_parallel_tool_use":true},` + hello
+	handler := front.New(&model{deltas: everyKind}, "")
+	for _, path := range routes {
+		for _, got := range []string{post(handler, path, "{"+fields).Body.String(), strings.Join(streamed(handler, path, fields), "")} {
+			kit.Contains(t, got, `"name":"f"`)
+			kit.Lacks(t, got, `"name":"g"`)
+		}
+	}
+}
+
+func TestTurnsOfOneSpeakerAreJoined(t *testing.T) {
+	m := &model{}
+	post(front.New(m, ""), "chat/completions", `{"messages":[{"role":"user","content":"a"},{"role":"system","content":"b"},
+		{"role":"assistant","content":"c"},{"role":"assistant","content":"d"}]}`)
+	want := []chat.Message{{Role: chat.User, Text: "a\n\nb"}, {Role: chat.Assistant, Text: "c\n\nd"}}
+	if diff := cmp.Diff(want, m.got.Messages); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestZeroTokensOnlyFillTheCache(t *testing.T) {
+	m := &model{deltas: []chat.Delta{{Text: "a"}}, cutOff: true}
+	body := post(front.New(m, ""), "messages", `{"max_tokens":0,`+hello).Body.String()
+	got := gjson.Get(body, "[content,stop_reason,usage.input_tokens,usage.cache_read_input_tokens]").Raw
+	if got != `[[],"max_tokens",2,3]` || m.got.MaxTokens != 1 {
+		t.Errorf("got %s, from at most %d tokens", got, m.got.MaxTokens)
+	}
+}
+
+func TestAResponseSaysWhichItemWasCutOffAndWhyItFailed(t *testing.T) {
+	handler := front.New(&model{deltas: everyKind, cutOff: true}, "")
+	const want = `["completed","completed","completed","incomplete"]`
+	events := streamed(handler, "responses", hello)
+	kit.Contains(t, gjson.Get(events[len(events)-1], "response.output.#.status").Raw, want)
+	kit.Contains(t, gjson.Get(post(handler, "responses", "{"+hello).Body.String(), "output.#.status").Raw, want)
+
+	events = streamed(front.New(&model{deltas: everyKind, err: chat.TooLong(8192)}, ""), "responses", hello)
+	kit.Contains(t, events[len(events)-1], `"code":"context_length_exceeded"`)
 }
 
 func TestWhoMayAsk(t *testing.T) {

@@ -21,7 +21,7 @@ type messages struct {
 	Thinking     loose    `json:"thinking"`
 	OutputConfig loose    `json:"output_config"`
 	Stop         []string `json:"stop_sequences"`
-	MaxTokens    int      `json:"max_tokens"`
+	MaxTokens    *int     `json:"max_tokens"`
 	Stream       bool     `json:"stream"`
 	chat.Sampling
 
@@ -29,16 +29,19 @@ type messages struct {
 	openType string // of the block that is being streamed
 }
 
-func (m *messages) request() (chat.Request, bool, error) {
+func (m *messages) request() (chat.Request, error) {
 	// In this API a model thinks only when asked to.
 	thinking := m.Thinking.Get("type").Str
 	request := chat.Request{
-		Schema: readFormat(m.OutputConfig.Get("format")), Stop: m.Stop, MaxTokens: max(0, m.MaxTokens), Sampling: m.Sampling,
+		Schema: readFormat(m.OutputConfig.Get("format")), Stop: m.Stop, Sampling: m.Sampling,
 		NoThinking: thinking == "" || thinking == "disabled",
+	}
+	if m.MaxTokens != nil && *m.MaxTokens >= 0 {
+		request.MaxTokens = max(1, *m.MaxTokens) // the engines cannot stop sooner
 	}
 	system, err := readContent(chat.System, m.System.Result)
 	if err != nil {
-		return request, false, err
+		return request, err
 	}
 	if system.Text != "" {
 		request.Messages = append(request.Messages, system)
@@ -46,12 +49,20 @@ func (m *messages) request() (chat.Request, bool, error) {
 	for _, given := range m.Messages {
 		read, err := readBlocks(given.Role, given.Content.Result)
 		if err != nil {
-			return request, false, err
+			return request, err
 		}
 		request.Messages = append(request.Messages, read...)
 	}
 	err = readTools(&request, m.Tools.Result, m.ToolChoice.Result)
-	return request, m.Stream, err
+	return request, err
+}
+
+func (m *messages) delivery() delivery {
+	return delivery{
+		streamed: m.Stream,
+		oneCall:  m.ToolChoice.Get("disable_parallel_tool_use").Bool(),
+		mute:     m.MaxTokens != nil && *m.MaxTokens == 0,
+	}
 }
 
 // readBlocks makes each tool result a message of its own, ahead of the rest.
@@ -112,12 +123,14 @@ func (m *messages) piece(events *transport.Events, delta chat.Delta) {
 		block = object{"type": "tool_use", "id": delta.Call.ID, "name": delta.Call.Name, "input": object{}}
 		change = object{"type": "input_json_delta", "partial_json": delta.Call.Arguments}
 	case delta.Reasoning != "":
-		block, change = object{"type": "thinking", "thinking": "", "signature": ""}, object{"type": "thinking_delta", "thinking": delta.Reasoning}
+		block = object{"type": "thinking", "thinking": "", "signature": ""}
+		change = object{"type": "thinking_delta", "thinking": delta.Reasoning}
 	}
 	if kind := block["type"].(string); kind != m.openType || delta.Call != nil {
 		m.closeBlock(events)
 		m.send(events, "content_block_start", object{"index": m.blocks, "content_block": block})
-		m.blocks, m.openType = m.blocks+1, kind
+		m.blocks++
+		m.openType = kind
 	}
 	m.send(events, "content_block_delta", object{"index": m.blocks - 1, "delta": change})
 }
@@ -130,7 +143,7 @@ func (m *messages) closeBlock(events *transport.Events) {
 
 func (m *messages) end(events *transport.Events, said answer) {
 	m.closeBlock(events)
-	m.send(events, "message_delta", object{"delta": object{"stop_reason": stopReason(said), "stop_sequence": nil}, "usage": tokenUsage(said)})
+	m.send(events, "message_delta", object{"delta": object{"stop_reason": stopReason(said), "stop_sequence": nil}, "usage": messageUsage(said)})
 	m.send(events, "message_stop", object{})
 }
 
@@ -141,14 +154,25 @@ func (m *messages) fail(events *transport.Events, err error) {
 func anthropicMessage(content []any, stop any, said answer) object {
 	return object{
 		"id": chat.NewID("msg_"), "type": "message", "role": chat.Assistant, "model": ModelID,
-		"content": content, "stop_reason": stop, "stop_sequence": nil, "usage": tokenUsage(said),
+		"content": content, "stop_reason": stop, "stop_sequence": nil, "usage": messageUsage(said),
 	}
 }
 
 func stopReason(said answer) string {
-	return map[string]string{"length": "max_tokens", "tool_calls": "tool_use", "stop": "end_turn"}[finishReason(said)]
+	switch {
+	case said.CutOff:
+		return "max_tokens"
+	case len(said.calls) > 0:
+		return "tool_use"
+	default:
+		return "end_turn"
+	}
 }
 
-func tokenUsage(said answer) object {
-	return object{"input_tokens": said.PromptTokens, "output_tokens": said.AnswerTokens}
+// messageUsage counts the cached tokens apart from the other input, as this API does.
+func messageUsage(said answer) object {
+	return object{
+		"input_tokens": said.PromptTokens - said.CachedTokens, "output_tokens": said.AnswerTokens,
+		"cache_read_input_tokens": said.CachedTokens, "cache_creation_input_tokens": 0,
+	}
 }

@@ -3,7 +3,6 @@ package prompted
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"perch/internal/local/chat"
@@ -62,8 +61,7 @@ func rewrite(request chat.Request) (messages []chat.Message) {
 		}
 		message.Calls, message.CallID = nil, ""
 		if last := len(messages) - 1; last >= 0 && message.Role == chat.User && messages[last].Role == chat.User {
-			messages[last].Text += "\n\n" + message.Text
-			messages[last].Images = slices.Concat(messages[last].Images, message.Images)
+			messages[last] = messages[last].Followed(message)
 		} else {
 			messages = append(messages, message)
 		}

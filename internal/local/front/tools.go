@@ -1,0 +1,80 @@
+package front
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/local/chat"
+)
+
+// readTools reads the tools and the choice among them, in the form of any of the APIs.
+func readTools(request *chat.Request, tools, choice gjson.Result) error {
+	for _, given := range tools.Array() {
+		tool, err := readTool(given)
+		if err != nil {
+			return err
+		}
+		request.Tools = append(request.Tools, tool)
+	}
+	mode, names := readChoice(choice)
+	if len(names) > 0 {
+		request.Tools = slices.DeleteFunc(request.Tools, func(tool chat.Tool) bool { return !slices.Contains(names, tool.Name) })
+	}
+	switch mode {
+	case "auto":
+	case "none":
+		request.Tools = nil
+	case "required", "any", "function", "tool":
+		if len(request.Tools) == 0 {
+			return chat.Invalid("tool_choice asks for a tool that is not among the tools")
+		}
+		request.MustCall = true
+	default:
+		return chat.Invalid("the tool_choice %q is not supported", mode)
+	}
+	return nil
+}
+
+func readTool(given gjson.Result) (chat.Tool, error) {
+	kind := given.Get("type").Str
+	// Anthropic's custom tool is a function. OpenAI's takes free text, and has no schema.
+	isFunction := kind == "" || kind == "function" || kind == "custom" && given.Get("input_schema").Exists()
+	if !isFunction {
+		return chat.Tool{}, chat.Invalid("a tool of the type %q is not supported; send functions only", kind)
+	}
+	function := unwrap(given, "function")
+	if function.Get("name").Str == "" {
+		return chat.Tool{}, chat.Invalid("a tool has no name")
+	}
+	return chat.Tool{
+		Name:        function.Get("name").Str,
+		Description: function.Get("description").Str,
+		Parameters:  raw(function.Get("[parameters,input_schema].0")),
+	}, nil
+}
+
+// readChoice returns a tool_choice's own word for whether to call, and the tools that it is limited to, if it is.
+func readChoice(choice gjson.Result) (mode string, names []string) {
+	mode = cmp.Or(choice.Str, choice.Get("type").Str, "auto")
+	named := []gjson.Result{choice}
+	if mode == "allowed_tools" {
+		allowed := unwrap(choice, "allowed_tools")
+		mode, named = cmp.Or(allowed.Get("mode").Str, "auto"), allowed.Get("tools").Array()
+	}
+	for _, tool := range named {
+		if name := unwrap(tool, "function").Get("name").Str; name != "" {
+			names = append(names, name)
+		}
+	}
+	return mode, names
+}
+
+// unwrap returns what Chat Completions nests under a field, and the other APIs write in place.
+func unwrap(value gjson.Result, field string) gjson.Result {
+	if nested := value.Get(field); nested.Exists() {
+		return nested
+	}
+	return value
+}
