@@ -76,7 +76,7 @@ func reasoningNowhere(body object, refusal *Refusal) (changed bool) {
 var anthropicConcessions = []concession{without("temperature"), unsigned, thinksAnyway}
 
 func blamesSignature(refusal *Refusal) bool {
-return refusal.says("thinking") && refusal.says("signature", "modified")
+	return refusal.says("thinking") && refusal.says("signature", "modified")
 }
 
 // unsigned drops the thinking. Its signature covers all that came before it,
