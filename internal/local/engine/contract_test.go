@@ -110,15 +110,7 @@ var promises = []struct {
 			t.Errorf("got %+v, %v", outcome, err)
 		}
 	}},
-	{"obeys a schema", func(t *testing.T, server engine.Server) {
-		request := asking("Name a colour.", 50)
-		request.Schema = []byte(`{"type":"object","properties":{"bird":{"enum":["pelican"]}},"required":["bird"]}`)
-		text, _, _, err := collect(t.Context(), server, request)
-		var got struct{ Bird string }
-		if err := errors.Join(err, json.Unmarshal([]byte(text), &got)); err != nil || got.Bird != "pelican" {
-			t.Errorf("got %q, %v", text, err)
-		}
-	}},
+	{"obeys a schema", obeysASchema},
 	{"never cuts a prompt", func(t *testing.T, server engine.Server) {
 		long := asking("Hi.", 1)
 		long.Messages = append(asking(strings.Repeat("hello there ", contextSize), 1).Messages, chat.Message{Role: chat.Assistant, Text: "Yes."}, long.Messages[0])
@@ -153,4 +145,27 @@ var promises = []struct {
 		_, _, _, err := collect(t.Context(), server, asking("Hi.", 1))
 		kit.Must(t, err)
 	}},
+}
+
+// The starter stands in for a model that thinks: the format is chosen by the architecture's name.
+func TestOllamaObeysASchemaWithoutThinkingWithTheStarter(t *testing.T) {
+	program := engine.Program{Kind: engine.Ollama, Path: kit.Cached(t, "ollama", "bin", "ollama"), Env: proc.BaseEnv()}
+	server, err := program.Start(t.Context(), engine.Launch{
+		Traits: engine.Traits{Architecture: "qwen35"}, Weights: kit.StarterWeights(t),
+		Context: contextSize, Backend: engine.CPU, Scratch: filepath.Join(t.TempDir(), "scratch"),
+	})
+	kit.Must(t, err)
+	defer server.Stop()
+	obeysASchema(t, server)
+}
+
+func obeysASchema(t *testing.T, server engine.Server) {
+	request := asking("Name a colour.", 50)
+	request.Schema = []byte(`{"type":"object","properties":{"bird":{"enum":["pelican"]}},"required":["bird"]}`)
+	request.NoThinking = true
+	text, _, _, err := collect(t.Context(), server, request)
+	var got struct{ Bird string }
+	if err := errors.Join(err, json.Unmarshal([]byte(text), &got)); err != nil || got.Bird != "pelican" {
+		t.Errorf("got %q, %v", text, err)
+	}
 }

@@ -42,7 +42,8 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 	// llama-server lets any web page call it, so it needs a key.
 	p.key = rand.Text()
 	args = append(args, "--host", transport.Loopback, "--port", strconv.Itoa(p.port))
-	env, offload := program.Env.With(proc.Env{"LLAMA_API_KEY": p.key}), &offloadWatcher{}
+	env := program.Env.With(proc.Env{"LLAMA_API_KEY": p.key})
+	offload := &offloadWatcher{}
 	// Recent builds tell where the weights went only one level up. Older ones would log prompts there.
 	if launch.Backend != CPU && !strings.Contains(loadStub(ctx, program, "llama"), "llama_model_loader") {
 		args = append(args, verbose...)

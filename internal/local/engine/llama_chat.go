@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -13,9 +12,6 @@ import (
 
 	"perch/internal/local/chat"
 )
-
-// maxEventSize bounds one line of an engine's stream.
-const maxEventSize = 16 << 20
 
 // Chat implements [chat.Model].
 func (s *llamaServer) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
@@ -30,8 +26,7 @@ func (s *llamaServer) Chat(ctx context.Context, request chat.Request, emit func(
 
 	var outcome chat.Outcome
 	var calls []chat.Call
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, maxEventSize)
+	lines := scanLines(stream)
 	for lines.Scan() {
 		field, data, _ := bytes.Cut(lines.Bytes(), []byte(": "))
 		if string(field) == "error" { // as older builds send one, before a [DONE] like any other
@@ -67,15 +62,6 @@ func (s *llamaServer) Chat(ctx context.Context, request chat.Request, emit func(
 		outcome.TokensPerSecond = cmp.Or(chunk.Get("timings.predicted_per_second").Num, outcome.TokensPerSecond)
 	}
 	return outcome, s.broke(ctx)
-}
-
-func emitText(emit func(chat.Delta), reasoning, text string) {
-	if reasoning != "" {
-		emit(chat.Delta{Reasoning: reasoning})
-	}
-	if text != "" {
-		emit(chat.Delta{Text: text})
-	}
 }
 
 func llamaRequest(request chat.Request) any {

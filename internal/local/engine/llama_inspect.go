@@ -76,7 +76,8 @@ func loadStub(ctx context.Context, program Program, architecture string, flags .
 	// llama-server logs from another thread, and on a busy machine often exits before that has finished.
 	for range 8 {
 		var exited bool
-		if out, exited = loadStubOnce(ctx, program, architecture, flags); !exited || strings.Contains(out, "error loading model") {
+		out, exited = loadStubOnce(ctx, program, architecture, flags)
+		if !exited || strings.Contains(out, "error loading model") {
 			break
 		}
 	}

@@ -20,8 +20,12 @@ import (
 	"perch/internal/transport"
 )
 
-// ollamaModel is the name of the only model in a private Ollama.
-const ollamaModel = "perch"
+// ollamaModel is the model's name in a private Ollama. unparsedModel is the same
+// weights, in the same memory, with nothing to tell thinking from the answer.
+const (
+	ollamaModel   = "perch"
+	unparsedModel = "perch-unparsed"
+)
 
 type ollamaServer struct {
 	*process
@@ -29,6 +33,8 @@ type ollamaServer struct {
 	cpuOnly bool
 	threads int
 	thinks  bool
+	// defersSchemas says that Ollama applies a schema only once the model has thought, so never if it is told not to.
+	defersSchemas bool
 }
 
 // serveOllama starts an Ollama with a home, a store and a port of its own, so
@@ -79,7 +85,8 @@ func (s *ollamaServer) load(ctx context.Context, launch Launch) error {
 	can := func(capability string) bool {
 		return slices.ContainsFunc(shown.Get("capabilities").Array(), func(c gjson.Result) bool { return c.Str == capability })
 	}
-	s.info, s.thinks = Info{Context: launch.Context, NativeTools: can("tools"), Vision: can("vision")}, can("thinking")
+	s.info = Info{Context: launch.Context, NativeTools: can("tools"), Vision: can("vision")}
+	s.thinks = can("thinking")
 
 	// A chat without messages loads the model. Its settings must be those of
 	// later requests, or the first of them would load it again.
@@ -112,25 +119,33 @@ func (s *ollamaServer) register(ctx context.Context, launch Launch) (gjson.Resul
 		defer os.Chtimes(launch.Weights, time.Time{}, before.ModTime()) //nolint:errcheck // the file is then hashed again
 	}
 	renderer := ollamaRenderer(launch.Traits)
-	create := func(template string) (gjson.Result, error) {
+	create := func(name, parser, template string) (gjson.Result, error) {
 		request := map[string]any{
-			"model": ollamaModel, "stream": false, "files": map[string]string{"model.gguf": files[filepath.Base(launch.Weights)]},
-			"renderer": renderer, "parser": renderer, "template": template,
+			"model": name, "stream": false, "files": map[string]string{"model.gguf": files[filepath.Base(launch.Weights)]},
+			"renderer": renderer, "parser": parser, "template": template,
 		}
 		if _, err := s.fetch(ctx, "/api/create", request); err != nil {
 			return gjson.Result{}, err
 		}
-		return s.fetch(ctx, "/api/show", map[string]string{"model": ollamaModel})
+		return s.fetch(ctx, "/api/show", map[string]string{"model": name})
 	}
-	shown, err := create("")
-	if template := shown.Get("template").Str; err != nil || renderer != "" || template != "" && template != "{{ .Prompt }}" {
+	if renderer == qwen35Renderer {
+		s.defersSchemas = true
+		if _, err := create(unparsedModel, "", ""); err != nil {
+			return gjson.Result{}, err
+		}
+	}
+	shown, err := create(ollamaModel, renderer, "")
+	template := shown.Get("template").Str
+	hasTemplate := template != "" && template != "{{ .Prompt }}"
+	if err != nil || renderer != "" || hasTemplate {
 		return shown, err
 	}
 	// Without a template Ollama would pass on the bare text of the last message.
 	if header, _ := gguf.ReadFile(launch.Weights); header.ChatTemplate != "" && !strings.Contains(header.ChatTemplate, "<|im_start|>") {
 		return shown, fmt.Errorf("ollama does not know the chat template of %s; run `perch setup --engine llama.cpp`", launch.Name)
 	}
-	return create(chatML)
+	return create(ollamaModel, "", chatML)
 }
 
 // link puts files into Ollama's store without copying them where links are

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -53,9 +52,16 @@ func (s *ollamaServer) newRequest() ollamaRequest {
 func (s *ollamaServer) translate(request chat.Request) ollamaRequest {
 	body := s.newRequest()
 	body.Tools, body.Format = functions(request.Tools), request.Schema
-	body.Options.MaxTokens, body.Options.Stop, body.Options.Sampling = request.MaxTokens, request.Stop, request.Sampling
-	if request.NoThinking && s.thinks {
+	body.Options.MaxTokens = request.MaxTokens
+	body.Options.Stop = request.Stop
+	body.Options.Sampling = request.Sampling
+	switch {
+	case !request.NoThinking || !s.thinks:
+	case request.Schema == nil || !s.defersSchemas:
 		body.Think = new(false)
+	case len(request.Tools) > 0: // they need the parser, so the model must think for its schema to count
+	default:
+		body.Model, body.Think = unparsedModel, new(false)
 	}
 	for _, message := range request.Messages {
 		wire := ollamaMessage{Role: message.Role, Content: message.Text, Thinking: message.Reasoning, CallID: message.CallID}
@@ -85,8 +91,7 @@ func (s *ollamaServer) Chat(ctx context.Context, request chat.Request, emit func
 	}
 	defer stream.Close()
 
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, maxEventSize)
+	lines := scanLines(stream)
 	for lines.Scan() {
 		chunk := gjson.ParseBytes(lines.Bytes())
 		if chunk.Get("error").Exists() {

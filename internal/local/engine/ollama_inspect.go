@@ -39,9 +39,10 @@ func inspectOllama(ctx context.Context, program Program) (Build, error) {
 	// Ollama loads the kernels that suit the CPU.
 	build := Build{Vectors: true, Version: answer.Get("version").Str, GPUs: parseOllamaDevices(p.recent.Lines())}
 	var minor int
-	_, notZero := fmt.Sscanf(build.Version, "0.%d", &minor)
-	build.Imports = notZero == nil && minor <= lastImportingMinor
-	build.Outdated = notZero == nil && minor > 0 && minor < firstUsableMinor // a build from source says 0.0.0
+	if n, _ := fmt.Sscanf(build.Version, "0.%d", &minor); n == 1 {
+		build.Imports = minor <= lastImportingMinor
+		build.Outdated = minor > 0 && minor < firstUsableMinor // a build from source says 0.0.0
+	}
 	return build, err
 }
 
@@ -51,21 +52,26 @@ var ollamaDevice = sync.OnceValue(func() *regexp.Regexp {
 
 func parseOllamaDevices(log []string) (devices []Device) {
 	for _, line := range log {
-		if match := ollamaDevice().FindStringSubmatch(line); match != nil {
-			if device := (Device{strings.ToLower(match[1]), match[2] + match[3]}); device.Backend != CPU && !hardware.IsSoftware(device.Name) {
-				devices = append(devices, device)
-			}
+		match := ollamaDevice().FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		device := Device{Backend: strings.ToLower(match[1]), Name: match[2] + match[3]}
+		if device.Backend != CPU && !hardware.IsSoftware(device.Name) {
+			devices = append(devices, device)
 		}
 	}
 	return devices
 }
+
+const qwen35Renderer = "qwen3.5"
 
 // ollamaRenderer names Ollama's built-in chat format for a model, if it has
 // one. Ollama cannot run the Jinja template in a GGUF file.
 func ollamaRenderer(model Traits) string {
 	switch {
 	case model.Architecture == "qwen35" || model.Architecture == "qwen35moe":
-		return "qwen3.5"
+		return qwen35Renderer
 	case model.Architecture == "qwen3moe" && strings.Contains(strings.ToLower(model.Name), "coder"):
 		return "qwen3-coder"
 	case model.Architecture == "gemma4":

@@ -21,7 +21,6 @@ import (
 	"perch/internal/logfile"
 	"perch/internal/plain"
 	"perch/internal/proc"
-	"perch/internal/toolschema"
 	"perch/internal/transport"
 )
 
@@ -168,16 +167,6 @@ func (p *process) broke(ctx context.Context) error {
 	}))
 }
 
-// overflowed turns either engine's complaint about a long prompt into one error.
-func overflowed(err error, context int) error {
-	for _, complaint := range []string{"exceeds the available context", "Context size has been exceeded", "exceeds the context length"} {
-		if err != nil && strings.Contains(err.Error(), complaint) {
-			return chat.TooLong(context)
-		}
-	}
-	return err
-}
-
 // output runs the engine to its end for what it prints.
 func (p Program) output(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second, fmt.Errorf("it did not answer %s in 30 seconds", args[0]))
@@ -189,21 +178,4 @@ func (p Program) output(ctx context.Context, args ...string) (string, error) {
 		err = fmt.Errorf("%w: %s", err, telltale(strings.Split(strings.TrimSpace(out), "\n")))
 	}
 	return out, err
-}
-
-// functions gives tools the form that both engines take.
-func functions(tools []chat.Tool) (wire []any) {
-	for _, tool := range tools {
-		tool.Parameters = toolschema.Simple(tool.Parameters)
-		wire = append(wire, map[string]any{"type": "function", "function": tool})
-	}
-	return wire
-}
-
-// objectOrEmpty keeps the arguments of a call that was cut off from failing every later request.
-func objectOrEmpty(arguments string) string {
-	if gjson.Valid(arguments) && gjson.Parse(arguments).IsObject() {
-		return arguments
-	}
-	return "{}"
 }
