@@ -239,9 +239,11 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 		bytesPerSecond int64
 		wantSeconds    int
 	}{
-		"RateLimit":    {header: http.Header{"Ratelimit": {`"api";r=0;t=55`}}, wantSeconds: 55},
-		"Retry-After":  {header: http.Header{"Retry-After": {"7"}}, wantSeconds: 7},
-		"--limit-rate": {bytesPerSecond: 500_000, wantSeconds: 10},
+		"RateLimit":     {header: http.Header{"Ratelimit": {`"api";r=0;t=55`}}, wantSeconds: 56},
+		"with spaces":   {header: http.Header{"Ratelimit": {`"api"; r=0; t=9`}}, wantSeconds: 10},
+		"another limit": {header: http.Header{"Ratelimit": {`"api";r=400;t=250`}, "Retry-After": {"3"}}, wantSeconds: 3},
+		"Retry-After":   {header: http.Header{"Retry-After": {"7"}}, wantSeconds: 7},
+		"--limit-rate":  {bytesPerSecond: 500_000, wantSeconds: 10},
 	} {
 		f := newFixture(t, nil)
 		synctest.Test(t, func(t *testing.T) {

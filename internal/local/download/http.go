@@ -62,10 +62,11 @@ func (e *StatusError) temporary() bool {
 
 // wait is the pause that the server asked for, or zero.
 func (e *StatusError) wait() time.Duration {
-	if _, after, found := strings.Cut(e.Header.Get("RateLimit"), ";t="); found && e.Code == http.StatusTooManyRequests {
-		var seconds int
-		_, _ = fmt.Sscanf(after, "%d", &seconds)
-		return time.Duration(seconds) * time.Second
+	// The hub tells of its quota in every answer, so that counts only once none remains.
+	_, quota, _ := strings.Cut(strings.ReplaceAll(e.Header.Get("RateLimit"), " ", ""), ";")
+	var reset int
+	if n, _ := fmt.Sscanf(quota, "r=0;t=%d", &reset); n == 1 && e.Code == http.StatusTooManyRequests {
+		return time.Duration(reset+1) * time.Second // since it is rounded
 	}
 	if seconds, err := strconv.Atoi(e.Header.Get("Retry-After")); err == nil {
 		return time.Duration(seconds) * time.Second

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -112,49 +111,4 @@ func (c *Client) send(ctx context.Context, client http.Client, method, address s
 		}
 		return false, nil
 	})
-}
-
-// RefusedError is the hub's final no to a repository: 401, 403 or 404. It is
-// never a rate limit or a network fault.
-type RefusedError struct {
-	// Why says what happened, and Mend what the user can do.
-	Why, Mend string
-}
-
-func (e *RefusedError) Error() string { return e.Why + "; " + e.Mend }
-
-// Explain turns the failure of a request for repo into one that names the mend.
-func (c *Client) Explain(repo string, err error) error {
-	if _, ok := errors.AsType[*download.UnreachableError](err); ok {
-		return fmt.Errorf("%w; check the network, HTTPS_PROXY or HF_ENDPOINT and run the command again, which keeps what is downloaded", err)
-	}
-	status, ok := errors.AsType[*download.StatusError](err)
-	if !ok {
-		return err
-	}
-	page := (&url.URL{Scheme: c.endpoint.Scheme, Host: c.endpoint.Host, Path: c.endpoint.Path + "/" + repo}).String()
-	refusal := &RefusedError{Why: fmt.Sprintf("the hub refuses %s: %v", repo, status)}
-	gated := status.Header.Get("X-Error-Code") == "GatedRepo"
-	switch {
-	case status.Code == http.StatusTooManyRequests:
-		return fmt.Errorf("%w; wait a few minutes, or set HF_TOKEN for a higher limit, and run the command again", err)
-	case status.Redirected && status.Host != c.endpoint.Host,
-		status.Code != http.StatusUnauthorized && status.Code != http.StatusForbidden && status.Code != http.StatusNotFound:
-		return fmt.Errorf("%w; run the command again later, which keeps what is downloaded", err)
-	case status.Detail == "Access to this resource is disabled.":
-		refusal.Mend = "choose another model (see `perch models`)"
-	case gated && !c.hasToken:
-		refusal.Mend = "it is gated: accept its licence at " + page + ", and set HF_TOKEN to a token of that account"
-	case status.Code == http.StatusUnauthorized && c.hasToken:
-		refusal.Mend = "check the name at " + page + ", and that your HF_TOKEN is valid"
-	case status.Code == http.StatusUnauthorized:
-		refusal.Mend = "check the name at " + page + "; if it is private or gated, set HF_TOKEN"
-	case status.Code == http.StatusForbidden && c.hasToken:
-		refusal.Mend = "your token has no access to it: accept its licence at " + page + ", and let a fine-grained token read gated repositories"
-	case status.Code == http.StatusForbidden:
-		refusal.Mend = "choose another model (see `perch models`), or set HF_ENDPOINT to a hub that serves it"
-	default:
-		refusal.Mend = "check the name at " + page + ", or see `perch models`"
-	}
-	return refusal
 }

@@ -95,3 +95,23 @@ func TestTheHubsOwnNoIsFinalEvenAfterARename(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalOfTheAccountIsNotBlamedOnTheModel(t *testing.T) {
+	kit.Home(t)
+	server := kit.NewHub(t)
+	for _, c := range []struct {
+		status              int
+		header, value, mend string
+	}{
+		{http.StatusPaymentRequired, "X-Error-Code", "EgressLimitReached", "allowance of downloads"},
+		{http.StatusUnauthorized, "X-Error-Message", "Invalid credentials in Authorization header", "hf auth login"},
+	} {
+		server.Fault(func(w http.ResponseWriter, _ *http.Request) bool {
+			w.Header().Set(c.header, c.value)
+			w.WriteHeader(c.status)
+			return true
+		})
+		_, err := connect(t, map[string]string{"HF_ENDPOINT": server.URL, "HF_TOKEN": "hf_dummy"}).List(t.Context(), "o/r", nil)
+		kit.Fails(t, err, c.mend)
+	}
+}
