@@ -82,7 +82,8 @@ func TestFilesThatAreOnThisMachineAreReusedOnlyIfTheyAreRight(t *testing.T) {
 		for content, wantFetched := range map[string]int{string(weights): 0, string(wrong): len(weights)} {
 			kit.Write(t, place, content)
 			before := u.hub.Served.Load()
-			if u.expectInstalled(u.install("starter"), file, weights); u.hub.Served.Load()-before != int64(wantFetched) {
+			u.expectInstalled(u.install("starter"), file, weights)
+			if u.hub.Served.Load()-before != int64(wantFetched) {
 				t.Errorf("with a copy at %s, %d bytes were fetched, want %d", place, u.hub.Served.Load()-before, wantFetched)
 			}
 			u.run("models", "remove", "starter")

@@ -37,7 +37,8 @@ func TestTheRunningModelAnswersUntilTheNextIsReady(t *testing.T) {
 	u.expectAnswerFrom("r-Q4_K_M.gguf")
 	kit.Write(t, u.path("loaded"), "")
 	kit.Must(t, next.Wait())
-	if u.expectAnswerFrom("next-Q8_0.gguf"); u.status("server.urls.openai_base_url") != url {
+	u.expectAnswerFrom("next-Q8_0.gguf")
+	if u.status("server.urls.openai_base_url") != url {
 		t.Error("the URL changed")
 	}
 	kit.Eventually(t, "the first engine is gone", func() bool { return !strings.Contains(fmt.Sprint(kit.Processes(u.dir)), "r-Q4_K_M") })
@@ -105,7 +106,8 @@ func TestAGPUThatTheEngineCannotSeeIsReportedAndTriedAgain(t *testing.T) {
 	u.setEngine("DEVICES='CUDA0: Card A (24000 MiB, 23000 MiB free)'")
 	u.run("setup", "--yes")
 	kit.Contains(t, u.status("[config.backend,config.device,config.environment.CUDA_VISIBLE_DEVICES,advice.#,server.offload]"), `["cuda","Card A","0",0,"3/3 layers to GPU"]`)
-	if kit.Lacks(t, u.run("logs", "-n", "3").out, "--device none"); u.hub.Served.Load() != served {
+	kit.Lacks(t, u.run("logs", "-n", "3").out, "--device none")
+	if u.hub.Served.Load() != served {
 		t.Error("the weights were fetched again")
 	}
 

@@ -53,7 +53,8 @@ func (r *Runner) listen(record *setup.Record) error {
 	if err != nil {
 		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another with `perch setup --port N`", err)
 	}
-	opened.port, opened.server = transport.Port(socket), transport.Serve(socket, front.New(r, opened.key))
+	opened.port = transport.Port(socket)
+	opened.server = transport.Serve(socket, front.New(r, opened.key))
 	if record.Port == 0 && opened.port != DefaultPort {
 		opened.note = fmt.Sprintf("Port %d is taken, so the model is on %d; `perch setup --port N` chooses another.", DefaultPort, opened.port)
 	}

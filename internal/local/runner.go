@@ -145,10 +145,12 @@ func (r *Runner) handOver(old, fresh *supervisor) {
 	err := fresh.awaitReady(context.Background())
 	var wanted bool
 	r.mu.Change(func() {
-		if wanted = r.next == fresh; !wanted {
+		wanted = r.next == fresh
+		if !wanted {
 			return
 		}
-		if r.next, r.failure = nil, err; err == nil {
+		r.next, r.failure = nil, err
+		if err == nil {
 			r.current, r.speed = fresh, 0
 		}
 	})

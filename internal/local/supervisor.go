@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"perch/internal/home"
 	"perch/internal/local/chat"
 	"perch/internal/local/engine"
+	"perch/internal/local/front"
 	"perch/internal/local/prompted"
 	"perch/internal/logfile"
 	"perch/internal/proc"
@@ -99,7 +101,8 @@ func (s *supervisor) run(ctx context.Context) {
 		if err == nil {
 			everLoaded = true
 			began := time.Now()
-			if err = s.serve(ctx, server); time.Since(began) > steadyAfter {
+			err = s.serve(ctx, server)
+			if time.Since(began) > steadyAfter {
 				failures = 0
 			}
 		}
@@ -131,17 +134,25 @@ func (s *supervisor) run(ctx context.Context) {
 // serve offers server until it crashes, which is an error, or is idle, or ctx ends.
 func (s *supervisor) serve(ctx context.Context, server engine.Server) error {
 	defer server.Stop()
-	s.mu.Change(func() { s.state, s.server, s.info, s.lastUsed = Ready, server, server.Info(), time.Now() })
+	s.mu.Change(func() {
+		s.state, s.lastUsed = Ready, time.Now()
+		s.server, s.info = server, server.Info()
+	})
 	defer s.mu.Change(func() { s.server = nil })
 	for {
 		var idle <-chan time.Time
 		var asleep bool
 		changed := s.mu.Look(func() {
-			if left := time.Until(s.lastUsed.Add(s.plan.settings.IdleTimeout)); s.plan.settings.IdleTimeout > 0 && s.users == 0 {
-				if idle, asleep = time.After(left), left <= 0; asleep {
-					s.server, s.asleep = nil, true // under the lock, so that no request slips in
-				}
+			timeout := s.plan.settings.IdleTimeout
+			if timeout <= 0 || s.users > 0 {
+				return
 			}
+			if left := timeout - time.Since(s.lastUsed); left > 0 {
+				idle = time.After(left)
+				return
+			}
+			asleep = true
+			s.server, s.asleep = nil, true // under the lock, so that no request slips in
 		})
 		if asleep {
 			return nil
@@ -162,16 +173,11 @@ func (s *supervisor) awaitState(ctx context.Context, usable func() bool) error {
 	var failure error
 	err := s.mu.Await(ctx, func() bool {
 		if s.state == Stopped {
-			if failure = s.failure; failure == nil {
-				failure = errStopped
-			}
+			failure = cmp.Or(s.failure, errStopped)
 		}
 		return failure != nil || usable()
 	})
-	if err != nil {
-		return err
-	}
-	return failure
+	return cmp.Or(err, failure)
 }
 
 func (s *supervisor) awaitReady(ctx context.Context) error {
@@ -181,9 +187,16 @@ func (s *supervisor) awaitReady(ctx context.Context) error {
 // Chat implements [chat.Model].
 func (s *supervisor) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
 	s.mu.Change(func() { s.users++ })
-	defer s.mu.Change(func() { s.users, s.lastUsed = s.users-1, time.Now() })
+	defer s.mu.Change(func() {
+		s.users--
+		s.lastUsed = time.Now()
+	})
 	var server engine.Server
-	if err := s.awaitState(ctx, func() bool { server = s.server; return server != nil }); err != nil {
+	err := s.awaitState(ctx, func() bool {
+		server = s.server
+		return server != nil
+	})
+	if err != nil {
 		return chat.Outcome{}, err
 	}
 	if !server.Info().TakesTools(request) {
@@ -214,9 +227,10 @@ func (s *supervisor) stop() {
 func (s *supervisor) status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := StoppedStatus()
-	status.State, status.Model, status.Context = s.state, s.plan.model, s.plan.launch.Context
-	status.Asleep, status.Restarts, status.Offload, status.RPC = s.asleep, s.restarts, s.info.Offload, s.plan.launch.RPC
+	status := Status{
+		State: s.state, Asleep: s.asleep, Restarts: s.restarts, Offload: s.info.Offload,
+		Model: s.plan.model, ModelID: front.ModelID, Context: s.plan.launch.Context, RPC: s.plan.launch.RPC,
+	}
 	if s.info.Context > 0 {
 		status.Context, status.Tools = s.info.Context, "prompted"
 	}

@@ -26,7 +26,8 @@ func (s *slowServer) Err() error            { return errors.New("it ran out of m
 func (s *slowServer) Stop()                 { s.stopped.Store(true) }
 
 func (s *slowServer) Chat(context.Context, chat.Request, func(chat.Delta)) (chat.Outcome, error) {
-	if time.Sleep(time.Hour); s.stopped.Load() {
+	time.Sleep(time.Hour)
+	if s.stopped.Load() {
 		return chat.Outcome{}, errors.New("it was stopped in mid-answer")
 	}
 	return chat.Outcome{}, nil
@@ -50,10 +51,12 @@ func TestAnIdleEngineSleepsAndWakesOnDemand(t *testing.T) {
 			_, err := s.Chat(t.Context(), chat.Request{}, nil)
 			kit.Must(t, err)
 			server := <-launched
-			if time.Sleep(9 * time.Minute); server.stopped.Load() {
+			time.Sleep(9 * time.Minute)
+			if server.stopped.Load() {
 				t.Fatal("the engine was stopped early")
 			}
-			if time.Sleep(2 * time.Minute); !server.stopped.Load() || !s.status().Asleep || s.status().State != Ready {
+			time.Sleep(2 * time.Minute)
+			if !server.stopped.Load() || !s.status().Asleep || s.status().State != Ready {
 				t.Fatalf("an idle engine is %+v", s.status())
 			}
 		}
@@ -67,7 +70,8 @@ func TestACrashedEngineRestartsWithBackOffUntilItIsHopeless(t *testing.T) {
 		for want := firstBackOff; want < firstBackOff<<(mostFailures-1); want *= 2 {
 			close(server.done)
 			crashed := time.Now()
-			if server = <-launched; time.Since(crashed) != want {
+			server = <-launched
+			if time.Since(crashed) != want {
 				t.Fatalf("it restarted after %v, want %v", time.Since(crashed), want)
 			}
 		}

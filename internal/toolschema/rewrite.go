@@ -128,16 +128,21 @@ var typeNames = map[string]string{
 	"boolean": "boolean", "bool": "boolean", "array": "array", "list": "array", "object": "object", "dict": "object", "null": "null",
 }
 
+// ownKeywords are those that belong to one type, and go with it into its branch.
+var ownKeywords = map[string][]string{"array": {"items"}, "object": {"properties", "required"}}
+
 // typed mends a schema's type. Engines take a list of types, and some providers do not.
 func (r *rewriter) typed(schema object) object {
 	var types []string
 	for _, name := range names(schema.get("type")) {
-		if name = typeNames[strings.ToLower(name)]; name != "" && !slices.Contains(types, name) {
+		name = typeNames[strings.ToLower(name)]
+		if name != "" && !slices.Contains(types, name) {
 			types = append(types, name)
 		}
 	}
 	if null := slices.Index(types, "null"); null >= 0 && len(types) > 1 && !r.simple {
-		types, schema = slices.Delete(types, null, null+1), schema.noting("May be null.")
+		types = slices.Delete(types, null, null+1)
+		schema = schema.noting("May be null.")
 	}
 	if slices.Contains(types, "array") && !schema.has("items") {
 		schema = schema.with("items", "{}")
@@ -153,7 +158,7 @@ func (r *rewriter) typed(schema object) object {
 	var branches []string
 	for _, name := range types {
 		branch := object{{"type", encode(name)}}
-		for _, keyword := range map[string][]string{"array": {"items"}, "object": {"properties", "required"}}[name] {
+		for _, keyword := range ownKeywords[name] {
 			if schema.has(keyword) {
 				branch = branch.with(keyword, schema.get(keyword).Raw)
 			}
@@ -180,7 +185,8 @@ func (r *rewriter) inline(ref string, depth int) object {
 	for step := range strings.SplitSeq(pointer, "/") {
 		target = target.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
 	}
-	if r.inlinable -= len(target.Raw); r.inlinable < 0 {
+	r.inlinable -= len(target.Raw)
+	if r.inlinable < 0 {
 		return nil
 	}
 	r.following = append(r.following, ref)

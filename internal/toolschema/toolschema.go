@@ -22,7 +22,7 @@ func Portable(schema json.RawMessage) (json.RawMessage, error) {
 	if kind := root.get("type"); kind.Exists() && kind.Str != "object" {
 		return nil, fmt.Errorf("its schema is of the type %s, and not an object", kind.Raw)
 	}
-	root = mergeBranches(root).without("enum", "const", "not", "if", "then", "else").with("type", `"object"`)
+	root = mergeBranches(root).without("enum", "const").with("type", `"object"`)
 	if !root.has("properties") {
 		root = root.with("properties", "{}")
 	}

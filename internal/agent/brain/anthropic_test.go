@@ -110,7 +110,8 @@ func TestReasoningGoesBackToItsProviderAlone(t *testing.T) {
 		_, _ = b.Respond(t.Context(), request, ignore)
 		reply.Replay.To = "another:m"
 		_, _ = b.Respond(t.Context(), request, ignore)
-		if kit.Contains(t, bodies[1], c.echoed); strings.Contains(bodies[2], `"hm"`) || strings.Contains(bodies[2], "sig") {
+		kit.Contains(t, bodies[1], c.echoed)
+		if strings.Contains(bodies[2], `"hm"`) || strings.Contains(bodies[2], "sig") {
 			t.Errorf("another provider got %s", bodies[2])
 		}
 	}

@@ -160,7 +160,8 @@ func TestAWholeAnswerIsTakenAndHalfOfOneIsNot(t *testing.T) {
 	}
 	half := events(`{"choices":[{"delta":{"content":"half"}}]}`, `{"choices":[{"delta":`+piece("", "f", "{}")+`}]}`)
 	reply, err = serve(t, openAI, half).Respond(t.Context(), asking("hi"), ignore)
-	if kit.Fails(t, err, "broke off"); reply.Text != "half" || len(reply.Calls) > 0 {
+	kit.Fails(t, err, "broke off")
+	if reply.Text != "half" || len(reply.Calls) > 0 {
 		t.Errorf("got %+v", reply)
 	}
 }

@@ -133,7 +133,8 @@ func TestRetriesEnd(t *testing.T) {
 	t.Parallel()
 	var bodies []string
 	_, err := serve(t, openAI, recording(&bodies, refuse(502, ""))).Respond(t.Context(), asking("hi"), ignore)
-	if kit.Fails(t, err, "Bad Gateway"); len(bodies) != 4 {
+	kit.Fails(t, err, "Bad Gateway")
+	if len(bodies) != 4 {
 		t.Errorf("it was tried %d times", len(bodies))
 	}
 }
@@ -160,7 +161,8 @@ func TestAFieldThatIsRefusedByNameIsGivenUp(t *testing.T) {
 		request.Messages = append(request.Messages, brain.Message{Role: brain.Assistant, Text: "earlier", Replay: own}, brain.Message{Role: brain.Assistant, Text: "another's"})
 		var bodies []string
 		_, err := serve(t, c.wrap, recording(&bodies, refuse(400, c.refusal))).Respond(t.Context(), request, ignore)
-		if kit.Fails(t, err, c.refusal); len(bodies) != 2 {
+		kit.Fails(t, err, c.refusal)
+		if len(bodies) != 2 {
 			t.Fatalf("%s: it was tried %d times", c.refusal, len(bodies))
 		}
 		kit.Contains(t, bodies[1], c.comes)

@@ -26,7 +26,10 @@ func judgeAll(t *testing.T, m hardware.Machine) (fits []catalog.Fit) {
 	models, err := catalog.Load()
 	kit.Must(t, err)
 	for _, model := range models {
-		known := catalog.Circumstances{Unsupported: map[bool]string{true: "too new"}[model.NewArchitecture]}
+		var known catalog.Circumstances
+		if model.NewArchitecture {
+			known.Unsupported = "too new"
+		}
 		fits = append(fits, catalog.Judge(model, m, known))
 	}
 	return fits

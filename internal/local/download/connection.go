@@ -105,7 +105,8 @@ func (c *connection) request(ctx context.Context, piece *span, wanted span) erro
 // resize sets the window after a request of size bytes. It goes by the average
 // rate: one request that was already in the socket's buffer seems very fast.
 func (c *connection) resize(size int64, waited, took time.Duration) {
-	c.received, c.busy = c.received+size, c.busy+took
+	c.received += size
+	c.busy += took
 	fitting := float64(c.received) * float64(roundTrips*(c.latency.observe(waited)-schedulerDelay)) / float64(max(c.busy, 1))
 	c.window = int64(min(max(fitting, minPiece), float64(2*c.window), maxPiece))
 }

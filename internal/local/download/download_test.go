@@ -36,7 +36,8 @@ type cutShort struct {
 
 func (w *cutShort) Write(p []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(p[:min(len(p), w.left)])
-	if w.left -= n; n < len(p) {
+	w.left -= n
+	if n < len(p) {
 		_ = http.NewResponseController(w.ResponseWriter).Flush()
 		w.then()
 		panic(http.ErrAbortHandler)
@@ -74,7 +75,8 @@ func (f *fixture) fetch(stopAt int64) error {
 		if have <= f.have {
 			f.t.Errorf("progress went from %d to %d", f.have, have)
 		}
-		if f.have = have; stopAt > 0 && have >= stopAt {
+		f.have = have
+		if stopAt > 0 && have >= stopAt {
 			cancel()
 		}
 	})
@@ -123,7 +125,8 @@ func TestPassingFaultsCostNoReceivedBytes(t *testing.T) {
 		serveRanges(cut, r)
 	})
 	f.d.Stall = 300 * time.Millisecond
-	if f.mustComplete(); offered.Load() > f.file.Size*11/10 {
+	f.mustComplete()
+	if offered.Load() > f.file.Size*11/10 {
 		t.Errorf("%d bytes were sent for a file of %d", offered.Load(), f.file.Size)
 	}
 }
@@ -141,7 +144,8 @@ func TestASignedURLIsUsedUntilItExpires(t *testing.T) {
 		}
 	})
 	f.d.Connections = 1
-	if f.mustComplete(); signatures.Load() != 3 {
+	f.mustComplete()
+	if signatures.Load() != 3 {
 		t.Errorf("the hub was asked %d times, want 3", signatures.Load())
 	}
 }
@@ -203,7 +207,8 @@ func TestResumingAtSeededPointsFetchesOnlyWhatIsMissing(t *testing.T) {
 			serveRanges(w, r)
 		}).file.URL
 		missing := f.file.Size - download.Kept(f.file)
-		if f.mustComplete(); asked.Load() != missing {
+		f.mustComplete()
+		if asked.Load() != missing {
 			t.Fatalf("asked for %d bytes, with %d missing", asked.Load(), missing)
 		}
 	}
@@ -213,7 +218,8 @@ func TestARefusalIsNotRetriedAndShowsNoSignature(t *testing.T) {
 	var requests atomic.Int64
 	f := newFixture(t, func(w http.ResponseWriter, _ *http.Request) { requests.Add(1); w.WriteHeader(http.StatusUnauthorized) })
 	f.d.Connections = 1
-	if kit.Fails(t, f.fetch(0), "401"); requests.Load() != 1 {
+	kit.Fails(t, f.fetch(0), "401")
+	if requests.Load() != 1 {
 		t.Errorf("made %d requests", requests.Load())
 	}
 	f.file.URL = "http://127.0.0.1:1/m?signature=s3cret"
@@ -259,7 +265,8 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 				}
 				w.WriteHeader(http.StatusTooManyRequests)
 			})}
-			if f.mustComplete(); int(time.Since(began).Seconds()) != tc.wantSeconds {
+			f.mustComplete()
+			if int(time.Since(began).Seconds()) != tc.wantSeconds {
 				t.Errorf("%s: took %v, want %d s", name, time.Since(began), tc.wantSeconds)
 			}
 		})
@@ -270,7 +277,8 @@ func TestASignInPageDoesNotCostTheKeptBytes(t *testing.T) {
 	f := newFixture(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in</html>")) })
 	f.leavePart(5000)
 	kept := download.Kept(f.file)
-	if kit.Fails(t, f.fetch(0), "proxy"); download.Kept(f.file) != kept {
+	kit.Fails(t, f.fetch(0), "proxy")
+	if download.Kept(f.file) != kept {
 		t.Errorf("%d bytes are kept of %d", download.Kept(f.file), kept)
 	}
 }
@@ -287,7 +295,8 @@ func TestRequestsGrowWhereTheServerIsFar(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(large))
 		})}
-		if kit.Must(t, f.fetch(0)); requests > 8 {
+		kit.Must(t, f.fetch(0))
+		if requests > 8 {
 			t.Errorf("made %d requests", requests)
 		}
 	})

@@ -48,7 +48,8 @@ func loadMissing(file File) []span {
 		if s.From < end || s.To <= s.From || s.To > file.Size {
 			return all
 		}
-		if end = s.To; end == file.Size {
+		end = s.To
+		if end == file.Size {
 			written = s.From
 		}
 	}
@@ -136,7 +137,9 @@ func (p *partial) write(piece *span, data []byte) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	n := int64(len(data))
-	piece.From, p.lacking, p.unsaved = piece.From+n, p.lacking-n, p.unsaved+n
+	piece.From += n
+	p.lacking -= n
+	p.unsaved += n
 	if have := p.Size - p.lacking; have > p.reported {
 		p.reported = have
 		p.progress(have)

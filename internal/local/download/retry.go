@@ -45,7 +45,8 @@ func (r Retry) Do(ctx context.Context, attempt func() (progressed bool, err erro
 		}
 		wait := cmp.Or(r.Pause, 500*time.Millisecond) << (failures - 1)
 		if status, ok := errors.AsType[*StatusError](err); ok {
-			if wait = max(wait, status.wait()); !status.temporary() || wait > longestWait {
+			wait = max(wait, status.wait())
+			if !status.temporary() || wait > longestWait {
 				return err
 			}
 		}

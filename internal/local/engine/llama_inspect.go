@@ -77,7 +77,7 @@ func loadStub(ctx context.Context, program Program, architecture string, flags .
 	for range 8 {
 		var exited bool
 		out, exited = loadStubOnce(ctx, program, architecture, flags)
-		if !exited || strings.Contains(out, "error loading model") {
+		if !exited || strings.Contains(out, loadFailure) {
 			break
 		}
 	}

@@ -95,16 +95,16 @@ func (p *process) Stop() {
 	_ = os.RemoveAll(p.scratch)
 }
 
+// loadFailure begins what llama.cpp, also within Ollama, says of a model that it cannot load.
+const loadFailure = "error loading model"
+
 // telltale picks the line of an engine's output that best explains its failure.
 // The last lines are usually only about cleaning up.
 func telltale(lines []string) string {
-	for _, sign := range []string{"error loading model", "out of memory", "failed to allocate", "not found", "assert", "error", "failed", ""} {
+	for _, sign := range []string{loadFailure, "out of memory", "failed to allocate", "not found", "assert", "error", "failed", ""} {
 		for _, line := range slices.Backward(lines) {
-			if i := strings.Index(strings.ToLower(line), sign); i >= 0 {
-				if sign == "error loading model" {
-					line = line[i:]
-				}
-				return plain.Excerpt(line, 240)
+			if strings.Contains(strings.ToLower(line), sign) {
+				return plain.Excerpt(line[max(0, strings.Index(line, loadFailure)):], 240)
 			}
 		}
 	}

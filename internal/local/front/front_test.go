@@ -138,7 +138,8 @@ func TestAnswersKeepReasoningTextAndCallsApart(t *testing.T) {
 func TestFailuresKeepTheirStatusUntilTheStreamBegins(t *testing.T) {
 	for _, path := range routes {
 		response := post(front.New(&model{err: chat.TooLong(8192)}, ""), path, `{"stream":true,`+hello)
-		if kit.Contains(t, response.Body.String(), "context_length_exceeded", "8192"); response.Code != http.StatusBadRequest {
+		kit.Contains(t, response.Body.String(), "context_length_exceeded", "8192")
+		if response.Code != http.StatusBadRequest {
 			t.Errorf("%s answered %d", path, response.Code)
 		}
 		response = post(front.New(&model{deltas: []chat.Delta{{Text: "a"}}, err: errors.New("it crashed")}, ""), path, `{"stream":true,`+hello)
@@ -153,7 +154,8 @@ func TestWhatCannotBeDoneIsRefusedAloud(t *testing.T) {
 		`{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"http://127.0.0.1:1/a.png"}}]}]}`: "fetches no image",
 	} {
 		response := post(front.New(&model{}, ""), "chat/completions", body)
-		if kit.Contains(t, response.Body.String(), want); response.Code != http.StatusBadRequest {
+		kit.Contains(t, response.Body.String(), want)
+		if response.Code != http.StatusBadRequest {
 			t.Errorf("%s: got %d", body, response.Code)
 		}
 	}

@@ -28,7 +28,8 @@ func Encode(meta map[string]any, tensors ...Tensor) []byte {
 	out := le.AppendUint64(le.AppendUint64(le.AppendUint32([]byte("GGUF"), 3), uint64(len(tensors))), uint64(len(meta)))
 	text := func(s string) { out = append(le.AppendUint64(out, uint64(len(s))), s...) }
 	for _, key := range slices.Sorted(maps.Keys(meta)) {
-		switch text(key); value := meta[key].(type) {
+		text(key)
+		switch value := meta[key].(type) {
 		case string:
 			out = le.AppendUint32(out, typeString)
 			text(value)

@@ -57,7 +57,8 @@ func limitMemory(root fs.FS, total, available uint64) Memory {
 		}
 		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
 			if limit, used, ok := layout.read(root, group); ok && limit < total {
-				total, available, limited = limit, min(available, limit-min(used, limit)), true
+				total, limited = limit, true
+				available = min(available, limit-min(used, limit))
 			}
 			if group == "/" {
 				break

@@ -96,7 +96,8 @@ func chooseQuant(repo string, stems []string, quant string) (string, error) {
 	// Of several with one quantization, the shortest name is the plain model.
 	slices.SortFunc(stems, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	wanted := defaultQuants
-	if quant = strings.ToUpper(quant); quant != "" {
+	quant = strings.ToUpper(quant)
+	if quant != "" {
 		wanted = []string{quant, "UD-" + quant, strings.TrimPrefix(quant, "UD-")}
 	}
 	for _, want := range wanted {
@@ -132,7 +133,8 @@ func chooseCheckpoint(repo string, listing []File, quant string) (Selection, err
 		if weights || slices.Contains(CheckpointFiles, file.Path) {
 			selection.Weights = append(selection.Weights, file)
 		}
-		hasWeights, hasConfig = hasWeights || weights, hasConfig || file.Path == "config.json"
+		hasWeights = hasWeights || weights
+		hasConfig = hasConfig || file.Path == "config.json"
 	}
 	switch {
 	case !hasWeights || !hasConfig:

@@ -55,7 +55,8 @@ func TestASmallFilesSizeIsNotThatOfItsRedirect(t *testing.T) {
 	kit.Home(t)
 	server, hash := kit.NewHub(t), strings.Repeat("a", 40)
 	server.Fault(func(w http.ResponseWriter, r *http.Request) bool {
-		if w.Header().Set("Content-Length", "612"); strings.Contains(r.URL.Path, "/resolve/") {
+		w.Header().Set("Content-Length", "612")
+		if strings.Contains(r.URL.Path, "/resolve/") {
 			w.Header().Set("Content-Length", "99")
 			w.Header().Set("X-Linked-Etag", `"`+hash+`"`)
 			http.Redirect(w, r, "/api/resolve-cache/config.json", http.StatusTemporaryRedirect)
@@ -90,7 +91,8 @@ func TestTheHubsOwnNoIsFinalEvenAfterARename(t *testing.T) {
 		})
 		client := connect(t, map[string]string{"HF_ENDPOINT": server.URL, "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"})
 		_, err := client.Describe(t.Context(), "o/r", hub.File{Path: "m.gguf"})
-		if kit.Fails(t, err, message, mend); refusals.Load() != 1 {
+		kit.Fails(t, err, message, mend)
+		if refusals.Load() != 1 {
 			t.Errorf("asked %d times", refusals.Load())
 		}
 	}

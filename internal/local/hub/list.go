@@ -31,8 +31,9 @@ func (c *Client) List(ctx context.Context, repo string, guesses []string) ([]Fil
 		return listCache(repo)
 	}
 	files, err := c.listTree(ctx, repo)
-	if _, answered := errors.AsType[*download.StatusError](err); answered && !rateLimited(err) || errors.Is(err, errNotJSON) {
-		if files = c.listSiblings(ctx, repo); len(files) == 0 {
+	if mayLackRoute(err) {
+		files = c.listSiblings(ctx, repo)
+		if len(files) == 0 {
 			files = c.listGuesses(ctx, repo, guesses)
 		}
 		if len(files) > 0 {
@@ -50,9 +51,10 @@ func (c *Client) List(ctx context.Context, repo string, guesses []string) ([]Fil
 	return files, nil
 }
 
-func rateLimited(err error) bool {
-	status, ok := errors.AsType[*download.StatusError](err)
-	return ok && status.Code == http.StatusTooManyRequests
+// mayLackRoute reports whether a failure is one that a mirror gives for a route that it does not serve.
+func mayLackRoute(err error) bool {
+	status, answered := errors.AsType[*download.StatusError](err)
+	return answered && status.Code != http.StatusTooManyRequests || errors.Is(err, errNotJSON)
 }
 
 // maxPages ends a listing whose cursor never does. A model has a page or two.
@@ -60,8 +62,10 @@ const maxPages = 200
 
 func (c *Client) listTree(ctx context.Context, repo string) (files []File, err error) {
 	seen := map[string]bool{}
-	for page := c.endpoint.JoinPath("api/models", repo, "tree/main").String() + "?recursive=true"; page != "" && !seen[page]; {
-		if seen[page] = true; len(seen) > maxPages {
+	page := c.endpoint.JoinPath("api/models", repo, "tree/main").String() + "?recursive=true"
+	for page != "" && !seen[page] {
+		seen[page] = true
+		if len(seen) > maxPages {
 			return nil, fmt.Errorf("the listing of %s has more than %d pages; use another repository or mirror", repo, maxPages)
 		}
 		var entries []struct {

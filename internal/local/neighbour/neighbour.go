@@ -34,7 +34,8 @@ func Find(ctx context.Context) (found []Server) {
 		{Name: "Ollama", Backend: "ollama", BaseURL: ollamaURL(os.Getenv("OLLAMA_HOST"))},
 		{Name: "LM Studio", Backend: "lmstudio", BaseURL: "http://127.0.0.1:1234/v1"},
 	} {
-		if server.Models = chatModels(ctx, server.BaseURL+"/models"); len(server.Models) == 0 { // Ollama's own listing
+		server.Models = chatModels(ctx, server.BaseURL+"/models")
+		if len(server.Models) == 0 { // Ollama's own listing
 			server.Models = chatModels(ctx, strings.TrimSuffix(server.BaseURL, "/v1")+"/api/tags")
 		}
 		if len(server.Models) > 0 {

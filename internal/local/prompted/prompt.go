@@ -3,6 +3,7 @@ package prompted
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"perch/internal/local/chat"
@@ -44,8 +45,8 @@ func rewrite(request chat.Request) (messages []chat.Message) {
 			system, conversation = conversation[0].Text, conversation[1:]
 		}
 		messages = append(messages, chat.Message{Role: chat.System, Text: system + "\n\n" + describe(request.Tools) + "\n" + instruction})
-		for i, text := range examples {
-			messages = append(messages, chat.Message{Role: []string{chat.User, chat.Assistant}[i%2], Text: text})
+		for pair := range slices.Chunk(examples, 2) {
+			messages = append(messages, chat.Message{Role: chat.User, Text: pair[0]}, chat.Message{Role: chat.Assistant, Text: pair[1]})
 		}
 	}
 	for _, message := range conversation {

@@ -81,7 +81,8 @@ func (m Model) call(ctx context.Context, request chat.Request, tools []chat.Tool
 		return outcome, err
 	}
 	var call writtenCall
-	if outcome.CutOff = json.Unmarshal([]byte(reply.String()), &call) != nil; !outcome.CutOff {
+	outcome.CutOff = json.Unmarshal([]byte(reply.String()), &call) != nil // the schema admits nothing else
+	if !outcome.CutOff {
 		emit(chat.Delta{Call: &chat.Call{ID: chat.NewID("call_"), Name: call.Tool, Arguments: string(call.Arguments)}})
 	}
 	return outcome, nil

@@ -22,7 +22,8 @@ type plainModel struct {
 func (m *plainModel) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
 	m.requests = append(m.requests, request)
 	for _, r := range map[bool]string{false: m.free, true: m.bound}[request.Schema != nil] {
-		if emit(chat.Delta{Text: string(r)}); ctx.Err() != nil {
+		emit(chat.Delta{Text: string(r)})
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -40,7 +41,8 @@ var withTools = chat.Request{
 func ask(t *testing.T, model *plainModel, request chat.Request) (said string, outcome chat.Outcome) {
 	t.Helper()
 	outcome, err := prompted.Model{Plain: model}.Chat(t.Context(), request, func(delta chat.Delta) {
-		if said += delta.Text; delta.Call != nil {
+		said += delta.Text
+		if delta.Call != nil {
 			said += "CALL " + delta.Call.Name + delta.Call.Arguments
 		}
 	})
@@ -78,7 +80,8 @@ func TestTheModelIsToldOfEveryToolAndBoundToThem(t *testing.T) {
 		`{"tool":"read","arguments":{}}`: false, `{"tool":"other","arguments":{}}`: false,
 	} {
 		var value any
-		if _ = json.Unmarshal([]byte(call), &value); (resolved.Validate(value) == nil) != valid {
+		_ = json.Unmarshal([]byte(call), &value)
+		if (resolved.Validate(value) == nil) != valid {
 			t.Errorf("%s: valid should be %t", call, valid)
 		}
 	}

@@ -59,7 +59,8 @@ func LoadEmbedding(h home.Home) (Embedding, error) {
 		return e, err
 	}
 	if chat, err := loadIfAny(h); err == nil {
-		if e.Environment = chat.Environment; !exists(e.EnginePath) {
+		e.Environment = chat.Environment
+		if !exists(e.EnginePath) {
 			e.Engine, e.EnginePath = chat.Engine, chat.EnginePath
 		}
 	}

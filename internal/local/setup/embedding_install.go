@@ -62,7 +62,8 @@ type embeddingInstaller struct {
 func (in *embeddingInstaller) install(ctx context.Context) (err error) {
 	if !in.record.Agreed {
 		question := fmt.Sprintf("Download %s (%s), and an engine if there is none?", EmbeddingRepo, EmbeddingSize)
-		if in.record.Agreed, err = in.ui.Confirm(ctx, question); !in.record.Agreed {
+		in.record.Agreed, err = in.ui.Confirm(ctx, question)
+		if !in.record.Agreed {
 			return cmp.Or(err, errors.New("nothing was downloaded, and search stays lexical"))
 		}
 	}

@@ -206,7 +206,8 @@ func (f *folder) adopt(ctx context.Context, file hub.File) (from string, ok bool
 	for _, other := range hub.Copies(f.Repo, file) {
 		if source, err := filepath.EvalSymlinks(other); err == nil && download.Holds(ctx, source, want) {
 			_ = os.MkdirAll(filepath.Dir(want.Path), 0o755)
-			if _ = os.Remove(want.Path); os.Link(source, want.Path) == nil || stored.CopyFile(want.Path, source) == nil {
+			_ = os.Remove(want.Path)
+			if os.Link(source, want.Path) == nil || stored.CopyFile(want.Path, source) == nil {
 				return other, true
 			}
 		}

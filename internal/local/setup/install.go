@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -158,7 +157,10 @@ func (in *installer) agree(ctx context.Context, c *candidate, label string) erro
 	if err == nil && !listed {
 		err = in.propose(ctx, *c, label)
 	}
-	if err = cmp.Or(err, in.checkFit(*c, in.advisor.Machine)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := in.checkFit(*c, in.advisor.Machine); err != nil {
 		return err
 	}
 	if warning := in.advisor.Machine.Disk.Warning; warning != "" {
@@ -168,10 +170,11 @@ func (in *installer) agree(ctx context.Context, c *candidate, label string) erro
 	if toFetch == 0 || c.folder.complete() {
 		return nil
 	}
-	question := fmt.Sprintf("Download %s (%s)?", c.model.ID, humanize.Bytes(uint64(toFetch)))
+	size := humanize.Bytes(uint64(toFetch))
 	if c.folder.Projector != nil {
-		question = strings.Replace(question, ")?", ", with its vision projector)?", 1)
+		size += ", with its vision projector"
 	}
+	question := fmt.Sprintf("Download %s (%s)?", c.model.ID, size)
 	if agreed, err := in.ui.Confirm(ctx, question); !agreed {
 		return notAgreed{cmp.Or(err, errDeclined)}
 	}

@@ -108,7 +108,8 @@ func (j *Job) End(err error) {
 	_ = os.Remove(j.ballast())
 	j.update(func(s *jobState) {
 		_, declined := errors.AsType[notAgreed](err)
-		switch s.Running, s.Rate = false, 0; {
+		s.Running, s.Rate = false, 0
+		switch {
 		case declined:
 			*s = j.earlier
 		case errors.Is(err, context.Canceled):
@@ -173,5 +174,8 @@ func every(interval time.Duration, publish func(now time.Time)) (stop func()) {
 			}
 		}
 	})
-	return func() { close(stopping); publisher.Wait() }
+	return func() {
+		close(stopping)
+		publisher.Wait()
+	}
 }

@@ -57,7 +57,8 @@ func (o *Options) Normalize() error {
 	if !slices.Contains(Backends, o.Backend) {
 		return fmt.Errorf("the backend %q is unknown; use one of %s", o.Backend, strings.Join(Backends, ", "))
 	}
-	switch o.Engine = strings.ToLower(cmp.Or(o.Engine, supply.Auto)); o.Engine {
+	o.Engine = strings.ToLower(cmp.Or(o.Engine, supply.Auto))
+	switch o.Engine {
 	case supply.Auto, string(engine.Ollama), string(engine.LlamaCpp):
 	case "llama-server", "llamacpp", "llama-cpp", "llama":
 		o.Engine = string(engine.LlamaCpp)

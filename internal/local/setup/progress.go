@@ -67,7 +67,8 @@ func ReadProgress(h home.Home) (Progress, error) {
 		if again, _ := loadState(h); again.Progress != state.Progress {
 			return ReadProgress(h)
 		}
-		state.Running, state.Rate, state.Phase, state.Message = false, 0, Interrupted, interruptedMessage
+		state.Running, state.Rate = false, 0
+		state.Phase, state.Message = Interrupted, interruptedMessage
 	}
 	return state.Progress, err
 }

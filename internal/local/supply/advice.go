@@ -1,7 +1,6 @@
 package supply
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -13,11 +12,14 @@ import (
 
 // engineAdvice says how to get an engine by hand.
 func engineAdvice(goos string) string {
-	command := map[string]string{"darwin": "brew install llama.cpp", "windows": "winget install llama.cpp"}[goos]
-	if command == "" {
-		return "install an engine with `curl -fsSL https://ollama.com/install.sh | sh` (or put micromamba on PATH, and perch fetches one), and run the command again"
+	how := "`curl -fsSL https://ollama.com/install.sh | sh` (or put micromamba on PATH, and perch fetches one)"
+	switch goos {
+	case "darwin":
+		how = "`brew install llama.cpp`"
+	case "windows":
+		how = "`winget install llama.cpp`"
 	}
-	return "install an engine with `" + command + "`, and run the command again"
+	return "install an engine with " + how + ", and run the command again"
 }
 
 // thisSystem returns the text of /etc/os-release, if there is one.
@@ -26,8 +28,11 @@ func thisSystem() string {
 	return string(text)
 }
 
-// driverCommands installs a backend's driver, by the id of a Linux family.
-var driverCommands = []struct{ family, cuda, vulkan string }{
+// driverCommand installs each backend's driver on a family of Linux systems.
+type driverCommand struct{ family, cuda, vulkan string }
+
+// driverCommands end with those for any other family.
+var driverCommands = []driverCommand{
 	{"ubuntu", "sudo ubuntu-drivers install", "sudo apt install libvulkan1 mesa-vulkan-drivers vulkan-tools"},
 	{"fedora", "sudo dnf install akmod-nvidia xorg-x11-drv-nvidia-cuda", "sudo dnf install vulkan-loader mesa-vulkan-drivers vulkan-tools"},
 	{"arch", "sudo pacman -S nvidia-open nvidia-utils", "sudo pacman -S vulkan-icd-loader vulkan-radeon vulkan-intel vulkan-tools"},
@@ -54,11 +59,10 @@ func gpuAdvice(m hardware.Machine, osRelease, backend string) string {
 			families = append(families, strings.Fields(strings.ReplaceAll(value, `"`, ""))...)
 		}
 	}
-	var command string
-	for _, commands := range driverCommands {
-		if commands.family == "" || slices.Contains(families, commands.family) {
-			command = cmp.Or(command, map[string]string{engine.CUDA: commands.cuda, engine.Vulkan: commands.vulkan}[backend])
-		}
+	i := slices.IndexFunc(driverCommands, func(d driverCommand) bool { return d.family == "" || slices.Contains(families, d.family) })
+	command := driverCommands[i].vulkan
+	if backend == engine.CUDA {
+		command = driverCommands[i].cuda
 	}
 	return fmt.Sprintf("to use the GPU through %s, first run: %s", backend, command)
 }

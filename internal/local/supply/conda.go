@@ -85,8 +85,9 @@ func (s *Supplier) findConda() (string, error) {
 
 // condaCause sums up a failure; the whole output is in the build log.
 func condaCause(output []string, exit error) string {
+	said := strings.ToLower(strings.Join(output, "\n"))
 	mentions := func(signs ...string) bool {
-		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(strings.ToLower(strings.Join(output, "\n")), sign) })
+		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, sign) })
 	}
 	switch {
 	case mentions("no space left"):

@@ -30,12 +30,14 @@ func (s *search) try(ctx context.Context, from source, backend string) (found of
 		return offer{}, false
 	}
 	if lacks := engine.OllamaLacks(s.need.Model); from.kind == engine.Ollama && lacks != "" {
-		if s.passOver(lacks); s.need.Engine != Auto {
+		s.passOver(lacks)
+		if s.need.Engine != Auto {
 			s.unsupported = lacks
 		}
 		return offer{}, false
 	}
-	switch found = s.obtain(ctx, from); {
+	found = s.obtain(ctx, from)
+	switch {
 	case errors.Is(found.err, errAbsent):
 		return found, false
 	case found.err != nil:

@@ -43,7 +43,8 @@ func (s *Supplier) obtain(ctx context.Context, from source) offer {
 		return found
 	}
 	found := offer{source: from.name, program: engine.Program{Kind: from.kind, Env: s.Env}}
-	if found.program.Path, found.err = from.get(ctx); found.err == nil {
+	found.program.Path, found.err = from.get(ctx)
+	if found.err == nil {
 		found.build, found.err = found.program.Inspect(ctx)
 	}
 	if s.tried == nil {

@@ -95,7 +95,8 @@ func (f *fixture) mustChoose(architecture, wantBackend string, why ...string) Ch
 	f.t.Helper()
 	choice, err := f.choose(architecture, Auto)
 	kit.Must(f.t, err)
-	if kit.Contains(f.t, choice.Why, why...); choice.Backend != wantBackend {
+	kit.Contains(f.t, choice.Why, why...)
+	if choice.Backend != wantBackend {
 		f.t.Errorf("got %+v, want the backend %s", choice, wantBackend)
 	}
 	return choice
@@ -105,7 +106,8 @@ func TestSourcesAreTriedInOrder(t *testing.T) {
 	f := newFixture(t)
 	f.publish(map[string]string{"ubuntu-x64": kit.EngineScript(t), "ubuntu-arm64": "exit 1"}, false)
 	f.mustChoose("llama", engine.CPU, "latest cpu release uses this CPU's vector instructions")
-	if f.mustChoose("llama", engine.CPU, "llama.cpp's cpu release"); f.downloads.Load() != 1 {
+	f.mustChoose("llama", engine.CPU, "llama.cpp's cpu release")
+	if f.downloads.Load() != 1 {
 		t.Errorf("the release was fetched %d times", f.downloads.Load())
 	}
 	kit.Script(t, f.bin, "llama-server", kit.EngineScript(t))

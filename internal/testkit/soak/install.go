@@ -37,7 +37,8 @@ func (r Rig) InstallKills(rounds int) (kept int64) {
 			_ = job.Process.Kill() // it may have finished
 			_ = job.Wait()
 			before := have
-			if have, lack = r.inspectFiles(m); have < before {
+			have, lack = r.inspectFiles(m)
+			if have < before {
 				r.T.Fatalf("in round %d, a second kill left %d of %d bytes", round, have, before)
 			}
 		}

@@ -62,10 +62,12 @@ func serveMCP(quirks []string) {
 	lines := bufio.NewScanner(os.Stdin)
 	for first := true; lines.Scan(); first = false {
 		var m message
-		if _ = json.Unmarshal(lines.Bytes(), &m); first && has("strict") && m.Method != "initialize" {
+		_ = json.Unmarshal(lines.Bytes(), &m)
+		if first && has("strict") && m.Method != "initialize" {
 			os.Exit(1)
 		}
-		switch offers := (object{"tools": object{}}); {
+		offers := object{"tools": object{}}
+		switch {
 		case m.ID == nil || has("silent"):
 		case m.Method == "initialize" && !has("modern"):
 			reply(m, "result", object{
@@ -108,9 +110,11 @@ func listing(names []string, endless bool) object {
 }
 
 func call(m message) {
-	var arguments struct{ File, Text string }
-	var size struct{ Bytes int }
-	_, _ = json.Unmarshal(m.Params.Arguments, &arguments), json.Unmarshal(m.Params.Arguments, &size)
+	var arguments struct {
+		File, Text string
+		Bytes      int
+	}
+	_ = json.Unmarshal(m.Params.Arguments, &arguments)
 	if arguments.File != "" { // proof that the call ran, and of how often
 		file, _ := os.OpenFile(arguments.File, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		_, _ = file.WriteString(arguments.Text + "\n")
@@ -131,7 +135,7 @@ func call(m message) {
 		dir, _ := os.Getwd()
 		text = fmt.Sprint(os.Getpid(), " ", dir, " ", os.Args[2:])
 	case "large":
-		text = "start" + strings.Repeat(".", size.Bytes) + "end"
+		text = "start" + strings.Repeat(".", arguments.Bytes) + "end"
 	}
 	reply(m, "result", object{"content": []object{{"type": "text", "text": text}}})
 }
