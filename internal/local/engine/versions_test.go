@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -47,4 +48,13 @@ func TestAnEngineThatLostTheEndOfItsLogIsAskedAgain(t *testing.T) {
 	script := `echo "loading model"; test -e "$0.ran" && echo "error loading model: unknown model architecture"; : > "$0.ran"; exit 1`
 	program := Program{Kind: LlamaCpp, Path: kit.Script(t, t.TempDir(), "llama-server", script)}
 	kit.Contains(t, program.Lacks(t.Context(), Traits{Architecture: "new"}), "lacks the architecture new")
+}
+
+func TestATemplateInAFileOfItsOwnReachesOllama(t *testing.T) {
+	dir := t.TempDir()
+	settings := kit.Write(t, filepath.Join(dir, "tokenizer_config.json"), `{"eos_token":"end"}`)
+	files, err := inlineTemplate([]string{settings, kit.Write(t, filepath.Join(dir, "chat_template.jinja"), "{{ turn }}\n")}, t.TempDir())
+	kit.Must(t, err)
+	kit.Contains(t, kit.Read(files[0]), `"chat_template":"{{ turn }}\n"`, `"eos_token":"end"`)
+	kit.Lacks(t, kit.Read(settings), "chat_template") // which has been verified
 }

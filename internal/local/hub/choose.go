@@ -25,7 +25,7 @@ type Selection struct {
 // CheckpointFiles are the usual files of a checkpoint, the indispensable one first.
 var CheckpointFiles = []string{
 	"config.json", "model.safetensors", "generation_config.json", "tokenizer.json", "tokenizer.model",
-	"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+	"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
 }
 
 // defaultQuants are tried in order when none is named.
