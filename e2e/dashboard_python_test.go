@@ -54,11 +54,20 @@ func TestDashboardFirstRunAndPython(t *testing.T) {
 	p.Press(kb.ArrowUp)
 	p.Await(`document.querySelector("#code").value.startsWith("shown = ")`)
 
-	p.Fill("#code", "import time\nfor n in range(9999):", "\r", "print('tick', n); time.sleep(999)", "\n")
+	p.Fill("#code", "import time\nfor n in range(99999):", "\r", "print('tick', n); time.sleep(0.05)", "\n")
 	p.Sees(".cell.running .printed", "tick 0")
-	p.Look("python")
-	p.Click(".cell button", "Interrupt")
+	p.Await(`window.place = document.querySelector("#interrupt").getBoundingClientRect().y`)
+	p.Sees(".cell.running .printed", "tick 25")
+	p.Await(`place == document.querySelector("#interrupt").getBoundingClientRect().y`)
+	p.Fill("#code", "time.sleep(999)", "\n")
+	p.Sees(".cell.queued", "Cancel")
+	p.Click("#interrupt")
 	p.Sees(".cell.interrupted", "KeyboardInterrupt")
+	p.Sees(".cell.running", "time.sleep(999)")
+	p.Look("python")
+	p.Await(`!document.querySelector("#interrupt").ariaBusy`)
+	p.Click("#interrupt")
+	p.SeesNo("#interrupt", "")
 
 	// The session is a server like any other, with policies of its own.
 	p.Go("/settings/mcp/server?name=python")
