@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -239,35 +238,4 @@ func lookup(mapping *yaml.Node, key string) *yaml.Node {
 		}
 	}
 	return nil
-}
-
-// ParseTruth reads true and false as people write them.
-func ParseTruth(text string) (truth, known bool) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "yes", "on", "1":
-		return true, true
-	case "false", "no", "off", "0":
-		return false, true
-	default:
-		return false, false
-	}
-}
-
-// ParseDuration reads one as people write it: "1h 30m", or a number of seconds.
-func ParseDuration(text string) (time.Duration, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	return time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-}
-
-// FoldKey makes startup_timeout, startup-timeout and startupTimeout one key.
-func FoldKey(key string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, key)
 }

@@ -114,7 +114,7 @@ func (e *Editor) writeServers(placed ...placement) error {
 	}
 	trial := *e
 	err := trial.apply(func(root *yaml.Node) {
-		list := serverList(root)
+		list := listAt(root, "mcp", "servers")
 		for _, p := range placed {
 			was := NewServer("")
 			switch {
@@ -140,13 +140,6 @@ func (e *Editor) writeServers(placed ...placement) error {
 	return nil
 }
 
-// serverList returns mcp.servers, with as many items as were decoded.
-func serverList(root *yaml.Node) *yaml.Node {
-	list := own(reach(root, "mcp", "servers"), yaml.SequenceNode)
-	list.Content = slices.DeleteFunc(list.Content, func(item *yaml.Node) bool { return isNull(item) && item.Value == "" })
-	return list
-}
-
 // RemoveServer removes a server's entry. Its secrets stay in .env.
 func (e *Editor) RemoveServer(name string) error {
 	i, err := e.cfg.MCP.Find(name)
@@ -154,7 +147,7 @@ func (e *Editor) RemoveServer(name string) error {
 		return err
 	}
 	return e.apply(func(root *yaml.Node) {
-		list := serverList(root)
+		list := listAt(root, "mcp", "servers")
 		list.Content = slices.Delete(list.Content, i, i+1)
 	}, name)
 }

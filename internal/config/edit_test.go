@@ -225,6 +225,32 @@ func TestBackendsAndRoutes(t *testing.T) {
 	kit.Lacks(t, kit.Read(h.Config()), "work", "fallbacks")
 }
 
+func TestLoopsAreAddedChangedAndRemoved(t *testing.T) {
+	const inbox = "loops:\n  # daily\n  - &first\n    name: inbox\n    every: 24h # at least\n    prompt: |\n      Sort it.\n"
+	h := homeWith(t, inbox+"  - {name: broken, every: soon}\n  - {name: old, every: 1h, prompt: p}\n")
+	loop := func(name string, every time.Duration, prompt string) config.Loop {
+		return config.Loop{Name: name, Every: every, Prompt: prompt, Enabled: true}
+	}
+	kit.Must(t, config.Edit(h, func(e *config.Editor) error {
+		kit.Fails(t, e.AddLoop(loop("inbox", time.Hour, "p")), "already a loop")
+		kit.Fails(t, e.AddLoop(loop("new", time.Hour, "“p”")), "curly quotes")
+		kit.Fails(t, e.AddLoop(config.Loop{Name: "new", Every: time.Hour, Prompt: "p", Brain: "absent:m"}), "no backend")
+		kit.Fails(t, e.RemoveLoop("absent"), "no loop")
+		return errors.Join(
+			e.ReplaceLoop("inbox", loop("inbox", 90*time.Minute, "Sort it.\n")), e.ReplaceLoop("broken", loop("mended", time.Minute, "p")),
+			e.AddLoop(config.Loop{Name: "new", Every: time.Hour, Prompt: "a\nb", Allow: []string{"mcp__s__*"}}), e.RemoveLoop("old"),
+		)
+	}))
+	want := strings.Replace(inbox, "24h", "1h30m", 1) + "  - name: mended\n    every: 1m\n    prompt: p\n" +
+		"  - name: new\n    every: 1h\n    prompt: \"a\\nb\"\n    allow: [\"mcp__s__*\"]\n    enabled: false\n"
+	if diff := cmp.Diff(want, kit.Read(h.Config())); diff != "" {
+		t.Error(diff)
+	}
+	kit.Fails(t, config.Edit(homeWith(t, inbox+"  - {<<: *first, name: heir}\n"), func(e *config.Editor) error {
+		return e.ReplaceLoop("inbox", loop("inbox", time.Minute, "p"))
+	}), `also change the loop "heir"`)
+}
+
 func TestASecretIsSetInItsPlace(t *testing.T) {
 	h := homeWith(t, "broken: [")
 	kit.Write(t, h.Secrets(), "# keys\r\nexport A=\"one\r\ntwo\" # note\r\nnot a line\r\nB=1")

@@ -24,7 +24,10 @@ type Loop struct {
 	Problem string
 }
 
-func (l *Loop) setDefaults() { *l = Loop{Enabled: true} }
+// NewLoop returns an entry that has only the defaults.
+func NewLoop() Loop { return Loop{Enabled: true} }
+
+func (l *Loop) setDefaults() { *l = NewLoop() }
 
 func (l *Loop) validate() error {
 	switch {
@@ -54,6 +57,15 @@ func (l *Loop) disable(position int, cause error) {
 	if l.Name == "" {
 		l.Name = fmt.Sprintf("loop-%d", position)
 	}
+}
+
+// FindLoop returns the position of the loop with a name.
+func (c *Config) FindLoop(name string) (int, error) {
+	i := slices.IndexFunc(c.Loops, func(loop Loop) bool { return loop.Name == name })
+	if i < 0 {
+		return 0, fmt.Errorf("there is no loop %q in config.yaml", name)
+	}
+	return i, nil
 }
 
 // checkBrainsAndLoops warns of what would otherwise go unnoticed until it is needed.

@@ -19,6 +19,13 @@ func reach(node *yaml.Node, path ...string) *yaml.Node {
 	return node
 }
 
+// listAt is [reach] for a list, which then has as many items as were decoded.
+func listAt(root *yaml.Node, path ...string) *yaml.Node {
+	list := own(reach(root, path...), yaml.SequenceNode)
+	list.Content = slices.DeleteFunc(list.Content, func(item *yaml.Node) bool { return isNull(item) && item.Value == "" })
+	return list
+}
+
 // entry returns the value of a key in mapping, where keys compare after fold. A missing one is made.
 func entry(mapping *yaml.Node, key string, fold func(string) string) *yaml.Node {
 	if i := indexOf(own(mapping, yaml.MappingNode), key, fold); i >= 0 {
@@ -148,8 +155,7 @@ func encode(value reflect.Value) *yaml.Node {
 		}
 		return list
 	case value.Type() == reflect.TypeFor[time.Duration]():
-		short := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(value.Int()).String())
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: short}
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: FormatDuration(time.Duration(value.Int()))}
 	default:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value.Interface())}
 	}

@@ -16,12 +16,11 @@ const listedRuns = 5
 
 type brainsView struct {
 	routing.Overview
-	Loops      []loops.Status
-	ConfigPath string
+	Loops []loops.Status
 }
 
 func (d *Dashboard) brains(v *visit) (_ screen, err error) {
-	view := brainsView{ConfigPath: d.options.Home.Config()}
+	var view brainsView
 	if view.Overview, err = d.options.Brains.Overview(); err == nil {
 		view.Loops, err = d.options.Loops.Statuses(v.Context(), listedRuns)
 	}

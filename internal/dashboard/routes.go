@@ -84,6 +84,9 @@ func (d *Dashboard) routes() map[string]http.HandlerFunc {
 		"POST /api/brains/fallbacks": d.action(d.changeFallbacks),
 		"POST /api/brains/save":      d.action(d.saveBackend),
 		"POST /api/brains/remove":    d.action(d.removeBackend),
+		"GET /api/loops/form":        fragment("loop-form", d.loopForm),
+		"POST /api/loops/save":       d.action(d.saveLoop),
+		"POST /api/loops/remove":     d.action(d.removeLoop),
 		"POST /api/loops/run":        d.action(d.runLoop),
 	}
 }

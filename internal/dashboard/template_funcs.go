@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"perch/internal/agent/brain"
+	"perch/internal/config"
 	"perch/internal/dashboard/markup"
 	"perch/internal/plain"
 )
@@ -25,7 +26,7 @@ func templateFuncs() template.FuncMap {
 		"code": markup.Code, "codeBlock": markup.CodeBlock,
 		"plain": plain.Text, "excerpt": plain.Excerpt, "join": strings.Join, "has": slices.Contains[[]string],
 		"sentence": sentence, "arguments": argumentsOf, "picture": picture, "tone": tone,
-		"count": count, "took": took, "when": when,
+		"count": count, "took": took, "when": when, "duration": config.FormatDuration,
 		"comma":   func(n int) string { return humanize.Comma(int64(n)) },
 		"bytes":   func(n int64) string { return humanize.Bytes(uint64(max(n, 0))) },
 		"gb":      func(gb float64) string { return humanize.Bytes(uint64(math.Round(max(gb, 0) * 1e9))) },
