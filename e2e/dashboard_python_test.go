@@ -56,16 +56,20 @@ func TestDashboardFirstRunAndPython(t *testing.T) {
 
 	p.Fill("#code", "import time\nfor n in range(99999):", "\r", "print('tick', n); time.sleep(0.05)", "\n")
 	p.Sees(".cell.running .printed", "tick 0")
-	p.Await(`window.place = document.querySelector("#interrupt").getBoundingClientRect().y`)
+	p.Await(`document.querySelector("#code").value == ""`)
+	const place = `document.querySelector("#interrupt").getBoundingClientRect().y`
+	before := p.Eval(place)
 	p.Sees(".cell.running .printed", "tick 25")
-	p.Await(`place == document.querySelector("#interrupt").getBoundingClientRect().y`)
+	if after := p.Eval(place); after != before {
+		t.Errorf("the button moved from %v to %v as the output grew", before, after)
+	}
 	p.Fill("#code", "time.sleep(999)", "\n")
 	p.Sees(".cell.queued", "Cancel")
 	p.Click("#interrupt")
 	p.Sees(".cell.interrupted", "KeyboardInterrupt")
 	p.Sees(".cell.running", "time.sleep(999)")
 	p.Look("python")
-	p.Await(`!document.querySelector("#interrupt").ariaBusy`)
+	p.SeesNo("#interrupt[aria-busy]", "")
 	p.Click("#interrupt")
 	p.SeesNo("#interrupt", "")
 
