@@ -3,10 +3,12 @@ package dashboard
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +70,21 @@ func TestWhichHostsAreAnswered(t *testing.T) {
 			t.Errorf("%v answers %v", c.address, answered)
 		}
 	}
+}
+
+// html/template takes a data attribute for text, so a name such as "c++" or "a & b" would be cut from a query there.
+func TestAQueryInADataAttributeIsEscaped(t *testing.T) {
+	query := regexp.MustCompile(`data-[a-z-]+="/[^"]*\?[^"]*"`)
+	paths, err := fs.Glob(files, "templates/*")
+	kit.Must(t, err)
+	var all string
+	for _, path := range paths {
+		text, err := files.ReadFile(path)
+		kit.Must(t, err)
+		all += strings.Join(query.FindAllString(string(text), -1), "\n")
+	}
+	kit.Contains(t, all, "?server={{urlquery .Name}}")
+	kit.Lacks(t, all, "={{.", "={{$")
 }
 
 func TestFoldingATurn(t *testing.T) {
