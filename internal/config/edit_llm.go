@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -39,22 +38,37 @@ func (e *Editor) SetBackend(name string, backend Backend, key string) error {
 	return err
 }
 
-// RemoveBackend removes a backend that no route and no fallback names.
+// RemoveBackend removes a backend that no route, fallback, loop or search uses.
 func (e *Editor) RemoveBackend(name string) error {
 	if _, declared := e.cfg.LLM.Backends[name]; !declared {
 		return fmt.Errorf("%s declares no backend %q", e.home.Config(), name)
 	}
-	for _, target := range e.cfg.LLM.targets() {
-		if backend, _, _ := strings.Cut(target, ":"); strings.EqualFold(backend, name) {
-			return fmt.Errorf("the backend %s is in use as %s; change that route or fallback first", name, target)
+	for _, use := range e.cfg.brainsInUse() {
+		backend, _, _ := strings.Cut(use.target, ":")
+		route, _ := e.cfg.LLM.ChatRoute(use.target) // which follows an alias
+		if strings.EqualFold(backend, name) || route.Name == name {
+			return fmt.Errorf("the backend %s is in use as %s; change %s first", name, use.target, use.setting)
 		}
 	}
 	return e.apply(func(root *yaml.Node) { remove(reach(root, "llm", "backends"), name, strings.TrimSpace) })
 }
 
-func (l LLM) targets() []string {
-	return slices.AppendSeq(slices.Clip(l.Fallbacks), maps.Values(l.Routing))
+// brainsInUse lists each setting that names a brain.
+func (c *Config) brainsInUse() []brainUse {
+	uses := []brainUse{{"search.embeddings", c.Search.Embeddings}}
+	for _, role := range Roles() {
+		uses = append(uses, brainUse{"the route of " + role, c.LLM.Target(role)})
+	}
+	for _, fallback := range c.LLM.Fallbacks {
+		uses = append(uses, brainUse{"that fallback", fallback})
+	}
+	for _, loop := range c.Loops {
+		uses = append(uses, brainUse{"the loop " + loop.Name, loop.Brain})
+	}
+	return slices.DeleteFunc(uses, func(use brainUse) bool { return use.target == "" })
 }
+
+type brainUse struct{ setting, target string }
 
 // SetRoute routes a role to a "backend:model". An empty target removes the role's route.
 func (e *Editor) SetRoute(role, target string) error {

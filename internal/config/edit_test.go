@@ -225,6 +225,17 @@ func TestBackendsAndRoutes(t *testing.T) {
 	kit.Lacks(t, kit.Read(h.Config()), "work", "fallbacks")
 }
 
+func TestABackendInUseIsNotRemoved(t *testing.T) {
+	const backend = "llm:\n  backends: {work: {http: \"http://127.0.0.1:1\"}}\n"
+	for text, want := range map[string]string{
+		"  aliases: {big: \"work:m\"}\n  routing: {chat: big}":            "the route of chat",
+		"loops: [{name: inbox, every: 1h, prompt: p, brain: \"work:m\"}]": "the loop inbox",
+		"search: {embeddings: \"work:m\"}":                                "search.embeddings",
+	} {
+		kit.Fails(t, config.Edit(homeWith(t, backend+text), func(e *config.Editor) error { return e.RemoveBackend("work") }), want)
+	}
+}
+
 func TestLoopsAreAddedChangedAndRemoved(t *testing.T) {
 	const inbox = "loops:\n  # daily\n  - &first\n    name: inbox\n    every: 24h # at least\n    prompt: |\n      Sort it.\n"
 	h := homeWith(t, inbox+"  - {name: broken, every: soon}\n  - {name: old, every: 1h, prompt: p}\n")

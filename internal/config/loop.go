@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (c *Config) checkBrainsAndLoops(file string) {
 	warn := func(format string, args ...any) {
 		c.Warnings = append(c.Warnings, file+": "+fmt.Sprintf(format, args...))
 	}
-	for role := range c.LLM.Routing {
+	for _, role := range slices.Sorted(maps.Keys(c.LLM.Routing)) {
 		if !slices.Contains(Roles(), strings.ToLower(role)) {
 			warn("the role %q under llm.routing is unknown, and ignored; the roles are %s", role, strings.Join(Roles(), ", "))
 		}
