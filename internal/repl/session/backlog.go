@@ -38,6 +38,15 @@ func (b *backlog) touch(c *Cell) {
 	c.version = b.version
 }
 
+func (b *backlog) changedSince(version int) (views []View) {
+	for _, c := range b.cells {
+		if c.version > version {
+			views = append(views, c.view())
+		}
+	}
+	return views
+}
+
 func (b *backlog) addPicture(c *Cell, picture output.Picture) {
 	if len(c.pictures) == mostPictures {
 		c.leftOut++

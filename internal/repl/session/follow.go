@@ -13,9 +13,11 @@ type Variable struct {
 	Value string `json:"value"`
 }
 
+var errTooBusy = errors.New("the session is too busy to list its variables")
+
 // Variables lists the latest 200 that cells have made, oldest first.
 func (s *Session) Variables(ctx context.Context) (variables []Variable, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errors.New("the session is too busy to list its variables"))
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errTooBusy)
 	defer cancel()
 	err = s.ask(ctx, "variables", nil, &variables)
 	return variables, err
@@ -36,26 +38,28 @@ const followInterval = 50 * time.Millisecond
 func (s *Session) Follow(ctx context.Context, send func(Change)) {
 	s.countFollowers(1)
 	defer s.countFollowers(-1)
-	for seen, ends, over := -1, -1, false; !over; time.Sleep(followInterval) {
+	seen, ends := -1, -1
+	// owed says that the variables did not come in time. They are asked for again once no cell runs.
+	var owed, over bool
+	for ; !over; time.Sleep(followInterval) {
 		var change Change
-		var anyEnded bool
-		if s.mu.Await(ctx, func() bool {
+		var listsVariables bool
+		err := s.mu.Await(ctx, func() bool {
 			over = s.lifetime.Err() != nil
-			if s.version == seen && !over {
+			listsVariables = ends != s.ends || owed && s.running == nil
+			if s.version == seen && !listsVariables && !over {
 				return false
 			}
-			for _, c := range s.cells {
-				if c.version > seen {
-					change.Cells = append(change.Cells, c.view())
-				}
-			}
-			seen, ends, anyEnded = s.version, s.ends, ends != s.ends
+			change.Cells = s.changedSince(seen)
+			seen, ends = s.version, s.ends
 			return true
-		}) != nil {
+		})
+		if err != nil {
 			return
 		}
-		if anyEnded {
-			change.Variables, _ = s.Variables(ctx)
+		if listsVariables {
+			change.Variables, err = s.Variables(ctx)
+			owed = errors.Is(err, errTooBusy)
 		}
 		send(change)
 	}
