@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"perch/internal/api"
+	"perch/internal/config"
 	"perch/internal/host/gateway"
 )
 
@@ -17,14 +18,18 @@ func (a *app) gatewayCommand() *cobra.Command {
 		if server != "" && search {
 			return usagef("--server and --search exclude each other; give one")
 		}
-		if err := a.connect(ctx); err != nil {
+		cfg, err := a.settings()
+		if err != nil {
 			return err
 		}
 		// The session is there whenever a REPL runs.
-		if cfg, err := a.settings(); err == nil && server != "" && server != "python" {
+		if server != "" && server != config.SessionName {
 			if _, err := cfg.MCP.Find(server); err != nil {
 				return err
 			}
+		}
+		if _, err := a.EnsureDaemon(ctx); err != nil {
+			return err
 		}
 		if a.interactive {
 			a.warn("Waiting for an MCP client on stdin; `perch connect` adds this command to an assistant's settings.")

@@ -65,7 +65,7 @@ func progressBar(p setup.Progress, width int) string {
 	if cells < 5 {
 		return plain.Excerpt(progressText(p), max(width, 2))
 	}
-	filled := int(int64(cells) * p.Done / max(p.Total, 1))
+	filled := int(int64(cells) * min(p.Done, p.Total) / max(p.Total, 1))
 	return strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " " + progressText(p)
 }
 

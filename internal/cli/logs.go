@@ -33,6 +33,7 @@ func (a *app) logCommand(use, short string, args cobra.PositionalArgs, locate fu
 		if err != nil {
 			return err
 		}
+		end := logfile.End(path) // first, so that nothing is lost while the rest is printed
 		log, err := control.ReadLog(path, lines)
 		if err != nil {
 			return err
@@ -48,7 +49,7 @@ func (a *app) logCommand(use, short string, args cobra.PositionalArgs, locate fu
 		if err != nil || !follow {
 			return err
 		}
-		return logfile.Follow(ctx, path, plainWriter{os.Stdout})
+		return end.Follow(ctx, plainWriter{os.Stdout})
 	})
 	cmd.Flags().IntVarP(&lines, "lines", "n", control.DefaultLogLines, "how many lines")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing what is added")

@@ -87,15 +87,7 @@ func (c *conversation) retry(ctx context.Context, _ string) error {
 
 func (c *conversation) switchBrain(ctx context.Context, target string) error {
 	if target == "" {
-		view, err := api.Brains.Call(ctx, c.Client, api.None{})
-		if chosen := (routing.Choice{Target: c.request.Brain}); chosen.Target != "" && !slices.Contains(view.Choices, chosen) {
-			view.Choices = append(view.Choices, chosen)
-		}
-		for _, choice := range view.Choices {
-			mark := map[bool]string{false: " ", true: "*"}[choice.Target == cmp.Or(c.request.Brain, view.Routes[0].Target)]
-			c.print("%s %s  %s", mark, plain.Line(choice.Target), plain.Excerpt(choice.Problem, 60))
-		}
-		return err
+		return c.listBrains(ctx)
 	}
 	cfg, err := c.settings()
 	if err != nil {
@@ -107,6 +99,27 @@ func (c *conversation) switchBrain(ctx context.Context, target string) error {
 		c.aside("Chatting with " + route.String() + ".\n")
 	}
 	return err
+}
+
+// listBrains marks the one that answers.
+func (c *conversation) listBrains(ctx context.Context) error {
+	view, err := api.Brains.Call(ctx, c.Client, api.None{})
+	if err != nil {
+		return err
+	}
+	current := cmp.Or(c.request.Brain, view.Routes[0].Target)
+	isCurrent := func(choice routing.Choice) bool { return choice.Target == current }
+	if c.request.Brain != "" && !slices.ContainsFunc(view.Choices, isCurrent) {
+		view.Choices = append(view.Choices, routing.Choice{Target: current})
+	}
+	for _, choice := range view.Choices {
+		mark := " "
+		if isCurrent(choice) {
+			mark = "*"
+		}
+		c.print("%s %s  %s", mark, plain.Line(choice.Target), plain.Excerpt(choice.Problem, 60))
+	}
+	return nil
 }
 
 // typedPath takes a path in quotes too, as a terminal writes a file that is dropped on it.

@@ -9,11 +9,24 @@ import (
 	"time"
 )
 
-// Follow copies what is added to a log from now on to w, until ctx ends.
-func Follow(ctx context.Context, path string, w io.Writer) error {
+// Place is where a log ended at some moment.
+type Place struct {
+	path string
+	// file is nil if there was no log yet.
+	file fs.FileInfo
+}
+
+// End returns the place at which the log at path ends now.
+func End(path string) Place {
+	file, _ := os.Stat(path)
+	return Place{path, file}
+}
+
+// Follow copies all that is added to the log after this place to w, until ctx ends.
+func (p Place) Follow(ctx context.Context, w io.Writer) error {
+	path, last := p.path, p.file
 	var offset int64
-	last, err := os.Stat(path)
-	if err == nil {
+	if last != nil {
 		offset = last.Size()
 	}
 	for {

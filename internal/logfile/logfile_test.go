@@ -44,14 +44,15 @@ func TestFollowPrintsOnlyWhatIsAdded(t *testing.T) {
 	var seen logfile.Recent
 	var following sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
-	following.Go(func() { _ = logfile.Follow(ctx, path, &seen) })
-	kit.Eventually(t, "a line is followed", func() bool {
-		_, _ = fmt.Fprintln(log, "new")
-		return len(seen.Lines()) > 0
-	})
+	end := logfile.End(path)
+	_, _ = fmt.Fprintln(log, "meanwhile")
+	following.Go(func() { _ = end.Follow(ctx, &seen) })
+	kit.Eventually(t, "a line is followed", func() bool { return len(seen.Lines()) > 0 })
+	_, _ = fmt.Fprintln(log, "new")
+	kit.Eventually(t, "another line is followed", func() bool { return len(seen.Lines()) > 1 })
 	cancel()
 	following.Wait()
-	if first := seen.Lines()[0]; first != "new" {
-		t.Errorf("the first line is %q", first)
+	if diff := cmp.Diff([]string{"meanwhile", "new"}, seen.Lines()); diff != "" {
+		t.Error(diff)
 	}
 }
