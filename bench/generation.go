@@ -119,6 +119,7 @@ func generate(baseURL string) float64 {
 	body := fmt.Sprintf(`{"model":"m","stream":true,"stream_options":{"include_usage":true},"temperature":0,"max_tokens":%d,
 		"messages":[{"role":"user","content":"Write a long story about a pelican."}]}`, tokens)
 	began := time.Now()
+	defer http.DefaultClient.CloseIdleConnections() // llama-server may close one just as it is used again
 	response, err := http.Post(baseURL+"/chat/completions", "application/json", strings.NewReader(body))
 	check(err)
 	defer response.Body.Close()

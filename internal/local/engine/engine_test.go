@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"perch/internal/local/chat"
+	"perch/internal/proc"
 	kit "perch/internal/testkit"
 )
 
@@ -29,6 +30,24 @@ func TestLlamaGetsOnlyTheFlagsThatItsBuildHas(t *testing.T) {
 	}
 	_, err := llamaArguments(Launch{RPC: []string{"a:1"}}, modern)
 	kit.Fails(t, err, "cannot use RPC workers")
+}
+
+func TestOllamaGetsTheAttentionThatSuitsItsLaunch(t *testing.T) {
+	for _, tc := range []struct {
+		launch Launch
+		own    proc.Env
+		want   string
+	}{
+		{Launch{Backend: CPU, Context: 8192}, nil, "0"},
+		{Launch{Backend: CPU, Context: 8192}, proc.Env{"OLLAMA_KV_CACHE_TYPE": "q8_0"}, ""},
+		{Launch{Backend: CPU, Context: 8192}, proc.Env{"OLLAMA_FLASH_ATTENTION": "1"}, "1"},
+		{Launch{Backend: CPU, Context: 16384}, nil, ""},
+		{Launch{Backend: Vulkan, Context: 8192}, nil, ""},
+	} {
+		if got := tc.own.With(ollamaSettings(tc.launch, tc.own))["OLLAMA_FLASH_ATTENTION"]; got != tc.want {
+			t.Errorf("%+v: got %q", tc, got)
+		}
+	}
 }
 
 func TestDevicesAsTheEnginesListThem(t *testing.T) {

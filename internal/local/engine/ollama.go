@@ -56,16 +56,7 @@ func startOllama(ctx context.Context, program Program, launch Launch) (Server, e
 	if len(launch.RPC) > 0 {
 		return nil, errNoRPC
 	}
-	settings := proc.Env{"OLLAMA_CONTEXT_LENGTH": strconv.Itoa(launch.Context)}
-	// On a CPU, flash attention reads a short message after a long prompt at half the speed.
-	// Past this context it stays on, for the memory that it saves.
-	if launch.Backend == CPU && launch.Context <= 8192 {
-		settings["OLLAMA_FLASH_ATTENTION"] = "0"
-	}
-	if launch.Backend == Vulkan {
-		settings["OLLAMA_VULKAN"] = "1"
-	}
-	p, err := serveOllama(ctx, program, launch.Scratch, settings, launch.Log)
+	p, err := serveOllama(ctx, program, launch.Scratch, ollamaSettings(launch, program.Env), launch.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +66,20 @@ func startOllama(ctx context.Context, program Program, launch Launch) (Server, e
 		return nil, err
 	}
 	return server, nil
+}
+
+// ollamaSettings are the variables for a launch. own are the user's, whose choice of attention stands.
+func ollamaSettings(launch Launch, own proc.Env) proc.Env {
+	settings := proc.Env{"OLLAMA_CONTEXT_LENGTH": strconv.Itoa(launch.Context)}
+	// On a CPU, flash attention reads a short message after a long prompt at half the speed.
+	// Past this context it stays on, for the memory that it saves. A quantized cache needs it.
+	if launch.Backend == CPU && launch.Context <= 8192 && own["OLLAMA_FLASH_ATTENTION"]+own["OLLAMA_KV_CACHE_TYPE"] == "" {
+		settings["OLLAMA_FLASH_ATTENTION"] = "0"
+	}
+	if launch.Backend == Vulkan {
+		settings["OLLAMA_VULKAN"] = "1"
+	}
+	return settings
 }
 
 func (s *ollamaServer) load(ctx context.Context, launch Launch) error {

@@ -43,14 +43,20 @@ func newProcess(kind Kind, scratch string) (*process, error) {
 	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
 		return nil, err
 	}
-	// No proxy, whatever the environment says.
-	return &process{kind: kind, port: port, scratch: scratch, client: &http.Client{Transport: &http.Transport{}}}, nil
+	// No proxy, whatever the environment says. llama-server closes a connection that
+	// is idle for five seconds, and a request that is sent just then is lost.
+	client := &http.Client{Transport: &http.Transport{IdleConnTimeout: 2 * time.Second}}
+	return &process{kind: kind, port: port, scratch: scratch, client: client}, nil
 }
+
+// hugePages has glibc 2.35 and later ask for pages of 2 MiB, where the kernel gives them only on
+// request. Each token reads all weights, so with small pages much of its time goes to finding them.
+var hugePages = proc.Env{"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 // start runs the engine, and waits until it answers at readyPath.
 func (p *process) start(ctx context.Context, path string, args []string, env proc.Env, log io.Writer, readyPath string) error {
 	cmd := exec.Command(path, args...)
-	cmd.Env, cmd.Dir = env.List(), p.scratch
+	cmd.Env, cmd.Dir = hugePages.With(env).List(), p.scratch
 	cmd.Stdout = io.MultiWriter(&p.recent, cmp.Or(log, io.Discard))
 	cmd.Stderr = cmd.Stdout
 	var err error

@@ -136,5 +136,5 @@ func (r *Record) BetterModel() string {
 // engineSettings picks this process's variables that tune an engine. None is a secret.
 func engineSettings() proc.Env {
 	return proc.Inherit("CUDA_*", "GGML_*", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_*", "VK_*", "OMP_*",
-		"LD_LIBRARY_PATH", "LLAMA_ARG_*", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_GPU_OVERHEAD", "OLLAMA_LOAD_TIMEOUT")
+		"LD_LIBRARY_PATH", "GLIBC_TUNABLES", "LLAMA_ARG_*", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_GPU_OVERHEAD", "OLLAMA_LOAD_TIMEOUT")
 }
