@@ -99,7 +99,8 @@ func (s Stream[In, Out]) Call(ctx context.Context, c Client, in In, receive func
 		return err
 	}
 	defer body.Close()
-	for replies := json.NewDecoder(body); ; {
+	replies := json.NewDecoder(body)
+	for {
 		var out Out
 		if replies.Decode(&out) != nil {
 			return cmp.Or(context.Cause(ctx), errLost)

@@ -10,16 +10,18 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return a.reporting(a.command("doctor", "Check the model, Python, servers, brains and files, and name each mend", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		report := doctor.Run(ctx, a.Control)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err := a.report(report, func() { a.printChecks(report.Checks) }); err != nil || report.OK {
-			return err
-		}
-		return errReported
-	}))
+	return a.reporting(a.command("doctor", "Check the model, Python, servers, brains and files, and name each mend", cobra.NoArgs, a.runChecks))
+}
+
+func (a *app) runChecks(ctx context.Context, _ []string) error {
+	report := doctor.Run(ctx, a.Control)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err := a.report(report, func() { a.printChecks(report.Checks) }); err != nil || report.OK {
+		return err
+	}
+	return errReported
 }
 
 func (a *app) printChecks(checks []doctor.Check) {

@@ -59,10 +59,12 @@ func (k keyboardReader) Read(p []byte) (int, error) {
 // line reads up to the end of a line, and no further.
 func (k *keyboard) line(ctx context.Context) (string, error) {
 	var line strings.Builder
-	for key := make([]byte, 1); ; line.WriteByte(key[0]) {
+	key := make([]byte, 1)
+	for {
 		if _, err := io.ReadFull(k.until(ctx), key); err != nil || key[0] == '\n' {
 			return line.String(), err
 		}
+		line.WriteByte(key[0])
 	}
 }
 

@@ -13,25 +13,26 @@ func (a *app) sandboxCommand() *cobra.Command {
 	var o sandbox.Options
 	var takeTerminal bool
 	var cmd *cobra.Command
-	cmd = a.command("sandbox [flags] -- COMMAND...", "Run a command where it can write only to this folder", cobra.ArbitraryArgs, func(ctx context.Context, args []string) error {
-		if len(args) == 0 {
-			return usagef("name a command, as in `perch sandbox -- perch repl`")
-		}
-		if cmd.Flags().Changed("inside") {
-			return sandbox.Launch(args, takeTerminal)
-		}
-		o.Home = a.Home
-		o.Command = args
-		o.Tools = a.hostedTools
-		o.Changed = a.announceSessions
-		o.Terminal = isTerminal(os.Stdin) && isTerminal(os.Stdout)
-		o.Say = func(text string) { a.warn("%s", text) }
-		status, err := sandbox.Run(ctx, o)
-		if err != nil || status == 0 || ctx.Err() != nil {
-			return err
-		}
-		return exitStatus(status)
-	})
+	cmd = a.command("sandbox [flags] -- COMMAND...", "Run a command where it can write only to this folder", cobra.ArbitraryArgs,
+		func(ctx context.Context, args []string) error {
+			if len(args) == 0 {
+				return usagef("name a command, as in `perch sandbox -- perch repl`")
+			}
+			if cmd.Flags().Changed("inside") {
+				return sandbox.Launch(args, takeTerminal)
+			}
+			o.Home = a.Home
+			o.Command = args
+			o.Tools = a.hostedTools
+			o.Changed = a.announceSessions
+			o.Terminal = isTerminal(os.Stdin) && isTerminal(os.Stdout)
+			o.Say = func(text string) { a.warn("%s", text) }
+			status, err := sandbox.Run(ctx, o)
+			if err != nil || status == 0 || ctx.Err() != nil {
+				return err
+			}
+			return exitStatus(status)
+		})
 	cmd.Long = `Runs a command under bubblewrap, as in "perch sandbox -- perch repl".
 
 It can write to the working directory and to the folders of -w, and to a /tmp that ends with it.

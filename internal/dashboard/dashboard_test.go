@@ -47,7 +47,9 @@ func TestEveryRouteNeedsASessionAndItsOwnOrigin(t *testing.T) {
 		stranger := ask("Cookie", d.logins.cookie+"=guessed")
 		kit.Contains(t, stranger.Body.String(), "signed out")
 		kit.Contains(t, stranger.Header().Get("Content-Security-Policy"), "default-src 'none'; script-src 'self'; style-src 'self';")
-		if stream, foreign := ask("Accept", "text/event-stream"), ask("Origin", "http://localhost:2"); stream.Code != http.StatusUnauthorized || foreign.Code != http.StatusForbidden {
+		stream := ask("Accept", "text/event-stream")
+		foreign := ask("Origin", "http://localhost:2")
+		if stream.Code != http.StatusUnauthorized || foreign.Code != http.StatusForbidden {
 			t.Errorf("%s: a stream got %d, and another origin %d", pattern, stream.Code, foreign.Code)
 		}
 	}

@@ -67,8 +67,13 @@ func offersOf(ctx context.Context, server *host.Server, lists []rpc.List) (own o
 		}
 		for _, raw := range entries {
 			entry := gjson.ParseBytes(raw)
-			item := offer{Server: server.Name(), Name: entry.Get("name").Str, Description: entry.Get("description").Str, URI: cmp.Or(entry.Get("uri").Str, entry.Get("uriTemplate").Str)}
-			item.Template = list == rpc.Templates
+			item := offer{
+				Server:      server.Name(),
+				Name:        entry.Get("name").Str,
+				Description: entry.Get("description").Str,
+				URI:         cmp.Or(entry.Get("uri").Str, entry.Get("uriTemplate").Str),
+				Template:    list == rpc.Templates,
+			}
 			for _, argument := range entry.Get("arguments").Array() {
 				name := argument.Get("name").Str
 				item.Fields = append(item.Fields, form.Field{

@@ -133,7 +133,8 @@ func (s *Sessions) follow(ctx context.Context, info *Info, receive func(Update))
 	}
 	defer body.Close()
 	limited := &io.LimitedReader{R: body}
-	for changes, first := json.NewDecoder(limited), true; ; first = false {
+	changes := json.NewDecoder(limited)
+	for first := true; ; first = false {
 		var change session.Change
 		limited.N = largestChange
 		if changes.Decode(&change) != nil {

@@ -33,10 +33,12 @@ var synonyms = map[string]string{
 // readKey reads a character or a sequence, and no byte beyond it: what is typed ahead stays with the keyboard.
 func readKey(keys io.Reader) (string, error) {
 	var key []byte
-	for next := make([]byte, 1); !isWhole(key); key = append(key, next[0]) {
+	next := make([]byte, 1)
+	for !isWhole(key) {
 		if _, err := io.ReadFull(keys, next); err != nil {
 			return "", err
 		}
+		key = append(key, next[0])
 	}
 	return strings.Replace(string(key), escape+"O", escape+"[", 1), nil
 }
@@ -55,10 +57,12 @@ func isWhole(key []byte) bool {
 // readPaste reads up to the end of a paste, whose line ends send nothing.
 func readPaste(keys io.Reader) (string, error) {
 	var pasted strings.Builder
-	for next := make([]byte, 1); !strings.HasSuffix(pasted.String(), pasteEnd); pasted.WriteByte(next[0]) {
+	next := make([]byte, 1)
+	for !strings.HasSuffix(pasted.String(), pasteEnd) {
 		if _, err := io.ReadFull(keys, next); err != nil {
 			return "", err
 		}
+		pasted.WriteByte(next[0])
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n", pasteEnd, "").Replace(pasted.String()), nil
 }

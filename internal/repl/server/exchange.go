@@ -53,7 +53,8 @@ func (x *exchange) await(ctx context.Context, done <-chan struct{}, describe fun
 	token := x.params.Inner("_meta").Get(rpc.MetaProgress)
 	timer := time.NewTimer(promptly)
 	defer timer.Stop()
-	for said, saidAt := "", began; ; timer.Reset(progressInterval) {
+	said, saidAt := "", began
+	for ; ; timer.Reset(progressInterval) {
 		select {
 		case <-done:
 			return

@@ -88,7 +88,8 @@ func (c *Child) Attach(receive func(keys []byte)) (detach func()) {
 		}
 	}()
 	go func() {
-		for buffer := make([]byte, 4096); ; {
+		buffer := make([]byte, 4096)
+		for {
 			n, err := os.Stdin.Read(buffer)
 			if err != nil {
 				c.Stop()
