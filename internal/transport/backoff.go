@@ -13,11 +13,20 @@ type Backoff struct {
 	last  time.Time
 }
 
+const (
+	shortestPause = 50 * time.Millisecond
+	// lasting is longer than a distant server takes to refuse a stream.
+	lasting = 5 * time.Second
+)
+
+// Reset makes the next pause the shortest.
+func (b *Backoff) Reset() { b.last = time.Time{} }
+
 // Wait reports false if ctx ended meanwhile. atLeast is the server's own wish.
 func (b *Backoff) Wait(ctx context.Context, atLeast time.Duration) bool {
-	const shortest = 50 * time.Millisecond
-	if b.pause = min(2*b.pause, b.Longest); time.Since(b.last) > 2*b.pause {
-		b.pause = shortest
+	b.pause = min(2*b.pause, b.Longest)
+	if time.Since(b.last) > lasting {
+		b.pause = shortestPause
 	}
 	defer func() { b.last = time.Now() }()
 	select {

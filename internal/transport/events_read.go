@@ -45,6 +45,7 @@ type EventReader struct {
 func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) error {
 	lines := lineReader{in: bufio.NewReader(stream), maxSize: rpc.MaxSize + len("data: ")}
 	var event Event
+	id := r.LastID
 	for {
 		line, err := lines.read()
 		if tooLarge, ok := errors.AsType[*limitError](err); ok {
@@ -62,7 +63,7 @@ func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) error {
 		case "event":
 			event.Name = string(value)
 		case "id":
-			r.LastID = string(value)
+			id = string(value)
 		case "retry":
 			if milliseconds, err := strconv.ParseUint(string(value), 10, 24); err == nil {
 				r.Retry = time.Duration(milliseconds) * time.Millisecond
@@ -70,7 +71,11 @@ func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) error {
 		case "data":
 			event.add(value)
 		}
-		if len(line) == 0 && err == nil || errors.Is(err, io.EOF) {
+		whole := len(line) == 0 && err == nil
+		if whole { // an event that was cut off must come again when the stream is resumed
+			r.LastID = id
+		}
+		if whole || errors.Is(err, io.EOF) {
 			if rpc.TooDeep(event.Data) {
 				event.Data, event.Err = nil, tooDeep(event.Data)
 			}

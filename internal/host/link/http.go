@@ -83,15 +83,24 @@ func (e *statusError) Error() string {
 	return text
 }
 
+// passing reports a server, or a proxy before it, that is busy or away for now.
+func (e *statusError) passing() bool {
+	return slices.Contains([]int{
+		http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+	}, e.status)
+}
+
 // refusalIn reads the body of an answer that is not a success.
 func refusalIn(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	refusal := &statusError{response.StatusCode, plain.Excerpt(string(body), 200)}
 	if messages, _, _ := rpc.Parse(body); len(messages) == 1 && messages[0].Error != nil {
-		if messages[0].ID != nil || messages[0].Error.Code == rpc.CodeUnsupportedRevision {
-			return messages[0].Error
+		failure := messages[0].Error
+		if messages[0].ID != nil || failure.Code == rpc.CodeUnsupportedRevision || failure.Code == rpc.CodeHeaderMismatch {
+			return failure
 		}
-		refusal.body = plain.Excerpt(messages[0].Error.Message, 200)
+		refusal.body = plain.Excerpt(failure.Message, 200)
 	}
 	return refusal
 }
