@@ -31,9 +31,10 @@ var ErrHostsItself = errors.New("it is perch's own gateway, which would host its
 // connection is a session with a server, and the process behind it, if any.
 type connection struct {
 	*link.Session
-	launch       launch
-	log          *redactor
-	toolsChanged chan struct{}
+	launch launch
+	log    *redactor
+	// toolsChanged has the server's own word, and toolsExpired says that they may have.
+	toolsChanged, toolsExpired chan struct{}
 	// otherEra is a revision of the other era that the server speaks too, or "".
 	otherEra func() string
 
@@ -45,7 +46,10 @@ type connection struct {
 
 func (s *Server) connect(ctx context.Context, l launch, log io.Writer) (_ *connection, err error) {
 	redact := s.host.redaction(l)
-	c := &connection{launch: l, log: &redactor{next: log, redact: redact}, toolsChanged: make(chan struct{}, 1)}
+	c := &connection{
+		launch: l, log: &redactor{next: log, redact: redact},
+		toolsChanged: make(chan struct{}, 1), toolsExpired: make(chan struct{}, 1),
+	}
 	options := link.Options{
 		Revision: l.protocol,
 		Answer:   s.Answer,

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"perch/internal/config"
+	"perch/internal/host/link"
 	"perch/internal/rpc"
 )
 
@@ -132,7 +133,15 @@ func (t Tool) invoke(ctx context.Context, params rpc.Object, caller Caller) (jso
 		defer s.host.inFlight.Delete(ticket)
 		params = params.With("_meta", params.Inner("_meta").With(TicketKey, ticket).With(callerKey, caller.Name))
 	}
-	return s.send(ctx, limit.request(rpc.CallTool, params, t.Mirrors, s.clientOf(caller)))
+	request := link.Request{Method: rpc.CallTool, Params: params, Mirrors: t.Mirrors, NeedsTask: t.needsTask, Client: limit.pausedBy(s.clientOf(caller))}
+	result, err := s.send(ctx, request)
+	if rpc.HasCode(err, rpc.CodeHeaderMismatch) { // nothing has run, and the tool's schema may have changed
+		if mirrors, changed := t.presentMirrors(ctx); changed {
+			request.Mirrors = mirrors
+			return s.send(ctx, request)
+		}
+	}
+	return result, err
 }
 
 func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {

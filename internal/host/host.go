@@ -156,6 +156,7 @@ func (h *Host) Settle(ctx context.Context, grace time.Duration) error {
 
 func (h *Host) awaitEach(ctx context.Context, grace time.Duration, met func(*Server) bool) error {
 	for _, s := range h.All() {
+		s.revalidate()
 		s.await(ctx, grace, met)
 	}
 	return context.Cause(ctx)

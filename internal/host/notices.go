@@ -37,10 +37,7 @@ func (h *Host) announceLists(from *Server) {
 func (s *Server) takeNotice(c *connection, method string, params json.RawMessage, claimed bool) {
 	switch method {
 	case rpc.ToolsChanged: // announced once they are listed again
-		select {
-		case c.toolsChanged <- struct{}{}:
-		default:
-		}
+		signal(c.toolsChanged)
 		return
 	case rpc.Log:
 		c.logf("[%s] %s", rpc.View(params).Get("level"), rpc.View(params).Get("data"))
@@ -52,10 +49,7 @@ func (s *Server) takeNotice(c *connection, method string, params json.RawMessage
 
 // WantLogs has a server of the first era send its log messages from now on.
 func (s *Server) WantLogs(ctx context.Context) {
-	s.host.mu.Lock()
-	conn := s.conn
-	s.host.mu.Unlock()
-	if conn != nil {
+	if conn := s.currentConnection(); conn != nil {
 		conn.WantLogs(ctx)
 	}
 }

@@ -39,6 +39,7 @@ func TestRealServers(t *testing.T) {
 		{"demo__trigger-long-running-operation", `{"duration":0.1,"steps":2}`, "completed"},
 		{"demo__trigger-elicitation-request", "", "wren"},
 		{"demo__trigger-sampling-request", `{"prompt":"say"}`, "a wren"},
+		{"demo__simulate-research-query", `{"topic":"wrens","ambiguous":true}`, "Research Report: wrens"}, // runs only as a task
 		{"demo__get-roots-list", "", dir},
 	} {
 		kit.Eventually(t, step[0]+" is listed", func() bool { _, err := f.Find(t.Context(), step[0]); return err == nil })

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"perch/internal/host/link"
+	"perch/internal/plain"
 	"perch/internal/rpc"
 )
 
@@ -26,13 +28,25 @@ func (s *Server) send(ctx context.Context, request link.Request) (result json.Ra
 		}
 		redact := s.host.redaction(conn.launch)
 		if refusal, ok := errors.AsType[*rpc.Error](err); ok {
-			return nil, &rpc.Error{Code: refusal.Code, Message: redact(refusal.Message), Data: redactJSON(refusal.Data, redact)}
+			return nil, &rpc.Error{Code: refusal.Code, Message: redact(refusal.Message + visitsIn(refusal)), Data: redactJSON(refusal.Data, redact)}
 		}
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("the call to the server %q did not finish: %w", s.name, context.Cause(ctx))
 		}
 		return nil, fmt.Errorf("the server %q failed the call: %s", s.name, redact(conn.explain(err).Error()))
 	}
+}
+
+// visitsIn spells out the pages to which a refusal sends the user. Most callers see only an error's message.
+func visitsIn(refusal *rpc.Error) string {
+	if refusal.Code != rpc.CodeVisitRequired {
+		return ""
+	}
+	var visits strings.Builder
+	for _, visit := range rpc.View(refusal.Data).Get("elicitations").Array() {
+		fmt.Fprintf(&visits, "; before another try, the user must open %s (%s)", plain.Line(visit.Get("url").Str), plain.Excerpt(visit.Get("message").Str, 300))
+	}
+	return visits.String()
 }
 
 // Relay sends a request other than a tool's call, under the server's time-out, and returns its result.
@@ -42,7 +56,7 @@ func (s *Server) Relay(ctx context.Context, method string, params rpc.Object, ca
 	}
 	ctx, limit := startTimeLimit(ctx, s.Entry().Timeout)
 	defer limit.stop()
-	return s.send(ctx, limit.request(method, params, nil, s.clientOf(caller)))
+	return s.send(ctx, link.Request{Method: method, Params: params, Client: limit.pausedBy(s.clientOf(caller))})
 }
 
 // List returns the server's prompts, resources or templates as they are now. It

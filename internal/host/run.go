@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -116,6 +117,7 @@ func (s *Server) serve(ctx context.Context, l launch, log io.Writer) (wasReady b
 	if err != nil {
 		return false, cmp.Or(context.Cause(starting), conn.explain(err))
 	}
+	s.remember(offered)
 	s.update(ctx, func() {
 		s.state, s.problem, s.tried = Ready, "", true
 		s.conn, s.offering = conn, offered
@@ -131,33 +133,16 @@ func (s *Server) serve(ctx context.Context, l launch, log io.Writer) (wasReady b
 			s.update(ctx, func() { s.state, s.conn = Starting, nil })
 			return true, conn.explain(conn.Err())
 		case <-conn.toolsChanged:
-			listing, cancel := context.WithTimeout(ctx, l.startupTimeout)
-			if offered, err := s.list(listing, conn); err == nil {
-				s.update(ctx, func() { s.offering = offered })
-			} else {
-				conn.logf("perch keeps the earlier tools: %v", err)
+			if fresh := s.relist(ctx, conn); fresh != nil {
+				offered = fresh
+				s.adopt(ctx, offered)
 			}
-			cancel()
+		case <-conn.toolsExpired:
+			// To announce a list that is the same would have clients ask for it, again and again.
+			if fresh := s.relist(ctx, conn); fresh != nil && !slices.Equal(fresh.Definitions, offered.Definitions) {
+				offered = fresh
+				s.adopt(ctx, offered)
+			}
 		}
 	}
-}
-
-// list asks for the server's tools, and remembers them for the next run.
-func (s *Server) list(ctx context.Context, conn *connection) (*offering, error) {
-	definitions, err := conn.List(ctx, rpc.Tools)
-	if err != nil {
-		return nil, err
-	}
-	offered := &offering{Fingerprint: conn.launch.fingerprint, Greeting: conn.Greeting}
-	for _, definition := range definitions {
-		// The protocol has a client leave out a tool whose headers it could not send.
-		if _, err := rpc.Mirrors(rpc.ObjectOf(definition).Get("inputSchema")); err != nil && conn.IsModern() && conn.Transport != "stdio" {
-			conn.logf("perch leaves out the tool %s: %v", rpc.ObjectOf(definition).Get("name"), err)
-			continue
-		}
-		offered.Definitions = append(offered.Definitions, rpc.View(definition).Raw)
-	}
-	offered.read(s)
-	s.remember(offered)
-	return offered, nil
 }

@@ -63,6 +63,13 @@ func (s *Server) currentLaunch() launch {
 	return s.launch
 }
 
+// currentConnection is nil unless the server is ready.
+func (s *Server) currentConnection() *connection {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	return s.conn
+}
+
 // is reports whether the server is configured so already. It runs under the lock, as do the next three.
 func (s *Server) is(entry config.Server, l launch) bool {
 	return s.launch.same(l) && reflect.DeepEqual(s.entry, entry)
@@ -139,6 +146,7 @@ func (s *Server) connection(ctx context.Context) (conn *connection, err error) {
 
 // Greeting is what the server last said of itself. It waits as [Host.Await] does.
 func (s *Server) Greeting(ctx context.Context, grace time.Duration) (link.Greeting, error) {
+	s.revalidate()
 	s.await(ctx, grace, (*Server).isKnown)
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()

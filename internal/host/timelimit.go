@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"perch/internal/host/link"
-	"perch/internal/rpc"
 )
 
 var errTimedOut = errors.New("it timed out")
@@ -52,15 +51,15 @@ func (t *timeLimit) pause() (resume func()) {
 	}
 }
 
-// request returns one whose questions stop the clock.
-func (t *timeLimit) request(method string, params rpc.Object, mirrors []rpc.Mirror, client link.Client) link.Request {
+// pausedBy returns the client with questions that stop the clock.
+func (t *timeLimit) pausedBy(client link.Client) link.Client {
 	if answer := client.Answer; answer != nil {
 		client.Answer = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 			defer t.pause()()
 			return answer(ctx, method, params)
 		}
 	}
-	return link.Request{Method: method, Params: params, Mirrors: mirrors, Client: client}
+	return client
 }
 
 // sparing returns the caller for the calls that this one leads to: its approvals

@@ -33,7 +33,8 @@ type Tool struct {
 	// Mirrors are the arguments that a modern request repeats in its headers.
 	Mirrors []rpc.Mirror `json:"-"`
 
-	owner *Server
+	needsTask bool
+	owner     *Server
 }
 
 func toolOf(s *Server, definition json.RawMessage) Tool {
@@ -43,6 +44,7 @@ func toolOf(s *Server, definition json.RawMessage) Tool {
 		InputSchema: fields.Default("inputSchema", rpc.Empty).Get("inputSchema"),
 		ReadOnly:    string(fields.Inner("annotations").Get("readOnlyHint")) == "true", Definition: definition, owner: s,
 	}
+	tool.needsTask = fields.Inner("execution").Text("taskSupport") == "required"
 	tool.Name = brainName(s.name, tool.Tool)
 	if mirrors, err := rpc.Mirrors(tool.InputSchema); err == nil {
 		tool.Mirrors = mirrors

@@ -43,7 +43,7 @@ func unsupported(revision string) error {
 
 // Modernized adds what the modern era demands of a result, where that is missing.
 func Modernized(method string, result json.RawMessage) json.RawMessage {
-	fields := ObjectOf(result).Default("resultType", "complete")
+	fields := ObjectOf(result).Default("resultType", Completed)
 	if meta := fields.Inner("_meta"); meta.Get(MetaServerInfo) == nil {
 		fields = fields.With("_meta", meta.With(MetaServerInfo, Identity()))
 	}

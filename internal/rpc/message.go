@@ -19,6 +19,7 @@ const (
 	CodeInvalidParams       = -32602
 	CodeInternalError       = -32603
 	CodeResourceNotFound    = -32002 // before 2026-07-28, which uses CodeInvalidParams
+	CodeVisitRequired       = -32042 // only in 2025-11-25: the user must first open a URL
 	CodeHeaderMismatch      = -32020
 	CodeMissingCapability   = -32021
 	CodeUnsupportedRevision = -32022

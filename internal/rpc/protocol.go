@@ -29,6 +29,7 @@ const (
 	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
 	MetaLogLevel     = "io.modelcontextprotocol/logLevel"
 	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
+	MetaTask         = "io.modelcontextprotocol/related-task"
 	MetaProgress     = "progressToken"
 )
 
@@ -60,10 +61,16 @@ const (
 	Elicit    = "elicitation/create"
 	Sample    = "sampling/createMessage"
 	ListRoots = "roots/list"
+
+	TaskResult = "tasks/result"
+	CancelTask = "tasks/cancel"
 )
 
-// InputRequired is the resultType by which a modern server asks its questions.
-const InputRequired = "input_required"
+// The resultTypes of the modern era. By InputRequired a server asks its questions.
+const (
+	Completed     = "complete"
+	InputRequired = "input_required"
+)
 
 // Empty is a result that says nothing.
 var Empty = json.RawMessage("{}")

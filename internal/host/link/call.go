@@ -1,12 +1,15 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
+	"perch/internal/plain"
 	"perch/internal/rpc"
 )
 
@@ -16,7 +19,9 @@ type Request struct {
 	Params rpc.Object
 	// Mirrors are those of the tool that is called.
 	Mirrors []rpc.Mirror
-	Client  Client
+	// NeedsTask says that the tool runs only as a task. The call still returns its result.
+	NeedsTask bool
+	Client    Client
 }
 
 // Client is the one for whom a request is made. All its fields are optional.
@@ -39,12 +44,13 @@ type call struct {
 	Request
 	id string
 	// token is the client's own name for its progress. The server knows id, since clients' tokens collide.
-	token json.RawMessage
-	reply chan rpc.Message
-	ended chan struct{}
+	token  json.RawMessage
+	isTask bool
+	reply  chan rpc.Message
+	ended  chan struct{}
 }
 
-// maxRounds bounds how often a modern server may ask before it answers.
+// maxRounds bounds how often a modern server may put questions before it answers.
 const maxRounds = 20
 
 // Call sends a request, and returns its result. An error of the server's own is
@@ -53,23 +59,42 @@ func (s *Session) Call(ctx context.Context, request Request) (json.RawMessage, e
 	if request.Client.LogLevel != "" {
 		s.WantLogs(ctx)
 	}
-	for round := range maxRounds {
+	if !s.IsModern() {
+		return s.exchange(ctx, request)
+	}
+	busy := newBackoff()
+	for asked, first := 0, true; asked < maxRounds; first = false {
 		result, err := s.exchange(ctx, request)
-		if unsent, ok := err.(*NotSentError); ok && round > 0 { //nolint:errorlint // only this layer's own
-			return nil, unsent.Cause // an earlier round was acted on
+		if !first {
+			err = alreadyBegun(err)
 		}
-		if err != nil || !s.IsModern() || request.Client.Capabilities != nil {
+		if err != nil || request.Client.Capabilities != nil {
 			return result, err
 		}
 		fields := rpc.ObjectOf(result)
-		if fields.Text("resultType") != rpc.InputRequired {
+		switch kind := fields.Text("resultType"); {
+		case kind == "" || kind == rpc.Completed:
 			return result, nil
+		case kind != rpc.InputRequired:
+			return nil, fmt.Errorf("its result has the type %q, of an extension that perch lacks", plain.Excerpt(kind, 40))
+		case len(fields.Inner("inputRequests")) > 0:
+			asked++
+		case !busy.Wait(ctx, 0): // it has no question, and only wants to be asked again
+			return nil, context.Cause(ctx)
 		}
 		if request.Params, err = s.withInput(ctx, request, fields); err != nil {
 			return nil, err
 		}
 	}
 	return nil, fmt.Errorf("it asked for more input %d times, and never answered", maxRounds)
+}
+
+// alreadyBegun is the error of a call's later request. The server has acted on an earlier one, so the call must not be repeated.
+func alreadyBegun(err error) error {
+	if unsent, ok := errors.AsType[*NotSentError](err); ok {
+		return unsent.Cause
+	}
+	return err
 }
 
 // withInput answers the questions in a result, and returns the params of the next round.
@@ -87,14 +112,9 @@ func (s *Session) withInput(ctx context.Context, request Request, result rpc.Obj
 		responses[key.Str] = answer
 	}
 	if len(responses) > 0 {
-		return params.With("inputResponses", responses), nil
+		params = params.With("inputResponses", responses)
 	}
-	select { // it is busy, and wants to be asked again
-	case <-time.After(200 * time.Millisecond):
-		return params, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
+	return params, nil
 }
 
 func (s *Session) answererOf(client Client) Answerer {
@@ -109,13 +129,25 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 		return nil, &NotSentError{err}
 	}
 	c := &call{Request: request, id: strconv.FormatInt(s.lastID.Add(1), 10), reply: make(chan rpc.Message, 1), ended: make(chan struct{})}
+	c.isTask = c.NeedsTask && !s.IsModern() && s.Offers("tasks.requests.tools.call")
+	if c.isTask {
+		c.Params = c.Params.With("task", rpc.Empty)
+	}
 	message := rpc.Message{ID: json.RawMessage(c.id), Method: c.Method, Params: s.stamp(c).JSON()}
 	s.mu.Lock()
 	s.calls[c.id] = c
 	s.mu.Unlock()
-	abandoned := false
-	defer func() { s.forget(c, abandoned) }()
 
+	result, err := s.roundTrip(ctx, message, c)
+	if err == nil && c.isTask {
+		result, err = s.awaitTask(ctx, c, result)
+	}
+	abandoned := ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
+	s.forget(c, abandoned)
+	return result, err
+}
+
+func (s *Session) roundTrip(ctx context.Context, message rpc.Message, c *call) (json.RawMessage, error) {
 	err := s.carrier.send(ctx, message, c)
 	if err == nil {
 		select {
@@ -129,15 +161,8 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 	case reply := <-c.reply: // it came just before the end
 		return reply.Outcome()
 	default:
+		return nil, cmp.Or(context.Cause(ctx), err, s.Err())
 	}
-	if ctx.Err() != nil {
-		abandoned = true
-		return nil, context.Cause(ctx)
-	}
-	if err == nil {
-		err = s.Err()
-	}
-	return nil, err
 }
 
 // stamp replaces what a request's _meta says of the client's own connection.
@@ -175,18 +200,24 @@ func (s *Session) forget(c *call, abandoned bool) {
 	}
 	s.mu.Unlock()
 	close(c.ended)
-	// A modern server over HTTP takes the closed stream for the cancellation.
-	if abandoned && c.Method != rpc.Initialize && c.Method != rpc.Discover && (!s.IsModern() || s.Transport == "stdio") {
+	if abandoned && s.cancelsByNotice(c) {
 		go s.tell(rpc.Message{Method: rpc.Cancelled, Params: rpc.Object{}.With("requestId", json.RawMessage(c.id)).JSON()})
 	}
+}
+
+// cancelsByNotice is false for a greeting, which cannot be cancelled, and a task, which has a request
+// for that. A modern server over HTTP takes the closed stream for the cancellation.
+func (s *Session) cancelsByNotice(c *call) bool {
+	if c.Method == rpc.Initialize || c.Method == rpc.Discover || c.isTask {
+		return false
+	}
+	return !s.IsModern() || s.Transport == "stdio"
 }
 
 // WantLogs has a server of the first era send all its log messages from now on.
 // Its level is one for all clients, so each gets its own choice by filtering.
 func (s *Session) WantLogs(ctx context.Context) {
 	if !s.IsModern() && !s.wantsLogs.Swap(true) && s.Offers("logging") {
-		ctx, cancel := context.WithTimeout(ctx, courtesyTime)
-		defer cancel()
-		_, _ = s.exchange(ctx, Request{Method: rpc.SetLogLevel, Params: rpc.Object{}.With("level", "debug")})
+		s.mention(ctx, Request{Method: rpc.SetLogLevel, Params: rpc.Object{}.With("level", "debug")})
 	}
 }

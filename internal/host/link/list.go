@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"perch/internal/rpc"
 )
@@ -17,7 +18,7 @@ func (s *Session) List(ctx context.Context, list rpc.List) (entries []json.RawMe
 		return nil, nil
 	}
 	var params rpc.Object
-	cursors, keys := map[string]bool{"": true}, map[string]bool{"": true}
+	cursors, keys := map[string]bool{}, map[string]bool{"": true}
 	for {
 		page, err := s.Call(ctx, Request{Method: list.Method, Params: params})
 		if rpc.HasCode(err, rpc.CodeMethodNotFound) {
@@ -36,11 +37,39 @@ func (s *Session) List(ctx context.Context, list rpc.List) (entries []json.RawMe
 		if len(entries) > maxEntries || len(cursors) > maxEntries {
 			return nil, fmt.Errorf("it has more than the limit of %d %s", maxEntries, list.Field)
 		}
+		if list == rpc.Tools && params == nil {
+			s.noteToolsTTL(fields)
+		}
+		// An empty cursor is one like any other in the modern era. Before, it often stood for none.
 		cursor := fields.Text("nextCursor")
-		if cursors[cursor] {
+		more := cursor != "" || s.IsModern() && string(fields.Get("nextCursor")) == `""`
+		if !more || cursors[cursor] {
 			return entries, nil
 		}
 		cursors[cursor] = true
 		params = params.With("cursor", cursor)
 	}
+}
+
+const (
+	// usualTTL holds for a server that names none, or zero, which is what the SDKs say by default.
+	usualTTL   = time.Minute
+	longestTTL = 24 * time.Hour
+)
+
+func (s *Session) noteToolsTTL(page rpc.Object) {
+	if !s.IsModern() || s.Offers("tools.listChanged") {
+		return
+	}
+	ttl := usualTTL
+	if milliseconds := rpc.View(page.Get("ttlMs")).Int(); milliseconds > 0 {
+		ttl = time.Duration(min(milliseconds, longestTTL.Milliseconds())) * time.Millisecond
+	}
+	s.toolsExpire.Store(new(time.Now().Add(ttl)))
+}
+
+// ToolsExpired reports whether the tools that were last listed have outlived their time, at a server that tells of no change.
+func (s *Session) ToolsExpired() bool {
+	expiry := s.toolsExpire.Load()
+	return expiry != nil && time.Now().After(*expiry)
 }

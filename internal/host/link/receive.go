@@ -1,10 +1,7 @@
 package link
 
 import (
-	"context"
 	"encoding/json"
-	"maps"
-	"time"
 
 	"perch/internal/rpc"
 )
@@ -15,15 +12,20 @@ func (s *Session) receive(m rpc.Message, origin *call) {
 	switch {
 	case m.IsResponse():
 		if c := s.callNamed(m.ID); c != nil {
-			select {
-			case c.reply <- m:
-			default: // a second answer
-			}
+			c.settle(m)
 		}
 	case m.IsRequest():
 		s.takeQuestion(m, origin)
 	default:
 		s.takeNotice(m, origin)
+	}
+}
+
+// settle gives a call its answer, and drops a second one.
+func (c *call) settle(response rpc.Message) {
+	select {
+	case c.reply <- response:
+	default:
 	}
 }
 
@@ -46,11 +48,7 @@ func (s *Session) takeNotice(m rpc.Message, origin *call) {
 			c.Client.Notify(m.Method, m.Params)
 		}
 	case rpc.Cancelled:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if cancel := s.questions[string(params.Get("requestId"))]; cancel != nil {
-			cancel()
-		}
+		s.takeCancellation(params.Get("requestId"))
 	case rpc.Log:
 		causes, sure := s.causes(origin)
 		if sure && len(causes) > 0 && causes[0].Client.Notify != nil {
@@ -62,86 +60,11 @@ func (s *Session) takeNotice(m rpc.Message, origin *call) {
 	}
 }
 
-// lingering is how long a cancelled call may still be the cause of a question.
-const lingering = 30 * time.Second
-
-func (s *Session) forgetWithdrawals() {
-	maps.DeleteFunc(s.withdrawn, func(_ string, when time.Time) bool { return time.Since(when) > lingering })
-}
-
-// causes returns the calls that may have led to a message, and whether only one client can have.
-// On a pipe nothing but the time ties a server's own message to a call.
-func (s *Session) causes(origin *call) (calls []*call, sure bool) {
-	if origin != nil {
-		return []*call{origin}, true
+// takeCancellation withdraws a question of the server. A modern one has none, and ends a subscription in this way.
+func (s *Session) takeCancellation(id json.RawMessage) {
+	if cancel := s.takeOpenQuestion(id); cancel != nil {
+		cancel()
+	} else if c := s.callNamed(id); c != nil && c.Method == rpc.Listen {
+		c.settle(rpc.Response(id, nil, ErrClosed))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.forgetWithdrawals()
-	for _, c := range s.calls {
-		if rpc.Subject(c.Method) != "" {
-			calls = append(calls, c)
-		}
-	}
-	if len(calls) == 0 {
-		return nil, len(s.withdrawn) == 0
-	}
-	party := calls[0].Client.Party
-	for _, c := range calls[1:] {
-		if party == "" || c.Client.Party != party {
-			return calls, false
-		}
-	}
-	for other := range s.withdrawn {
-		if party == "" || other != party {
-			return calls, false
-		}
-	}
-	return calls, true
-}
-
-// maxQuestions bounds those that wait for an answer at once.
-const maxQuestions = 100
-
-func (s *Session) takeQuestion(m rpc.Message, origin *call) {
-	answer := s.options.Answer
-	causes, sure := s.causes(origin)
-	switch {
-	case m.Method == rpc.Ping:
-		answer = func(context.Context, string, json.RawMessage) (json.RawMessage, error) { return rpc.Empty, nil }
-	case m.Method == rpc.ListRoots: // they hold for the whole session, so no one client may set them
-		causes = nil
-	case sure && len(causes) > 0:
-		answer = s.answererOf(causes[0].Client)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.questions) >= maxQuestions || s.questions[string(m.ID)] != nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(s.lifetime)
-	s.questions[string(m.ID)] = cancel
-	if len(causes) > 0 {
-		go cancelAfter(ctx, causes, cancel)
-	}
-	go func() {
-		defer cancel()
-		result, err := answer(ctx, m.Method, m.Params)
-		s.mu.Lock()
-		delete(s.questions, string(m.ID))
-		s.mu.Unlock()
-		s.tell(rpc.Response(m.ID, result, err))
-	}()
-}
-
-// cancelAfter withdraws a question once no call is left that could need its answer.
-func cancelAfter(ctx context.Context, calls []*call, cancel func()) {
-	for _, c := range calls {
-		select {
-		case <-c.ended:
-		case <-ctx.Done():
-			return
-		}
-	}
-	cancel()
 }

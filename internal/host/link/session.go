@@ -66,6 +66,8 @@ type Session struct {
 	// revisions are those that a modern server has named.
 	revisions []string
 	wantsLogs atomic.Bool
+	// toolsExpire is nil for a server that tells when its tools change, or is too old to say how long they hold.
+	toolsExpire atomic.Pointer[time.Time]
 
 	mu    sync.Mutex
 	calls map[string]*call // by id
@@ -106,6 +108,13 @@ func (s *Session) Close(reason error) {
 
 // courtesyTime bounds a message that nobody waits for.
 const courtesyTime = 5 * time.Second
+
+// mention makes a request whose outcome changes nothing.
+func (s *Session) mention(ctx context.Context, request Request) {
+	ctx, cancel := context.WithTimeout(ctx, courtesyTime)
+	defer cancel()
+	_, _ = s.exchange(ctx, request)
+}
 
 // tell sends a notification or a response, for whose loss there is no remedy.
 func (s *Session) tell(m rpc.Message) {

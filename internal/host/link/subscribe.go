@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync"
 	"time"
 
@@ -28,11 +29,7 @@ func (s *Session) Subscribe(ctx context.Context, uri string) (stop func(), err e
 	}
 	params := rpc.Object{}.With("uri", uri)
 	_, err = s.Call(ctx, Request{Method: rpc.Subscribe, Params: params})
-	return func() {
-		ctx, cancel := context.WithTimeout(s.lifetime, courtesyTime)
-		defer cancel()
-		_, _ = s.Call(ctx, Request{Method: rpc.Unsubscribe, Params: params})
-	}, err
+	return func() { s.mention(s.lifetime, Request{Method: rpc.Unsubscribe, Params: params}) }, err
 }
 
 // listen keeps a "subscriptions/listen" open until stop is called. It returns once the server has agreed.
@@ -49,13 +46,22 @@ func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), e
 	}
 	request := Request{Method: rpc.Listen, Params: rpc.Object{}.With("notifications", wanted)}
 	request.Client.Notify = func(method string, _ json.RawMessage) {
-		if method == rpc.Acknowledged && !report(nil) {
-			s.options.Notify(rpc.ToolsChanged, nil, false) // a change may have fallen into the gap
+		if method != rpc.Acknowledged || report(nil) {
+			return
+		}
+		for _, list := range rpc.Changing(s.Capabilities) { // a change may have fallen into the gap
+			if wanted.Get(list.Filter()) != nil {
+				s.options.Notify(list.Changed, nil, false)
+			}
 		}
 	}
 	go func() {
 		for pause := newBackoff(); ; {
-			if _, err := s.exchange(listening, request); report(err) || !pause.Wait(listening, 0) {
+			_, err := s.exchange(listening, request)
+			if refusal, ok := errors.AsType[*statusError](err); ok && refusal.passing() {
+				report(nil) // it may yet agree
+			}
+			if report(err) || !pause.Wait(listening, 0) {
 				return
 			}
 		}
