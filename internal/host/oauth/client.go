@@ -51,14 +51,14 @@ func (r *registration) serves(issuer, redirect string, scope scopes) bool {
 // chooseClient prefers the person's client, then a metadata document, then an earlier registration, and else registers.
 func (d *discovery) chooseClient(ctx context.Context, kept record, redirect string, scope scopes) (client, error) {
 	m, s, p := d.manager, d.settings, d.provider
-	switch earlier := kept.grantFor(s); {
-	case s.ClientID != "" && earlier != nil && earlier.Issuer != p.Issuer:
+	switch earlier := kept.issuerOf(s); {
+	case s.ClientID != "" && earlier != "" && earlier != p.Issuer:
 		return client{}, fmt.Errorf("its authorization server is now %q, but its client_id belongs to %q; if you trust that, run `%s` first",
-			p.Issuer, earlier.Issuer, Command("logout", s.Server))
+			p.Issuer, earlier, Command("logout", s.Server))
 	case s.ClientID != "":
 		return client{ID: s.ClientID, AuthMethod: p.secretMethod(), Configured: true}, nil
 	case s.ClientMetadataURL != "" && p.ReadsClientMetadata:
-		return client{ID: s.ClientMetadataURL, AuthMethod: authNone}, nil
+		return documentedClient(s.ClientMetadataURL)
 	case kept.Registration.serves(p.Issuer, redirect, scope) && m.tryAgain(kept.Registration.Client):
 		return kept.Registration.Client, nil
 	}
@@ -83,6 +83,15 @@ func (d *discovery) chooseClient(ctx context.Context, kept record, redirect stri
 		return nil
 	})
 	return registered.Client, err
+}
+
+// documentedClient is one whose id is the address of its metadata document.
+func documentedClient(document string) (client, error) {
+	address, err := url.Parse(document)
+	if err != nil || address.Scheme != "https" || address.Host == "" || address.Path == "" || address.User != nil || address.Fragment != "" {
+		return client{}, errors.New(`its "client_metadata_url" must be an https URL with a path, and no password or fragment, like https://example.com/perch.json`)
+	}
+	return client{ID: document, AuthMethod: authNone}, nil
 }
 
 // tryAgain reports whether a stored client deserves another login. It does not until that one has come back.

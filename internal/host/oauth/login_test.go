@@ -156,6 +156,31 @@ func TestAMetadataDocumentIsTheClientWhereThatWorks(t *testing.T) {
 	}
 }
 
+func TestAMetadataDocumentsAddressIsChecked(t *testing.T) {
+	p := kit.NewProvider(t)
+	p.Document["client_id_metadata_document_supported"] = true
+	s := newSession(t, p.Protected)
+	for _, s.settings.ClientMetadataURL = range []string{"http://example.com/c.json", "https://example.com", "https://me:s3cret@example.com/c.json"} {
+		kit.Fails(t, s.login(), `"client_metadata_url" must be`)
+	}
+}
+
+func TestAClientsSecretStaysWithItsProviderAfterTheLoginHasEnded(t *testing.T) {
+	p, other := kit.NewProvider(t), kit.NewProvider(t)
+	s := newSession(t, p.Protected)
+	s.settings.ClientID, s.settings.ClientSecret = "mine", "typed secret"
+	kit.Must(t, s.login())
+	p.DropAccess(true)
+	s.expectNeedsLogin("whoami", "its login has ended")
+
+	p.Metadata["authorization_servers"] = []string{other.Origin}
+	kit.Fails(t, s.login(), "its client_id belongs to", p.Origin)
+	expect(t, "requests to the other provider for tokens", len(other.Requests("/token")), 0)
+	_, err := s.Logout(t.Context(), s.settings)
+	kit.Must(t, err)
+	kit.Must(t, s.login())
+}
+
 func TestAClientThatNeverComesBackIsReplaced(t *testing.T) {
 	p := kit.NewProvider(t)
 	s := newSession(t, p.Protected)

@@ -26,8 +26,34 @@ type record struct {
 	Grant        *grant        `json:"grant,omitempty"`
 	// Lapsed says why there is no grant any more.
 	Lapsed string `json:"lapsed,omitempty"`
+	// ClientIssuer is the provider of the client that the person registered, once its grant has lapsed.
+	ClientIssuer *clientIssuer `json:"client_issuer,omitempty"`
 	// Wanted are the scopes that the server has missed in some request. Later logins ask for them too.
 	Wanted scopes `json:"wanted,omitempty"`
+}
+
+type clientIssuer struct {
+	ClientID string `json:"client_id"`
+	Issuer   string `json:"issuer"`
+}
+
+// lapse drops the grant, but not where its client belongs: that secret must go to no other provider.
+func (r *record) lapse(why string) {
+	if r.Grant.Client.Configured {
+		r.ClientIssuer = &clientIssuer{r.Grant.Client.ID, r.Grant.Issuer}
+	}
+	r.Grant, r.Lapsed = nil, why
+}
+
+// issuerOf is the provider at which the settings' client has signed in, or "".
+func (r record) issuerOf(s Settings) string {
+	if g := r.grantFor(s); g != nil {
+		return g.Issuer
+	}
+	if r.ClientIssuer != nil && r.ClientIssuer.ClientID == s.ClientID && s.Issuer == "" {
+		return r.ClientIssuer.Issuer
+	}
+	return ""
 }
 
 // grant is the outcome of a login, with all that renewing and revoking it takes.
@@ -139,7 +165,12 @@ func (m *Manager) update(ctx context.Context, s Settings, change func(*record) e
 		err = change(&kept)
 	}
 	if err == nil {
-		err = stored.Save(m.path(s.Server), recordVersion, kept)
+		err = m.save(s.Server, kept)
 	}
 	return kept, err
+}
+
+// save runs under the server's lock.
+func (m *Manager) save(server string, kept record) error {
+	return stored.Save(m.path(server), recordVersion, kept)
 }

@@ -75,8 +75,12 @@ func (m *Manager) refresh(ctx context.Context, s Settings, stale *grant) (record
 
 func (m *Manager) renew(ctx context.Context, s Settings, kept *record) error {
 	if kept.Grant.RefreshToken == "" {
-		kept.Grant, kept.Lapsed = nil, "its login has expired, and came without a refresh token"
+		kept.lapse("its login has expired, and came without a refresh token")
 		return nil
+	}
+	// A rotating token works once, so it is not spent while its successor could not be saved, as on a full disk.
+	if err := m.save(s.Server, *kept); err != nil {
+		return fmt.Errorf("cannot refresh the login: %w", err)
 	}
 	renewed, err := m.requestTokens(ctx, s, *kept.Grant, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {kept.Grant.RefreshToken}})
 	refused, _ := errors.AsType[*refusal](err)
@@ -91,7 +95,7 @@ func (m *Manager) renew(ctx context.Context, s Settings, kept *record) error {
 		if refused.ofClient() {
 			kept.Registration = nil
 		}
-		kept.Grant, kept.Lapsed = nil, fmt.Sprintf("its login has ended (%v)", refused)
+		kept.lapse(fmt.Sprintf("its login has ended (%v)", refused))
 	}
 	return nil
 }

@@ -76,6 +76,19 @@ func TestACallerThatLeavesLosesNoRotatedToken(t *testing.T) {
 	expect(t, "requests for tokens", len(p.Requests("/token")), 2)
 }
 
+func TestARotatingTokenIsNotSpentWhileNothingCanBeSaved(t *testing.T) {
+	_, s := signedIn(t)
+	s.age(0)
+	// Beside a file with so long a name, not even root can make a temporary one.
+	unwritable := filepath.Join(t.TempDir(), strings.Repeat("x", 255))
+	kit.Must(t, os.Rename(s.file(), unwritable))
+	kit.Must(t, os.Symlink(unwritable, s.file()))
+	_, err := s.call("whoami")
+	kit.Fails(t, err, "cannot write")
+	kit.Must(t, os.Rename(unwritable, s.file()))
+	s.expectWorks()
+}
+
 func TestAnOutageKeepsTheLogin(t *testing.T) {
 	for _, outage := range []http.HandlerFunc{
 		refuse(503, "down"), refuse(429, `{"error":"slow_down"}`), refuse(403, "<html>a firewall"), refuse(200, "<html>a captive portal"),
