@@ -5,12 +5,16 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -128,6 +132,101 @@ func TestALoginFromFirstToLast(t *testing.T) {
 	t.Parallel()
 	provider := kit.NewProvider(t)
 	liveThroughALogin(t, provider.URL, provider.DropAccess)
+}
+
+// rotation makes a provider forgive one thing: that its answer to a refresh was lost, and is asked
+// for again. Once a call has succeeded with those tokens, the older one ends the login.
+type rotation struct {
+	*kit.Provider
+	// asked gets the time of a refresh, if it has room.
+	asked chan time.Time
+
+	mu             sync.Mutex
+	unacknowledged map[string]string // answers, by the refresh token that earned them
+}
+
+func (p *rotation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	select {
+	case p.asked <- time.Now():
+	default:
+	}
+	spent := r.Form.Get("refresh_token")
+	if _, again := p.unacknowledged[spent]; !again {
+		answer := httptest.NewRecorder()
+		p.Answer(answer, r)
+		p.unacknowledged[spent] = answer.Body.String()
+	}
+	_, _ = io.WriteString(w, p.unacknowledged[spent])
+}
+
+func (p *rotation) acknowledge() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.unacknowledged)
+}
+
+// expire has the next call refresh its token.
+func (p *rotation) expire() {
+	select {
+	case <-p.asked:
+	default:
+	}
+	p.DropAccess(false)
+}
+
+func TestAcknowledgedTokensSurviveKillsDuringRefreshes(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	p := &rotation{Provider: kit.NewProvider(t), asked: make(chan time.Time, 1), unacknowledged: map[string]string{}}
+	call := func() result {
+		r := u.try("tools", "call", "mcp__tracker__whoami")
+		if r.code == 0 {
+			p.acknowledge()
+		}
+		return r
+	}
+	expectSignedIn := func() {
+		t.Helper()
+		if r := call(); !strings.Contains(r.out, "signed in with read") {
+			t.Fatalf("the login is lost: %+v", r)
+		}
+	}
+	killDaemon := func(pid int) {
+		u.kill(pid)
+		kit.Eventually(t, "the daemon is gone", func() bool { return kit.Processes(u.dir)[pid] == "" })
+	}
+	const daemon = "serve --background"
+
+	u.run("servers", "add", "tracker", p.URL)
+	kit.Contains(t, u.signIn("tracker", u.agree).out, "signed in")
+	killDaemon(u.pid(daemon))
+	expectSignedIn()
+
+	p.Handle("/token", p.ServeHTTP)
+	random := rand.New(rand.NewPCG(8, 8))
+	for range 10 {
+		// A moment between a refresh and its call's end, or a little later, however fast the machine is.
+		p.expire()
+		expectSignedIn()
+		moment := time.Duration(1.2 * random.Float64() * float64(time.Since(<-p.asked)))
+
+		pid := u.pid(daemon)
+		p.expire()
+		var calling sync.WaitGroup
+		calling.Go(func() { call() })
+		select {
+		case began := <-p.asked:
+			time.Sleep(time.Until(began.Add(moment)))
+		case <-time.After(time.Minute):
+			t.Fatal("the token was not refreshed")
+		}
+		killDaemon(pid)
+		calling.Wait()
+		expectSignedIn()
+	}
+	u.expectKept("s3cret")
 }
 
 func TestALoginThatCannotSucceedSaysWhy(t *testing.T) {
