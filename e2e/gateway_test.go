@@ -66,6 +66,22 @@ func TestTheGatewayOnStdioAnswersAllThatWasPiped(t *testing.T) {
 	u.expectFailure(u.try("gateway", "--server", "s", "--search"), 2, "exclude each other")
 }
 
+func TestACallThatIsCancelledOnStdioGetsNoAnswer(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.configure("mcp: {servers: [{name: s, " + kit.MCPServer(t) + "}]}")
+	cmd := u.command("gateway")
+	stdin, err := cmd.StdinPipe()
+	kit.Must(t, err)
+	ended := make(chan result, 1)
+	go func() { ended <- finish(cmd) }()
+	_, _ = fmt.Fprintf(stdin, "%s\n%s\n", initialize("2025-11-25"), toolCall(1, "s__hang", kit.JSON(map[string]string{"file": u.path("ran")})))
+	kit.Eventually(t, "the call runs", func() bool { return kit.Read(u.path("ran")) != "" })
+	_, _ = fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	kit.Must(t, stdin.Close())
+	kit.Lacks(t, (<-ended).out, `"id":1`)
+}
+
 func TestTheGatewayOverHTTPNeedsItsTokenAndIsNeverHosted(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -35,7 +35,7 @@ func (s *Server) resultOf(raw json.RawMessage) Result {
 	structured := fields.Get("structuredContent")
 	if rpc.View(structured).Type == gjson.Null {
 		structured = nil
-	} else if !slices.ContainsFunc(r.parts, func(text string) bool { return repeats(text, structured) }) {
+	} else if !slices.ContainsFunc(r.parts, func(text string) bool { return Repeats(text, structured) }) {
 		r.parts = append(r.parts, string(structured))
 	}
 	result := r.result()
@@ -105,9 +105,9 @@ func (r *rendering) addImage(encoded string) {
 	r.notef("image %d, %d bytes", len(r.images), len(image))
 }
 
-// repeats reports whether structured data says no more than text: it is the
+// Repeats reports whether structured data says no more than text: it is the
 // same JSON, or a wrapper of one field around it.
-func repeats(text string, structured json.RawMessage) bool {
+func Repeats(text string, structured json.RawMessage) bool {
 	data, parsed := exactValue(string(structured)), exactValue(text)
 	same := func(value any) bool { return value == any(text) || parsed != nil && reflect.DeepEqual(parsed, value) }
 	if wrapper, ok := data.(map[string]any); ok && len(wrapper) == 1 {

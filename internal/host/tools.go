@@ -32,6 +32,8 @@ type Tool struct {
 	Definition json.RawMessage `json:"-"`
 	// Mirrors are the arguments that a modern request repeats in its headers.
 	Mirrors []rpc.Mirror `json:"-"`
+	// LooseOutput says that its output schema is not an object's, as only the modern era allows.
+	LooseOutput bool `json:"-"`
 
 	needsTask bool
 	owner     *Server
@@ -45,6 +47,9 @@ func toolOf(s *Server, definition json.RawMessage) Tool {
 		ReadOnly:    string(fields.Inner("annotations").Get("readOnlyHint")) == "true", Definition: definition, owner: s,
 	}
 	tool.needsTask = fields.Inner("execution").Text("taskSupport") == "required"
+	if schema := fields.Get("outputSchema"); schema != nil {
+		tool.LooseOutput = rpc.ObjectOf(schema).Text("type") != "object"
+	}
 	tool.Name = brainName(s.name, tool.Tool)
 	if mirrors, err := rpc.Mirrors(tool.InputSchema); err == nil {
 		tool.Mirrors = mirrors

@@ -28,11 +28,22 @@ func CheckEra(method string, params Object, revision string, header http.Header)
 		return true, headerMismatch(HeaderRevision)
 	case stated != Modern:
 		return true, unsupported(stated)
-	case header != nil:
-		return true, CheckMirrors(header, method, params, nil)
-	default:
-		return true, nil
 	}
+	if header != nil {
+		err = CheckMirrors(header, method, params, nil)
+	}
+	if err == nil && meta.Get(MetaLogLevel) != nil {
+		err = CheckLogLevel(meta.Text(MetaLogLevel))
+	}
+	return true, err
+}
+
+// CheckRevision refuses the header of what is no request, if that names a revision that perch does not speak.
+func CheckRevision(revision string) error {
+	if revision != "" && revision != Modern && !IsLegacy(revision) {
+		return unsupported(revision)
+	}
+	return nil
 }
 
 func unsupported(revision string) error {

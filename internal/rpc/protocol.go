@@ -100,3 +100,11 @@ var logLevels = []string{"debug", "info", "notice", "warning", "error", "critica
 
 // Severity ranks a log level from 1 up. What is none has 0.
 func Severity(level string) int { return slices.Index(logLevels, level) + 1 }
+
+// CheckLogLevel refuses what is none.
+func CheckLogLevel(level string) error {
+	if Severity(level) == 0 {
+		return Errorf(CodeInvalidParams, "the log level is not one of MCP, such as debug, info or error")
+	}
+	return nil
+}

@@ -2,10 +2,10 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"perch/internal/rpc"
@@ -44,8 +44,6 @@ const (
 	longestPause = 2 * time.Second
 )
 
-var errCancelled = errors.New("the client cancelled the call")
-
 // relay is a running bridge.
 type relay struct {
 	Bridge
@@ -59,14 +57,20 @@ type relay struct {
 	stdout  io.Writer
 
 	mu    sync.Mutex
-	calls map[string]context.CancelCauseFunc // by id
+	calls map[string]*bridgedCall // by id
+}
+
+type bridgedCall struct {
+	cancel context.CancelFunc
+	// withdrawn says that the client has cancelled it, and is owed no answer.
+	withdrawn atomic.Bool
 }
 
 // Run relays until stdin ends and the calls in flight have answered, or until ctx ends.
 func (b Bridge) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	r := &relay{Bridge: b, lifetime: ctx, stdout: stdout, calls: map[string]context.CancelCauseFunc{}}
+	r := &relay{Bridge: b, lifetime: ctx, stdout: stdout, calls: map[string]*bridgedCall{}}
 	go func() {
 		defer stop()
 		readClient(stdin, r.send, r.receive)
@@ -119,15 +123,16 @@ func (r *relay) pass(m rpc.Message, answering *sync.WaitGroup, answer func(line 
 }
 
 func (r *relay) call(m rpc.Message, answering *sync.WaitGroup, answer func(line []byte)) {
-	ctx, cancel := context.WithCancelCause(r.lifetime)
+	ctx, cancel := context.WithCancel(r.lifetime)
+	c := &bridgedCall{cancel: cancel}
 	r.mu.Lock()
 	_, repeated := r.calls[string(m.ID)]
 	if !repeated {
-		r.calls[string(m.ID)] = cancel
+		r.calls[string(m.ID)] = c
 	}
 	r.mu.Unlock()
 	if repeated {
-		cancel(nil)
+		cancel()
 		answer(invalidRequest(m.ID, stillRunning).Line())
 		return
 	}
@@ -137,13 +142,14 @@ func (r *relay) call(m rpc.Message, answering *sync.WaitGroup, answer func(line 
 		answering = &r.background
 	}
 	answering.Go(func() {
-		defer cancel(nil)
+		defer cancel()
 		defer markTaken()
 		r.exchange(ctx, m, markTaken, func(response rpc.Message) {
 			r.mu.Lock()
 			delete(r.calls, string(m.ID))
 			r.mu.Unlock()
-			if ctx.Err() == nil {
+			// What came of a cancelled call is worth telling, but not that its answer failed to come.
+			if ctx.Err() == nil && (response.Error == nil || !c.withdrawn.Load()) {
 				answer(response.Line())
 			}
 		})
@@ -160,14 +166,15 @@ func (r *relay) call(m rpc.Message, answering *sync.WaitGroup, answer func(line 
 // go by. One with sessions is told, and has a moment to say what came of the call.
 func (r *relay) cancel(m rpc.Message) {
 	r.mu.Lock()
-	cancel := r.calls[string(rpc.ObjectOf(m.Params).Get("requestId"))]
+	c := r.calls[string(rpc.ObjectOf(m.Params).Get("requestId"))]
 	r.mu.Unlock()
 	switch {
-	case cancel == nil:
+	case c == nil:
 	case r.session.current().id == "":
-		cancel(errCancelled)
+		c.cancel()
 	default:
-		time.AfterFunc(lastWords, func() { cancel(errCancelled) })
+		c.withdrawn.Store(true)
+		time.AfterFunc(lastWords, c.cancel)
 		r.tell(m)
 	}
 }

@@ -15,6 +15,7 @@ const EventStream = "text/event-stream"
 func MarkEventStream(header http.Header) {
 	header.Set("Content-Type", EventStream)
 	header.Set("Cache-Control", "no-store")
+	header.Set("X-Accel-Buffering", "no") // or a proxy such as nginx holds the events back
 }
 
 // Events writes server-sent events. It sends the response's head with the

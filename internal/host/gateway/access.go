@@ -80,3 +80,11 @@ func (g *Gateway) accessOf(r *http.Request) *access {
 	}
 	return nil
 }
+
+// challengeFor follows RFC 6750, which names an error only to a request that has a token.
+func challengeFor(r *http.Request) string {
+	if r.Header.Get("Authorization") == "" {
+		return `Bearer realm="perch"`
+	}
+	return `Bearer realm="perch", error="invalid_token"`
+}

@@ -19,6 +19,7 @@ import (
 type allServers struct {
 	host      *host.Host
 	directory *directory
+	modern    bool // the client is
 }
 
 // aliasScheme begins the URI of a resource whose own an earlier server has too. Its server and own URI follow.
@@ -47,7 +48,7 @@ func (a allServers) list(ctx context.Context, list rpc.List) (entries []json.Raw
 		err = a.host.Await(ctx, host.ListGrace)
 		for _, tool := range a.host.Tools() {
 			if !tool.Denied {
-				entries = append(entries, rpc.ObjectOf(tool.Definition).With("name", tool.GatewayName).JSON())
+				entries = append(entries, definitionOf(tool, a.modern).With("name", tool.GatewayName).JSON())
 			}
 		}
 		return entries, err

@@ -45,6 +45,8 @@ func TestOnlyATokenFromThisMachineGetsIn(t *testing.T) {
 			t.Errorf("%v got %d, want %d: %s", c.header, reply.StatusCode, want, reply.all())
 		}
 	}
+	kit.Contains(t, old.send(rpc.Ping, "").Header.Get("WWW-Authenticate"), "invalid_token")
+	kit.Lacks(t, anonymous.send(rpc.Ping, "").Header.Get("WWW-Authenticate"), "error")
 	next, err := gateway.New(f.home, f.host, func() {})
 	kit.Must(t, err)
 	defer next.Close()
@@ -111,6 +113,22 @@ func TestACancelHitsOnlyItsOwnClientsCall(t *testing.T) {
 	<-endedB
 	if status := b.send(rpc.Ping, "").StatusCode; status != http.StatusNotFound {
 		t.Errorf("an ended session got %d", status)
+	}
+}
+
+func TestACancelledCallLeavesNothingInItsBatch(t *testing.T) {
+	t.Parallel()
+	f := start(t, "name: s, "+kit.MCPServer(t))
+	c := f.connect("/mcp", "2025-03-26", "{}")
+	proof, ended := t.TempDir()+"/ran", make(chan string)
+	hang := callOf("s__hang", kit.JSON(map[string]string{"file": proof}))
+	go func() {
+		ended <- c.post(`[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + hang + `},{"jsonrpc":"2.0","id":2,"method":"ping"}]`).all()
+	}()
+	kit.Eventually(t, "the call runs", func() bool { return kit.Read(proof) != "" })
+	c.post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	if answers := <-ended; strings.Count(answers, `"id"`) != 1 || !strings.Contains(answers, `"id":2`) {
+		t.Errorf("the batch got %s", answers)
 	}
 }
 

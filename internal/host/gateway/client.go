@@ -52,12 +52,10 @@ func (c *client) respond(ctx context.Context, request rpc.Message, revision stri
 	if !c.modern {
 		return rpc.Response(request.ID, result, err)
 	}
-	if failure, ok := errors.AsType[*rpc.Error](err); ok && failure.Code == rpc.CodeResourceNotFound && request.Method == rpc.ReadResource {
-		err = &rpc.Error{Code: rpc.CodeInvalidParams, Message: failure.Message, Data: failure.Data}
-	} else if err == nil {
-		result = rpc.Modernized(request.Method, result)
+	if err != nil {
+		return rpc.Response(request.ID, nil, modernError(err))
 	}
-	return rpc.Response(request.ID, result, err)
+	return rpc.Response(request.ID, rpc.Modernized(request.Method, result), nil)
 }
 
 // introduce finds the request's era, and what the client says of itself in it.
@@ -94,11 +92,11 @@ func (c *client) offer(ctx context.Context) (offer, error) {
 		if c.access.callerOf == nil {
 			server = server.InEra(ctx, c.modern)
 		}
-		return oneServer{server}, nil
+		return oneServer{server, c.modern}, nil
 	case c.searches:
 		return searchOnly{g.host}, nil
 	default:
-		return allServers{g.host, g.directory}, nil
+		return allServers{g.host, g.directory, c.modern}, nil
 	}
 }
 
@@ -146,7 +144,7 @@ func (c *client) initialize(ctx context.Context, offer offer, params rpc.Object,
 		revision = rpc.LastLegacy
 	}
 	c.name, c.capabilities = params.Inner("clientInfo").Text("name"), params.Get("capabilities")
-	out.setHeader(rpc.HeaderSession, c.gateway.sessions.begin(c).id)
+	out.setHeader(rpc.HeaderSession, c.gateway.sessions.begin(c, rpc.Changing(greeting.capabilities.JSON())).id)
 	return introduction(greeting).With("protocolVersion", revision).With("serverInfo", c.identity(greeting)).JSON(), nil
 }
 

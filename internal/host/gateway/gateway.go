@@ -71,7 +71,7 @@ func (g *Gateway) Mount(mux *http.ServeMux) {
 		} else if allowed := g.accessOf(r); allowed != nil {
 			g.serve(w, r, allowed, true)
 		} else {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="perch"`)
+			w.Header().Set("WWW-Authenticate", challengeFor(r))
 			refuse(w, http.StatusUnauthorized, "the gateway needs the header \"Authorization: Bearer TOKEN\"; `perch gateway token` prints the token")
 		}
 	})

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -34,9 +33,11 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, allowed *access,
 			return
 		}
 	}
-	switch {
+	switch err := rpc.CheckRevision(revision); {
 	case r.Method == http.MethodPost:
 		c.post(ctx, w, r, revision)
+	case err != nil:
+		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, err))
 	case r.Method == http.MethodGet && c.session != nil:
 		c.stream(ctx, w)
 	case r.Method == http.MethodDelete && c.session != nil:
@@ -59,6 +60,11 @@ func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, malformed))
 		return
 	}
+	// A request is refused later, under its own id.
+	if err := rpc.CheckRevision(revision); err != nil && !messages[0].IsRequest() {
+		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, err))
+		return
+	}
 	requests := messages[:0]
 	for _, m := range messages {
 		if m.IsRequest() {
@@ -77,12 +83,12 @@ func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		out.finish(rpc.StatusOf(response, c.modern), response)
 		return
 	}
-	responses := make([]json.RawMessage, len(requests))
+	responses := make([]rpc.Message, len(requests))
 	var answering sync.WaitGroup
 	for i, request := range requests {
 		answering.Go(func() {
 			own := *c
-			responses[i] = own.respond(ctx, request, revision, out).Line()
+			responses[i] = own.respond(ctx, request, revision, out)
 		})
 	}
 	answering.Wait()

@@ -11,7 +11,7 @@ import (
 
 // interests are what a client wants to hear of, outside its calls.
 type interests struct {
-	lists []string
+	lists []rpc.List
 	logs  bool
 
 	mu        sync.Mutex
@@ -32,8 +32,8 @@ func (in *interests) level() string {
 }
 
 func (in *interests) setLevel(ctx context.Context, offer offer, level string) error {
-	if rpc.Severity(level) == 0 {
-		return rpc.Errorf(rpc.CodeInvalidParams, "the level is not one of MCP, such as debug, info or error")
+	if err := rpc.CheckLogLevel(level); err != nil {
+		return err
 	}
 	in.mu.Lock()
 	in.logLevel = level

@@ -12,8 +12,6 @@ import (
 	"perch/internal/transport"
 )
 
-var listChanges = []string{rpc.ToolsChanged, rpc.PromptsChanged, rpc.ResourcesChanged}
-
 // gathering is how long a change of a list waits for the next ones, as when many servers start.
 const gathering = 50 * time.Millisecond
 
@@ -21,12 +19,12 @@ const gathering = 50 * time.Millisecond
 func (g *Gateway) follow(offer offer, wanted *interests, send func(rpc.Message) bool) (stop func()) {
 	var due sync.Map // the changes of lists that are about to go out
 	return g.host.Listen(func(notice host.Notice) {
-		if _, fixed := offer.(searchOnly); fixed || notice.From != nil && !slices.Contains(offer.servers(), notice.From) {
+		if notice.From != nil && !slices.Contains(offer.servers(), notice.From) {
 			return
 		}
 		params := rpc.ObjectOf(notice.Params).Without("_meta")
 		switch method := notice.Method; {
-		case slices.Contains(wanted.lists, method):
+		case slices.ContainsFunc(wanted.lists, func(list rpc.List) bool { return list.Changed == method }):
 			if _, already := due.LoadOrStore(method, nil); !already {
 				time.AfterFunc(gathering, func() {
 					due.Delete(method)
@@ -45,12 +43,16 @@ func (g *Gateway) follow(offer offer, wanted *interests, send func(rpc.Message) 
 
 // listen is the modern era's stream of notices. It returns when the client leaves, or the daemon ends.
 func (c *client) listen(ctx context.Context, offer offer, id json.RawMessage, params rpc.Object, out *outbox) (json.RawMessage, error) {
+	greeting, err := offer.greeting(ctx)
+	if err != nil { // a server that is down may come up with anything
+		greeting.capabilities = everyCapability
+	}
 	asked, wanted := params.Inner("notifications"), new(interests)
 	defer wanted.unsubscribeAll()
 	var agreed rpc.Object
-	for _, list := range rpc.Changing(everyCapability.JSON()) {
+	for _, list := range rpc.Changing(greeting.capabilities.JSON()) {
 		if rpc.View(asked.Get(list.Filter())).Bool() {
-			wanted.lists = append(wanted.lists, list.Changed)
+			wanted.lists = append(wanted.lists, list)
 			agreed = agreed.With(list.Filter(), true)
 		}
 	}

@@ -30,20 +30,18 @@ type place struct {
 	key    string
 }
 
-var everyCapability = rpc.ObjectOf([]byte(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
-	`"resources":{"listChanged":true,"subscribe":true},"logging":{},"completions":{}}`))
-
 // oneServer offers a server under its own names.
-type oneServer struct{ server *host.Server }
+type oneServer struct {
+	server *host.Server
+	modern bool // the client is
+}
 
 func (o oneServer) greeting(ctx context.Context) (greeting, error) {
 	own, err := o.server.Greeting(ctx, host.TurnGrace)
 	if err != nil && o.server.Status().State == host.Starting { // the client hears of its lists once it is up
 		return greeting{capabilities: everyCapability}, nil
 	}
-	// Its tools change when the settings do, whatever it says itself.
-	capabilities := rpc.ObjectOf(withoutTasks(own.Capabilities)).With("tools", everyCapability.Get("tools"))
-	return greeting{capabilities, rpc.ObjectOf(own.Info), own.Instructions}, err
+	return greeting{capabilitiesFor(own.Capabilities), rpc.ObjectOf(own.Info), own.Instructions}, err
 }
 
 func (o oneServer) list(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
@@ -55,7 +53,7 @@ func (o oneServer) list(ctx context.Context, list rpc.List) (entries []json.RawM
 	}
 	for _, tool := range o.server.Tools() {
 		if !tool.Excluded && !tool.Denied {
-			entries = append(entries, tool.Definition)
+			entries = append(entries, definitionOf(tool, o.modern).JSON())
 		}
 	}
 	return entries, nil

@@ -134,14 +134,23 @@ func (o *outbox) finish(status int, response rpc.Message) {
 	}
 }
 
-func (o *outbox) finishBatch(lines []json.RawMessage) {
-	if !o.close() {
+func (o *outbox) finishBatch(responses []rpc.Message) {
+	var lines []json.RawMessage
+	for _, response := range responses {
+		if response.ID != nil {
+			lines = append(lines, response.Line())
+		}
+	}
+	switch opened := o.close(); {
+	case opened:
+		for _, line := range lines {
+			_ = writeParts(o.w, event(line))
+		}
+	case lines == nil:
+		transport.MarkEventStream(o.w.Header())
+	default:
 		o.w.Header().Set("Content-Type", "application/json")
 		_ = writeParts(o.w, rpc.Array(lines))
-		return
-	}
-	for _, line := range lines {
-		_ = writeParts(o.w, event(line))
 	}
 }
 

@@ -40,6 +40,7 @@ func TestTheInspectorUsesRealServers(t *testing.T) {
 	for args, want := range map[string]string{
 		"--method tools/list": `"files__read_text_file"`,
 		fmt.Sprintf("--method tools/call --tool-name files__read_text_file --tool-arg path=%s/a.txt", notes): "buy milk",
+		"--method tools/call --tool-name demo__simulate-research-query --tool-arg topic=wrens":               "Research Report: wrens", // runs only as a task
 		"--method prompts/get --prompt-name demo__simple-prompt":                                             "simple prompt",
 		"--method resources/read --uri demo://resource/dynamic/text/7":                                       "Resource 7",
 	} {

@@ -28,11 +28,11 @@ func (c *client) relay(ctx context.Context, offer offer, method string, params r
 		return c.forward(ctx, offer, method, params, p)
 	}
 	switch {
-	case c.modern && c.access.callerOf == nil && (c.can(rpc.Elicit, nil) || c.can(rpc.Sample, nil)):
+	case c.modern && c.access.callerOf == nil && c.answersQuestions():
 		return c.sendOrResume(ctx, method, params, out, send)
 	case c.session != nil:
 		return send(ctx, peer{out.push, func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-			return c.session.ask(ctx, out, method, params)
+			return c.session.ask(ctx, out, method, legacyQuestion(method, params))
 		}})
 	default:
 		return send(ctx, peer{notify: out.push})
@@ -63,16 +63,23 @@ func (c *client) callTool(ctx context.Context, offer offer, params rpc.Object, p
 	if c.access.callerOf != nil {
 		caller = c.access.callerOf(tool.Name)
 	}
-	// Tasks do not pass: a server would show each client those of all the others.
+	// A client gets no task of its own: a server would show each client those of all the others.
 	result, err := tool.Run(ctx, params.Without("task"), caller)
 	if _, ofServer := errors.AsType[*rpc.Error](err); err != nil && !ofServer {
 		return textResult(err.Error(), true), nil
 	}
+	if tool.LooseOutput && !c.modern {
+		result = legacyResult(result)
+	}
 	return result, err
 }
 
+func textBlock(text string) json.RawMessage {
+	return rpc.Object{}.With("type", "text").With("text", text).JSON()
+}
+
 func textResult(text string, isError bool) json.RawMessage {
-	content := []rpc.Object{rpc.Object{}.With("type", "text").With("text", text)}
+	content := rpc.Array([]json.RawMessage{textBlock(text)})
 	return rpc.Object{}.With("content", content).With("isError", isError).JSON()
 }
 
@@ -107,7 +114,7 @@ func (c *client) forward(ctx context.Context, offer offer, method string, params
 func (c *client) callerAt(server *host.Server, p peer) host.Caller {
 	direct := &link.Client{Party: c.party, LogLevel: c.logLevel}
 	if c.modern {
-		direct.Capabilities = withoutTasks(c.capabilities)
+		direct.Capabilities = passable(c.capabilities).JSON()
 	}
 	direct.Notify = func(method string, params json.RawMessage) {
 		if method != rpc.Log || c.wantsLog(params) {
@@ -115,7 +122,7 @@ func (c *client) callerAt(server *host.Server, p peer) host.Caller {
 		}
 	}
 	direct.Answer = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-		if p.ask != nil && c.can(method, params) {
+		if p.ask != nil && c.answers(method, params) {
 			if answer, err := p.ask(ctx, method, params); !errors.Is(err, errCannotAsk) {
 				return answer, err
 			}
@@ -132,19 +139,4 @@ func (c *client) wantsLog(params json.RawMessage) bool {
 
 func isAtLeast(logParams json.RawMessage, level string) bool {
 	return rpc.Severity(rpc.View(logParams).Get("level").Str) >= rpc.Severity(level)
-}
-
-// can reports whether the client has declared that it answers such a question.
-func (c *client) can(method string, params json.RawMessage) bool {
-	declared := rpc.ObjectOf(c.capabilities).Inner(rpc.CapabilityFor(method))
-	return declared != nil && (rpc.ObjectOf(params).Text("mode") != "url" || declared.Get("url") != nil)
-}
-
-func withoutTasks(capabilities json.RawMessage) json.RawMessage {
-	const extension = "io.modelcontextprotocol/tasks"
-	fields := rpc.ObjectOf(capabilities)
-	if extensions := fields.Inner("extensions"); extensions.Get(extension) != nil {
-		fields = fields.With("extensions", extensions.Without(extension))
-	}
-	return fields.Without("tasks").JSON()
 }

@@ -41,10 +41,10 @@ type sessions struct {
 	byID map[string]*session
 }
 
-func (all *sessions) begin(c *client) *session {
+func (all *sessions) begin(c *client, changing []rpc.List) *session {
 	s := &session{
 		id: rand.Text(), name: c.name, capabilities: slices.Clone(c.capabilities), access: c.access, server: c.server, searches: c.searches,
-		lastUsed: time.Now(), interests: &interests{lists: listChanges, logs: true},
+		lastUsed: time.Now(), interests: &interests{lists: changing, logs: true},
 	}
 	s.lifetime, s.end = context.WithCancel(c.access.lifetime)
 	context.AfterFunc(s.lifetime, s.release)
