@@ -136,6 +136,24 @@ func TestAnOlderServerMayTakeTheProbeBadly(t *testing.T) {
 	}
 }
 
+func TestAModernServerThatMissedTheProbeIsStillFound(t *testing.T) {
+	var probes atomic.Int32
+	r := newRemote(t, "stateless", func(w http.ResponseWriter, r *http.Request, method string) bool {
+		switch {
+		case method == rpc.Discover && probes.Add(1) == 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case method == rpc.Initialize:
+			_, _ = io.WriteString(w, responseTo(messageIn(r), `"error":{"code":-32601,"message":"no such method"}`))
+		default:
+			return false
+		}
+		return true
+	})
+	if status := start(t, r.entry()).Servers()[0]; status.Revision != rpc.Modern {
+		t.Errorf("got %+v", status)
+	}
+}
+
 func TestAForgottenSessionIsOpenedAgainAndTheCallRunsOnce(t *testing.T) {
 	for _, transport := range []string{"stateful", "sse"} {
 		r := newRemote(t, transport, nil)

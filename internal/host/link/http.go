@@ -21,11 +21,13 @@ import (
 // OverHTTP greets a server at a URL: as a modern one, then as one of the first
 // era, and last by the old HTTP+SSE.
 func OverHTTP(ctx context.Context, client *http.Client, address string, options Options) (*Session, error) {
+	undecided := false // the probe has not shown whether the server is modern
 	if !rpc.IsLegacy(options.Revision) {
 		s, err := discoverOverHTTP(ctx, client, address, options)
 		if _, unsent := errors.AsType[*NotSentError](err); err == nil || unsent || options.Revision == rpc.Modern || ctx.Err() != nil {
 			return s, err
 		}
+		undecided = !isVerdict(err)
 	}
 	s, posts := newStreamable(client, address, options)
 	err := s.initialize(ctx)
@@ -34,9 +36,14 @@ func OverHTTP(ctx context.Context, client *http.Client, address string, options 
 		return s, nil
 	}
 	s.Close(err)
-	if rpc.HasCode(err, rpc.CodeUnsupportedRevision) && options.Revision == "" { // modern after all, and slower than the probe
-		options.Revision = rpc.Modern
-		return discoverOverHTTP(ctx, client, address, options)
+	// A modern server that was slower than the probe may refuse "initialize" in any way.
+	saysModern := options.Revision == "" && rpc.HasCode(err, rpc.CodeUnsupportedRevision)
+	if saysModern || undecided && isVerdict(err) {
+		modern := options
+		modern.Revision = rpc.Modern
+		if s, err := discoverOverHTTP(ctx, client, address, modern); err == nil || saysModern {
+			return s, err
+		}
 	}
 	oldServersSay := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType}
 	if refusal, ok := errors.AsType[*statusError](err); ok && slices.Contains(oldServersSay, refusal.status) {
@@ -45,6 +52,12 @@ func OverHTTP(ctx context.Context, client *http.Client, address string, options 
 		}
 	}
 	return nil, err
+}
+
+// isVerdict tells a server's refusal from silence, a broken connection and an outage.
+func isVerdict(err error) bool {
+	_, refused := errors.AsType[*rpc.Error](err)
+	return refused || lastingRefusal(err) != 0
 }
 
 // httpProbeTime is longer than [probeTime]: over HTTP, silence is more often a cold start than an older server.

@@ -112,7 +112,7 @@ func (t *streamable) get(ctx context.Context, lastID string) (io.ReadCloser, err
 	return response.Body, nil
 }
 
-// lastingRefusal is the status with which a server refused a stream, or zero if another try may get it.
+// lastingRefusal is the status with which a server refused a request, or zero if another try may succeed.
 func lastingRefusal(err error) (status int) {
 	refusal, refused := errors.AsType[*statusError](err)
 	if !refused || refusal.passing() {

@@ -7,7 +7,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -43,7 +45,29 @@ func main() {
 	}
 }
 
+// awaitSuite returns once the suite serves, which on a busy machine is long after it has started
+// the first client. Node itself answers a line that is no request, so no scenario sees it.
+func awaitSuite(address string) error {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return err
+	}
+	conn, err := net.Dial("tcp", parsed.Host)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := io.WriteString(conn, "ready?\r\n\r\n"); err != nil {
+		return err
+	}
+	_, _ = conn.Read(make([]byte, 1))
+	return nil
+}
+
 func run(ctx context.Context, h home.Home, address string) error {
+	if err := awaitSuite(address); err != nil {
+		return err
+	}
 	if err := h.Create(); err != nil {
 		return err
 	}
