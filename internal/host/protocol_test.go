@@ -209,8 +209,12 @@ func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
 			s.say(`{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{}}`)
 			s.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"q"}}`)
 			<-withdrawn
-			s.say(`{"jsonrpc":"2.0","id":"later","method":"ping"}`)
-			return saying(fmt.Sprint("answered ", <-answered, " and ", len(answered), " more"))
+			var ids []string
+			for i := range 50 { // time enough for an answer to come, on any machine
+				s.say(fmt.Sprintf(`{"jsonrpc":"2.0","id":"ping%d","method":"ping"}`, i))
+				ids = append(ids, <-answered)
+			}
+			return saying(fmt.Sprint(ids))
 		},
 	}))
 	result, err := f.Call(t.Context(), "s__work", nil, host.Caller{Elicit: func(ctx context.Context, _ json.RawMessage) (json.RawMessage, error) {
@@ -219,7 +223,8 @@ func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
 		return nil, ctx.Err()
 	}})
 	kit.Must(t, err)
-	kit.Contains(t, result.Text, "answered later and 0 more")
+	kit.Contains(t, result.Text, "ping49")
+	kit.Lacks(t, result.Text, "q")
 }
 
 func TestWhatACallerCannotActOnFailsAndSaysWhy(t *testing.T) {
