@@ -25,6 +25,11 @@ var questions = []string{
 	"What is the capital of France?", "Why do leaves turn yellow in autumn?", "Who wrote Moby Dick?", "How many legs does a spider have?", "What is a prime number?",
 }
 
+// errands need a tool of the corpus, so matches follow them.
+var errands = []string{
+	"What time is it in Lisbon?", "List the directory /srv/reports.", "Show the git status of /srv/app.", "What is the stock price of IBM?", "Search Wikipedia for otters.",
+}
+
 // demand gives the starter model the corpus's tools, in each engine.
 func (b *bench) demand() {
 	if *corpusDir == "" {
@@ -61,14 +66,21 @@ func (b *bench) demandIn(engine, withTools string) {
 	b.configure(withTools)
 	tools := gjson.Get(run(b.command("tools", "list", "--json")), "#").Int()
 	warming := awaitWarming(client)
+	run(b.command("tools", "index", "--yes"))
 	warmed := firstTokens()
 	first := ask(client, agent.Request{Prompt: "Hi"})
 	second := ask(client, agent.Request{Prompt: questions[0], ChatID: first.chatID})
+	var calls, lengths []float64
+	for _, errand := range errands {
+		said := ask(client, agent.Request{Prompt: errand})
+		calls, lengths = append(calls, said.seconds), append(lengths, float64(said.usage.AnswerTokens))
+	}
 
 	report(fmt.Sprintf("the prompt with %d tools, %s", tools, engine), fmt.Sprint(first.usage.PromptTokens, " tokens"), "under 2,500",
-		"with a first word and its matches; warming took %.0f s", warming)
+		"with a first word; warming took %.0f s", warming)
 	report("first token, warmed, "+engine, fmt.Sprintf("%.2f s", median(warmed)), "3× or 2 s",
 		"%.1f× with no tools (%.2f s); the very first took %.2f s", median(warmed)/bare, bare, warmed[0])
+	report("a whole call, for a message with matches", fmt.Sprintf("%.2f s", median(calls)), "", "of which %.0f tokens are its writing", median(lengths))
 	added := second.usage.PromptTokens - first.usage.PromptTokens - first.usage.AnswerTokens
 	if second.usage.CachedTokens > 0 {
 		report("a second turn reads, "+engine, fmt.Sprint(second.usage.PromptTokens-second.usage.CachedTokens, " tokens"), "its new ones", "%d of its %d are new", added, second.usage.PromptTokens)

@@ -80,6 +80,18 @@ func TestTheMainJobWithTheStarter(t *testing.T) {
 		page.Eval(`document.querySelector("#stop").click()`)
 		page.Sees("#send", "")
 	})
+	t.Run("a tool is found and called among hundreds", func(t *testing.T) {
+		u.configure(fmt.Sprintf("search: {embeddings: off}\nmcp: {servers: [{name: files, command: %q}, {name: many, command: %q, args: [stdio], env: {TOOLS: 500}}]}\n",
+			server, kit.Program(t, "perch/bench/peer")))
+		u.run("tools", "list")
+		var turn gjson.Result
+		for try := 0; try < 3 && turn.Get("tool_calls.0.server").Str != "files"; try++ {
+			turn = u.json("chat", "--yes", prompt)
+		}
+		if turn.Get("tool_calls.0.server").Str != "files" || turn.Get("usage.prompt_tokens").Int() > 2500 {
+			t.Error(turn.Raw)
+		}
+	})
 	t.Run("the official SDKs", func(t *testing.T) {
 		script := exec.Command("node", "sdk_clients.cjs", u.status("server.urls.openai_base_url"), u.status("server.urls.anthropic_base_url"))
 		script.Env = append(u.env.List(), "NODE_PATH="+kit.Cached(t, "npm", "node_modules"))

@@ -16,6 +16,7 @@ import (
 const (
 	usualMatches = 5
 	mostMatches  = 20
+	foundHeading = "Run one of these with " + callTool + ":\n"
 	// matchPatience keeps a slow search from delaying a turn, which can do without its matches.
 	matchPatience = 2 * time.Second
 )
@@ -29,12 +30,18 @@ func (r *run) match(ctx context.Context) error {
 	}
 	soon, cancel := context.WithTimeout(ctx, matchPatience)
 	defer cancel()
-	found, err := r.find(soon, within(prompt.Text, 300), usualMatches)
-	if logFailure("search the tools", err); len(found) == 0 {
+	// A slow brain takes long over each token, and is small enough to call whatever it is shown.
+	found, err := r.find(soon, within(prompt.Text, 300), usualMatches, r.mind.Slow)
+	logFailure("search the tools", err)
+	if len(found) == 0 {
 		return ctx.Err()
 	}
-	prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>\nIf the message needs none of these, just answer it.",
-		r.kit.finderName(callTool), describe(found, r.kit.budget.matches, !r.mind.Slow))
+	lines := describe(found, r.kit.budget.matches, !r.mind.Slow)
+	if r.mind.Reach == Described {
+		prompt.Matches = plainMatches(lines)
+	} else {
+		prompt.Matches = fmt.Sprintf("<tools that may help, through %s>\n%s\n</tools>\nIf the message needs none of these, just answer it.", r.kit.finderName(callTool), lines)
+	}
 	return r.history.SetMatches(ctx, prompt.ID, prompt.Matches)
 }
 
@@ -45,26 +52,27 @@ func (r *run) search(ctx context.Context, arguments gjson.Result) Result {
 		return failed(`Give a "query": a few words on what the tool is to do.`)
 	}
 	limit := min(mostMatches, cmp.Or(max(0, int(arguments.Get("limit").Int())), usualMatches))
-	switch found, err := r.find(ctx, query, limit); {
+	switch found, err := r.find(ctx, query, limit, false); {
 	case err != nil:
 		return failed("The search failed: %v", err)
 	case len(found) == 0:
 		return Result{Text: "No tool matches. Try other words, or the name of a server."}
 	default:
 		room := min(resultLimit(r.mind.Context)/bytesPerToken*3/4, max(r.kit.budget.matches*4, limit*50))
-		return Result{Text: fmt.Sprintf("Run one of these with %s:\n%s", callTool, describe(found, room, true))}
+		return Result{Text: foundHeading + describe(found, room, true)}
 	}
 }
 
 // find searches among the tools on offer. One that query names exactly comes first, so that each can be reached.
-func (r *run) find(ctx context.Context, query string, limit int) (found []brain.Tool, err error) {
+func (r *run) find(ctx context.Context, query string, limit int, onlyClear bool) (found []brain.Tool, err error) {
 	named, isName := r.kit.find(query)
 	if isName {
 		found = append(found, named.Tool)
 	}
-	names, err := r.tools.Search(ctx, query, limit)
-	for _, name := range names {
-		if i, offered := r.kit.byName[name]; offered && len(found) < limit && (!isName || name != named.Name) {
+	matches, err := r.tools.Search(ctx, query, limit)
+	for _, match := range matches {
+		i, offered := r.kit.byName[match.Name]
+		if offered && len(found) < limit && match.Name != named.Name && (match.Clear || !onlyClear) {
 			found = append(found, r.kit.Tools[i].Tool)
 		}
 	}

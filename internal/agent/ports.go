@@ -11,8 +11,8 @@ import (
 type Tools interface {
 	// List returns what is on offer, in a steady order. It tells notify of a wait.
 	List(ctx context.Context, notify func(string)) (Offer, error)
-	// Search returns the names of at most limit tools, the best match first.
-	Search(ctx context.Context, query string, limit int) ([]string, error)
+	// Search returns at most limit tools, the best match first.
+	Search(ctx context.Context, query string, limit int) ([]Match, error)
 	// Call runs a tool through the gate. A failure of any kind is a result, which the brain is to see.
 	Call(ctx context.Context, name string, arguments json.RawMessage, caller Caller) Result
 	// Read returns the contents of a server's resource.
@@ -57,6 +57,13 @@ type Tool struct {
 	// AtGateway is its name in what [SearchEntry] finds.
 	AtGateway string
 	ReadOnly  bool
+}
+
+// Match is a tool that a search found.
+type Match struct {
+	Name string
+	// Clear says that it stands out, and is not merely the least bad.
+	Clear bool
 }
 
 // Result is what a tool returned.

@@ -58,6 +58,7 @@ func (r *run) respond(ctx context.Context) (reply, error) {
 // consult makes one request, and shows its answer as it comes.
 func (r *run) consult(ctx context.Context, request brain.Request) (reply, error) {
 	r.noteBeginning(r.mind, request)
+	request.Tools = r.narrowed(request.Tools)
 	lent := &loan{run: r}
 	if r.mind.Reach.borrowsServers() && !request.NoCalls && len(r.offer.Tools) > 0 {
 		end, err := lent.begin(ctx)

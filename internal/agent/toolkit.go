@@ -25,7 +25,7 @@ var (
 		},
 		{
 			Name: callTool, Description: "Calls any tool by its full name.",
-			Schema: json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","properties":{},"additionalProperties":true}},"required":["name","arguments"]}`),
+			Schema: json.RawMessage("{" + callShape(anyName, anyArguments) + "}"),
 		},
 	}
 	pager = brain.Tool{
@@ -33,6 +33,17 @@ var (
 		Schema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"string"},"offset":{"type":"integer"},"find":{"type":"string"}},"required":["id"]}`),
 	}
 )
+
+// The schemas of call_tool's two arguments.
+const (
+	anyName      = `{"type":"string"}`
+	anyArguments = `{"type":"object","properties":{},"additionalProperties":true}`
+)
+
+// callShape is the keywords of a schema for call_tool.
+func callShape(name, arguments string) string {
+	return `"type":"object","properties":{"name":` + name + `,"arguments":` + arguments + `},"required":["name","arguments"]`
+}
 
 // budget is what tools may take of a prompt, in tokens.
 type budget struct{ count, schemas, catalog, matches int }
@@ -205,7 +216,10 @@ func (k *toolkit) find(name string) (meant Tool, found bool) {
 			meant, count = tool, count+1
 		}
 	}
-	return meant, count == 1
+	if count != 1 {
+		return Tool{}, false
+	}
+	return meant, true
 }
 
 func isOwn(name string) bool { return name == searchTools || name == callTool || name == readResult }

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
 	kit "perch/internal/testkit"
+	"perch/internal/toolschema"
 )
 
 func (w *world) addServers(servers, tools, descriptionSize int) {
@@ -59,6 +61,61 @@ func TestToolsAreOnDemandBeyondTheBudgetAndNoneIsOutOfReach(t *testing.T) {
 		w.send(`call call_tool {"name":"` + last.Name + `","arguments":{"n":9007199254740993}}`)
 		w.expectRan(last.Name + `{"n":9007199254740993}`)
 	}
+}
+
+func TestASlowBrainIsShownOnlyClearMatchesUnlessItSearches(t *testing.T) {
+	w := newWorld(t)
+	w.addServers(3, 50, 10)
+	w.send("like-tool0x1")
+	kit.Contains(t, lastOf(w.last()).Text, "mcp__server0__tool0x1")
+	w.Slow = true
+	w.send("tool0x0 like-tool0x1")
+	kit.Contains(t, lastOf(w.last()).Text, "mcp__server0__tool0x0")
+	kit.Lacks(t, lastOf(w.last()).Text, "mcp__server0__tool0x1")
+	w.send("like-tool0x1")
+	kit.Lacks(t, lastOf(w.last()).Text, "call_tool")
+	kit.Contains(t, w.send(`call search_tools {"query":"like-tool0x1"}`), "mcp__server0__tool0x1")
+}
+
+func TestAModelWithoutToolTrainingIsShownHowMatchesAreUsed(t *testing.T) {
+	w := newWorld(t)
+	w.Reach = agent.Described
+	w.addServers(3, 50, 10)
+	kit.Must(t, w.Warm(t.Context(), w.Mind))
+	shown := w.last().Messages[:len(w.last().Messages)-1]
+	w.send("I need tool0x0")
+	const heading = "\n\nTools that may help, through call_tool:\n- mcp__"
+	kit.Contains(t, shown[0].Text, heading)
+	kit.Contains(t, lastOf(w.last()).Text, heading+"server0__tool0x0")
+	if kit.JSON(w.last().Messages[:len(shown)]) != kit.JSON(shown) || shown[1].Calls[0].Name != "call_tool" {
+		t.Errorf("warmed with %s, and asked %s", kit.JSON(shown), kit.JSON(w.last().Messages))
+	}
+	if w.past() != "prompt(I need tool0x0) text(fine) " {
+		t.Error(w.past())
+	}
+}
+
+func TestAModelWithoutToolTrainingIsBoundToTheToolsThatItWasShown(t *testing.T) {
+	w := newWorld(t)
+	w.Reach = agent.Described
+	w.addServers(3, 50, 10)
+	w.result = text(strings.Repeat("long ", 20_000))
+	for _, step := range [][2]string{
+		{"hello", "[]"},
+		{"I need tool0x0", `["mcp__server0__tool0x0"]`},
+		{`call search_tools {"query":"tool1x1"}`, `["mcp__server1__tool1x1","mcp__server0__tool0x0"]`},
+		{`call call_tool {"name":"tool1x1"}`, `["read_result","mcp__server1__tool1x1","mcp__server0__tool0x0"]`},
+	} {
+		w.send(step[0])
+		schema := w.last().Tools[1].Schema
+		if names := cmp.Or(gjson.GetBytes(schema, "anyOf.#.properties.name.const").Raw, "[]"); names != step[1] {
+			t.Errorf("after %s, call_tool admits %s", step[0], names)
+		}
+		if read := toolschema.Parameters(schema); read != "name, arguments" {
+			t.Errorf("after %s, the prompt has call_tool(%s)", step[0], read)
+		}
+	}
+	kit.Contains(t, gjson.GetBytes(w.last().Tools[1].Schema, "anyOf.1.properties.arguments").Raw, "where")
 }
 
 func TestACrowdedCatalogSaysWhatSetsEachServerApart(t *testing.T) {

@@ -16,7 +16,8 @@ func (a *Agent) Warm(ctx context.Context, mind Mind) error {
 		return err
 	}
 	kit := a.newToolkit(mind, offer)
-	request := brain.Request{System: kit.system(), Tools: kit.offered(false), Messages: []brain.Message{{Role: brain.User, Text: "Hello"}}, MaxTokens: 1}
+	messages := append(kit.opening(), brain.Message{Role: brain.User, Text: "Hello"})
+	request := brain.Request{System: kit.system(), Tools: kit.offered(false), Messages: messages, MaxTokens: 1}
 	if a.noteBeginning(mind, request) {
 		_, err = mind.Respond(ctx, request, func(brain.Delta) {})
 	}

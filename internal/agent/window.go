@@ -59,6 +59,7 @@ func (r *run) outline() brain.Request {
 	if r.summary.Text != "" {
 		request.Messages[0].Text = "<summary of the conversation so far>\n" + r.summary.Text + "\n</summary>\n\n" + request.Messages[0].Text
 	}
+	request.Messages = append(r.kit.opening(), request.Messages...)
 	room := mostImages
 	if r.blind {
 		room = 0

@@ -130,13 +130,14 @@ func (w *world) Plan(string, string) (agent.Plan, error) { return w.plan, nil }
 
 func (w *world) List(context.Context, func(string)) (agent.Offer, error) { return w.offer, nil }
 
-func (w *world) Search(_ context.Context, query string, limit int) (names []string, err error) {
+func (w *world) Search(_ context.Context, query string, limit int) (matches []agent.Match, err error) {
 	for _, tool := range w.offer.Tools {
-		if len(names) < limit && slices.Contains(strings.Fields(query), tool.Own) {
-			names = append(names, tool.Name)
+		isClear := slices.Contains(strings.Fields(query), tool.Own)
+		if len(matches) < limit && (isClear || slices.Contains(strings.Fields(query), "like-"+tool.Own)) {
+			matches = append(matches, agent.Match{Name: tool.Name, Clear: isClear})
 		}
 	}
-	return names, nil
+	return matches, nil
 }
 
 func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {

@@ -44,12 +44,12 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (offer agent
 	return offer, nil
 }
 
-func (t hostedTools) Search(ctx context.Context, query string, limit int) (names []string, err error) {
-	tools, _ := t.host.Search(ctx, query, limit)
-	for _, tool := range tools {
-		names = append(names, tool.Name)
+func (t hostedTools) Search(ctx context.Context, query string, limit int) (matches []agent.Match, err error) {
+	found, _ := t.host.Matches(ctx, query, limit)
+	for _, match := range found {
+		matches = append(matches, agent.Match{Name: match.Name, Clear: match.Clear})
 	}
-	return names, nil
+	return matches, nil
 }
 
 func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {

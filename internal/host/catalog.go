@@ -109,15 +109,30 @@ func (c *catalog) find(name string) (Tool, bool) {
 // Search returns at most limit tools that may be called, the best match first.
 // The note says why the ranking is only lexical, if it is.
 func (h *Host) Search(ctx context.Context, query string, limit int) (tools []Tool, note string) {
+	matches, note := h.Matches(ctx, query, limit)
+	tools = make([]Tool, len(matches))
+	for i, match := range matches {
+		tools[i] = match.Tool
+	}
+	return tools, note
+}
+
+// Match is a tool that a search found, and whether it stands out.
+type Match struct {
+	Tool
+	Clear bool
+}
+
+// Matches is [Host.Search] for a caller that would rather have nothing than the least bad.
+func (h *Host) Matches(ctx context.Context, query string, limit int) (matches []Match, note string) {
 	c := h.currentCatalog()
 	ranking := h.search.Search(ctx, query, limit)
-	tools = []Tool{}
-	for _, doc := range ranking.Docs {
+	for place, doc := range ranking.Docs {
 		if i, found := c.byOwnName[[2]string{doc.Server, doc.Name}]; found {
-			tools = append(tools, c.tools[i])
+			matches = append(matches, Match{c.tools[i], ranking.Clear[place]})
 		}
 	}
-	return tools, ranking.Note
+	return matches, ranking.Note
 }
 
 // SearchIndex is what [Host.Search] uses, with the tools as they are now.

@@ -19,6 +19,8 @@ const patience = 2 * time.Second
 type Ranking struct {
 	// Docs are the matches, best first.
 	Docs []Doc
+	// Clear says of each whether it stands out, and is not merely the least bad.
+	Clear []bool
 	// Note says why the ranking is only lexical, if it is.
 	Note string
 }
@@ -151,9 +153,10 @@ func (x *Index) Search(ctx context.Context, query string, limit int) Ranking {
 		ranking.Note = "Search is lexical only: " + why + "."
 	}
 	lexicon := view.lexicon()
-	order := lexicon.rank(query, r, meaning)
+	order, isClear := lexicon.rank(query, r, meaning)
 	for _, i := range order[:max(0, min(limit, len(order)))] {
 		ranking.Docs = append(ranking.Docs, lexicon.docs[i])
+		ranking.Clear = append(ranking.Clear, isClear[i])
 	}
 	return ranking
 }

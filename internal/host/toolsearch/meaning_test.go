@@ -65,6 +65,19 @@ func expectByWords(t *testing.T, x *Index, why string) {
 	}
 }
 
+func TestOnlyWhatStandsOutIsAClearMatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := newIndex(t, Embedder{Model: "m", Embed: new(model).embed}, toolsWithAForecast(100))
+		kit.Must(t, x.Await(t.Context()))
+		for query, want := range map[string]int{"umbrella": 1, "note7": 1, "good morning": 0} {
+			got := x.Search(t.Context(), query, 5)
+			if len(got.Docs) == 0 || slices.Contains(got.Clear[:want], false) || slices.Contains(got.Clear[want:], true) {
+				t.Errorf("%q found %+v, want %d clear matches", query, got, want)
+			}
+		}
+	})
+}
+
 func TestASearchWaitsForAFewToolsButNotForMany(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m model

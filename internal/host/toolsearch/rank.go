@@ -15,10 +15,12 @@ const (
 	sameServer = 0.95
 	// topicalPlaces are kept for a request's topic. The tools for its chores follow.
 	topicalPlaces = 3
+	// A clear match has clearShare of the best one's score, and lies clearLead deviations above what chance gives.
+	clearShare, clearLead = 0.6, 0.7
 )
 
-// rank orders the docs that match. meaning holds their similarities to the query, or is nil.
-func (l *lexicon) rank(query string, r request, meaning []float32) []int {
+// rank orders the docs that match, and says of each doc whether it does so clearly. meaning holds their similarities to the query, or is nil.
+func (l *lexicon) rank(query string, r request, meaning []float32) (order []int, isClear []bool) {
 	scores := l.scores(r.topic)
 	var matches []int
 	standardize(meaning)
@@ -40,7 +42,7 @@ func (l *lexicon) rank(query string, r request, meaning []float32) []int {
 	}
 	slices.SortFunc(matches, bestFirst)
 
-	var order []int
+	isClear = standOut(undiscounted, meaning != nil)
 	placed := make([]bool, len(l.docs))
 	place := func(docs ...int) {
 		for _, i := range docs {
@@ -53,6 +55,9 @@ func (l *lexicon) rank(query string, r request, meaning []float32) []int {
 		called := slices.SortedFunc(slices.Values(l.called(name)), bestFirst)
 		place(slices.DeleteFunc(slices.Clone(called), func(i int) bool { return l.docs[i].Name != name })...)
 		place(called...)
+		for _, i := range called {
+			isClear[i] = true
+		}
 	}
 	place(matches[:min(topicalPlaces, len(matches))]...)
 	for _, wordings := range r.chores() {
@@ -63,11 +68,30 @@ func (l *lexicon) rank(query string, r request, meaning []float32) []int {
 			}
 		}
 		if len(able) > 0 {
-			place(slices.MinFunc(able, func(a, b int) int { return cmp.Compare(undiscounted[b], undiscounted[a]) }))
+			best := slices.MinFunc(able, func(a, b int) int { return cmp.Compare(undiscounted[b], undiscounted[a]) })
+			place(best)
+			isClear[best] = true
 		}
 	}
 	place(matches...)
-	return order
+	return order, isClear
+}
+
+// standOut says of each score whether it is that of a clear match. By meaning something always comes
+// first: the best of n standard scores that are mere chance is about the root of 2 ln n.
+func standOut(scores []float32, byMeaning bool) []bool {
+	var bar float64
+	if byMeaning {
+		bar = math.Sqrt(2*math.Log(float64(len(scores)))) + clearLead
+	}
+	for _, score := range scores {
+		bar = max(bar, clearShare*float64(score))
+	}
+	isClear := make([]bool, len(scores))
+	for i, score := range scores {
+		isClear[i] = float64(score) >= bar
+	}
+	return isClear
 }
 
 // standardize turns values into deviations from their mean, which mean the same for every model.

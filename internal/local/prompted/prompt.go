@@ -53,12 +53,13 @@ func rewrite(request chat.Request) (messages []chat.Message) {
 		if message.Role == chat.ToolRole {
 			message.Role, message.Text = chat.User, "Result of "+request.CalledTool(message.CallID)+":\n"+message.Text
 		}
-		for _, call := range message.Calls {
-			written := fmt.Sprintf(`{"tool": %q, "arguments": %s}`, call.Name, call.Arguments)
-			if len(request.Tools) == 0 { // the model must not see a form to imitate
-				written = fmt.Sprintf("I asked the tool %s.", call.Name)
+		if len(request.Tools) > 0 { // else the model must see no call, since it would imitate one
+			for _, call := range message.Calls {
+				message.Text = strings.TrimSpace(fmt.Sprintf("%s\n"+`{"tool": %q, "arguments": %s}`, message.Text, call.Name, call.Arguments))
 			}
-			message.Text = strings.TrimSpace(message.Text + "\n" + written)
+		}
+		if message.Text == "" && len(message.Calls) > 0 {
+			continue
 		}
 		message.Calls, message.CallID = nil, ""
 		if last := len(messages) - 1; last >= 0 && message.Role == chat.User && messages[last].Role == chat.User {

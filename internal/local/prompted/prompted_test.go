@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -96,9 +97,9 @@ func TestResultsReachTheModelAsPlainMessages(t *testing.T) {
 	request.Tools = nil
 	ask(t, model, request)
 	for i, sent := range model.requests {
-		if last := sent.Messages[len(sent.Messages)-1]; last.Role != chat.User || last.Text != "Result of clock:\nnoon\n\nResult of read:\nPELICAN" || sent.Tools != nil {
+		if last := sent.Messages[len(sent.Messages)-1]; last.Role != chat.User || !strings.HasSuffix(last.Text, "Result of clock:\nnoon\n\nResult of read:\nPELICAN") || sent.Tools != nil {
 			t.Errorf("request %d ends in %+v", i, last)
 		}
 	}
-	kit.Lacks(t, fmt.Sprint(model.requests[1].Messages), `{"tool"`)
+	kit.Lacks(t, fmt.Sprint(model.requests[1].Messages), `{"tool"`, chat.Assistant)
 }
