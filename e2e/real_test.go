@@ -84,11 +84,12 @@ func TestTheMainJobWithTheStarter(t *testing.T) {
 		u.configure(fmt.Sprintf("search: {embeddings: off}\nmcp: {servers: [{name: files, command: %q}, {name: many, command: %q, args: [stdio], env: {TOOLS: 500}}]}\n",
 			server, kit.Program(t, "perch/bench/peer")))
 		u.run("tools", "list")
+		const ofFiles = `tool_calls.#(name%"mcp__files__*")`
 		var turn gjson.Result
-		for try := 0; try < 3 && turn.Get("tool_calls.0.server").Str != "files"; try++ {
+		for try := 0; try < 3 && !turn.Get(ofFiles).Exists(); try++ {
 			turn = u.json("chat", "--yes", prompt)
 		}
-		if turn.Get("tool_calls.0.server").Str != "files" || turn.Get("usage.prompt_tokens").Int() > 2500 {
+		if !turn.Get(ofFiles).Exists() || turn.Get("usage.prompt_tokens").Int() > 2500 {
 			t.Error(turn.Raw)
 		}
 	})

@@ -149,10 +149,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	d.agent.Close() // first, so that clients still get the last event of their turns
 	d.gateway.Close()
 	for _, server := range servers {
-		finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 200*time.Millisecond)
-		_ = server.Shutdown(finishing)
-		_ = server.Close()
-		cancel()
+		transport.Drain(server, 200*time.Millisecond)
 	}
 	return nil
 }

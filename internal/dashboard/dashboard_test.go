@@ -79,12 +79,13 @@ func TestAQueryInADataAttributeIsEscaped(t *testing.T) {
 	query := regexp.MustCompile(`data-[a-z-]+="/[^"]*\?[^"]*"`)
 	paths, err := fs.Glob(files, "templates/*")
 	kit.Must(t, err)
-	var all string
+	var found []string
 	for _, path := range paths {
 		text, err := files.ReadFile(path)
 		kit.Must(t, err)
-		all += strings.Join(query.FindAllString(string(text), -1), "\n")
+		found = append(found, query.FindAllString(string(text), -1)...)
 	}
+	all := strings.Join(found, "\n")
 	kit.Contains(t, all, "?server={{urlquery .Name}}")
 	kit.Lacks(t, all, "={{.", "={{$")
 }

@@ -179,7 +179,7 @@ func TestASubscriptionIsOpenedAgainHoweverItEnded(t *testing.T) {
 	var grown atomic.Bool
 	f := start(t, scripted(t, rpc.Modern, `{"tools":{"listChanged":true}}`, script{
 		rpc.Tools.Method: func(scene) string { return fmt.Sprintf(`"result":{"tools":[{"name":"grown-%t"}]}`, grown.Load()) },
-		rpc.Listen: func(s scene) string {
+		rpc.Listen: func(s scene) string { //nolint:unparam // a script's signature
 			id := s.message.Get("id").Raw
 			switch listens.Add(1) {
 			case 1:

@@ -127,11 +127,7 @@ func settled(ctx context.Context, live *session.Session) error {
 }
 
 // shutDown lets the calls in flight say how the session ended.
-func shutDown(web *http.Server) {
-	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
-	defer cancel()
-	_ = web.Shutdown(ctx)
-}
+func shutDown(web *http.Server) { transport.Drain(web, 500*time.Millisecond) }
 
 func (o Options) listen(ctx context.Context) (net.Listener, error) {
 	switch {

@@ -104,3 +104,11 @@ func Serve(listener net.Listener, handler http.Handler) *http.Server {
 	go func() { _ = server.Serve(listener) }()
 	return server
 }
+
+// Drain closes a server once its requests are answered, or after grace.
+func Drain(server *http.Server, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	_ = server.Shutdown(ctx)
+	_ = server.Close()
+}

@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
+
+	"perch/internal/transport"
 
 	"github.com/tidwall/gjson"
 )
@@ -100,23 +101,8 @@ type lostError struct{ error }
 // mayPass reports whether the same request may succeed later, and how long the server asks to wait.
 func mayPass(err error) (wait time.Duration, passes bool) {
 	if refusal, refused := errors.AsType[*Refusal](err); refused {
-		return retryAfter(refusal.header), refusal.passes()
+		return transport.RetryAfter(refusal.header), refusal.passes()
 	}
 	_, lost := errors.AsType[lostError](err)
 	return 0, lost
-}
-
-// retryAfter is how long a response asks its client to wait, or zero.
-func retryAfter(header http.Header) time.Duration {
-	const year = 365 * 24 * 3600 // keeps the product below from overflowing
-	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms > 0 {
-		return time.Duration(min(ms, year) * float64(time.Millisecond))
-	}
-	if seconds, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, year) * float64(time.Second))
-	}
-	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return time.Until(date)
-	}
-	return 0
 }

@@ -9,11 +9,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"perch/internal/plain"
+	"perch/internal/transport"
 	"perch/internal/version"
 )
 
@@ -68,13 +68,7 @@ func (e *StatusError) wait() time.Duration {
 	if n, _ := fmt.Sscanf(quota, "r=0;t=%d", &reset); n == 1 && e.Code == http.StatusTooManyRequests {
 		return time.Duration(reset+1) * time.Second // since it is rounded
 	}
-	if seconds, err := strconv.Atoi(e.Header.Get("Retry-After")); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(e.Header.Get("Retry-After")); err == nil {
-		return time.Until(date)
-	}
-	return 0
+	return transport.RetryAfter(e.Header)
 }
 
 // UnreachableError is a request that got no answer. It names the host and not

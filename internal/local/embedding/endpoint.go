@@ -1,7 +1,6 @@
 package embedding
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -94,24 +93,16 @@ func (e Endpoint) post(ctx context.Context, payload any) ([]byte, error) {
 	}
 	base := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/chat/completions"), "/embeddings")
 	address.Path = cmp.Or(base, "/v1") + "/embeddings"
-	body, err := json.Marshal(payload)
+	request, err := transport.NewJSONRequest(ctx, address.String(), e.Key, payload)
 	if err != nil {
 		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if e.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+e.Key)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, transport.MaxMessageSize))
+	body, err := io.ReadAll(io.LimitReader(response.Body, transport.MaxMessageSize))
 	if err != nil || response.StatusCode == http.StatusOK {
 		return body, err
 	}

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -14,8 +14,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/local/chat"
-	"perch/internal/proc"
-	"perch/internal/transport"
 )
 
 // Embedder is an engine with an embedding model. It computes on the CPU: the
@@ -44,31 +42,17 @@ func (p Program) StartEmbedder(ctx context.Context, launch Launch) (*Embedder, e
 }
 
 func startLlamaEmbedder(ctx context.Context, program Program, launch Launch) (*process, error) {
-	help, err := program.output(ctx, "--help")
-	if err != nil {
-		return nil, fmt.Errorf("%s does not run: %w", program.Path, err)
-	}
 	launch.Backend = CPU
-	args, err := llamaArguments(launch, help)
-	if err != nil {
-		return nil, err
-	}
-	p, err := newProcess(LlamaCpp, launch.Scratch)
-	if err != nil {
-		return nil, err
-	}
-	p.key = rand.Text()
-	args = append(args, "--embedding", "--ubatch-size", strconv.Itoa(launch.Context), "--host", transport.Loopback, "--port", strconv.Itoa(p.port))
-	if strings.Contains(help, "--cache-ram") {
-		args = append(args, "--cache-ram", "0")
-	}
-	env := program.Env.With(proc.Env{"LLAMA_API_KEY": p.key})
-	for name := range env {
-		if strings.HasPrefix(name, "LLAMA_ARG_") { // the user's settings for the chat model
-			delete(env, name)
+	program.Env = maps.Clone(program.Env)
+	// These are the user's settings for the chat model.
+	maps.DeleteFunc(program.Env, func(name, _ string) bool { return strings.HasPrefix(name, "LLAMA_ARG_") })
+	return serveLlama(ctx, program, launch, func(help string) []string {
+		flags := []string{"--embedding", "--ubatch-size", strconv.Itoa(launch.Context)}
+		if strings.Contains(help, "--cache-ram") {
+			flags = append(flags, "--cache-ram", "0")
 		}
-	}
-	return p, p.start(ctx, program.Path, args, env, launch.Log, "/health")
+		return flags
+	})
 }
 
 func startOllamaEmbedder(ctx context.Context, program Program, launch Launch) (*process, error) {

@@ -25,7 +25,8 @@ type llamaServer struct {
 	info Info
 }
 
-func startLlama(ctx context.Context, program Program, launch Launch) (Server, error) {
+// serveLlama starts llama-server. flagsFor adds to the flags of the launch, given the build's help.
+func serveLlama(ctx context.Context, program Program, launch Launch, flagsFor func(help string) []string) (*process, error) {
 	// Builds differ, and their version numbers cannot be trusted.
 	help, err := program.output(ctx, "--help")
 	if err != nil {
@@ -35,6 +36,7 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 	if err != nil {
 		return nil, err
 	}
+	args = append(args, flagsFor(help)...)
 	p, err := newProcess(LlamaCpp, launch.Scratch)
 	if err != nil {
 		return nil, err
@@ -42,13 +44,20 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 	// llama-server lets any web page call it, so it needs a key.
 	p.key = rand.Text()
 	args = append(args, "--host", transport.Loopback, "--port", strconv.Itoa(p.port))
-	env := program.Env.With(proc.Env{"LLAMA_API_KEY": p.key})
+	return p, p.start(ctx, program.Path, args, program.Env.With(proc.Env{"LLAMA_API_KEY": p.key}), launch.Log, "/health")
+}
+
+func startLlama(ctx context.Context, program Program, launch Launch) (Server, error) {
 	offload := &offloadWatcher{}
-	// Recent builds tell where the weights went only one level up. Older ones would log prompts there.
-	if launch.Backend != CPU && !strings.Contains(loadStub(ctx, program, "llama"), "llama_model_loader") {
-		args = append(args, verbose...)
-	}
-	if err := p.start(ctx, program.Path, args, env, io.MultiWriter(cmp.Or(launch.Log, io.Discard), offload), "/health"); err != nil {
+	launch.Log = io.MultiWriter(cmp.Or(launch.Log, io.Discard), offload)
+	p, err := serveLlama(ctx, program, launch, func(string) []string {
+		// Recent builds tell where the weights went only one level up. Older ones would log prompts there.
+		if launch.Backend != CPU && !strings.Contains(loadStub(ctx, program, "llama"), "llama_model_loader") {
+			return verbose
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	props, err := p.fetch(ctx, "/props", nil)

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -120,21 +118,9 @@ func telltale(lines []string) string {
 // send posts body as JSON, or gets path if body is nil. An answer that is not
 // 200 becomes a [*chat.Error].
 func (p *process) send(ctx context.Context, path string, body any) (io.ReadCloser, error) {
-	method, payload := http.MethodGet, []byte(nil)
-	if body != nil {
-		var err error
-		if payload, err = json.Marshal(body); err != nil {
-			return nil, err
-		}
-		method = http.MethodPost
-	}
-	request, err := http.NewRequestWithContext(ctx, method, fmt.Sprintf("http://%s:%d%s", transport.Loopback, p.port, path), bytes.NewReader(payload))
+	request, err := transport.NewJSONRequest(ctx, fmt.Sprintf("http://%s:%d%s", transport.Loopback, p.port, path), p.key, body)
 	if err != nil {
 		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if p.key != "" {
-		request.Header.Set("Authorization", "Bearer "+p.key)
 	}
 	response, err := p.client.Do(request)
 	if err != nil {

@@ -110,11 +110,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 }
 
 // finish waits until the sessions that were inside are off the list.
-func finish(door *http.Server) {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	_ = door.Shutdown(ctx)
-}
+func finish(door *http.Server) { transport.Drain(door, 2*time.Second) }
 
 // runInTerminal keeps the person's own terminal from the command, which could otherwise type into their shell.
 func runInTerminal(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
