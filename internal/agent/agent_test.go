@@ -148,6 +148,11 @@ func TestAPastTurnExplainsItselfAsTheLiveOneDid(t *testing.T) {
 		if kit.Contains(t, w.send("hi"), "notice(Busy…) "+want); w.past() != "prompt(hi) "+want {
 			t.Errorf("the past is %s, want %s", w.past(), want)
 		}
+		page, err := w.Open(t.Context(), w.chatID, history.Span{})
+		kit.Must(t, err)
+		if measured := strings.Contains(kit.JSON(page.Past), `"brain":"first"`); measured != (give.failure == nil) {
+			t.Errorf("the past is %s", kit.JSON(page.Past))
+		}
 		w.send("again")
 		kit.Lacks(t, kit.JSON(w.last().Messages), "hm", "Filtered", "no answer", "cut off")
 	}

@@ -76,7 +76,7 @@ func replay(messages []history.Message) []Event {
 			call := calls[message.CallID]
 			events = append(events, Event{Type: Called, Call: call}, returned(call, message))
 		case history.Remark:
-			events = append(events, Event{Type: EventType(message.Kind), Text: message.Text})
+			events = append(events, Event{Type: EventType(message.Kind), Text: message.Text, Usage: message.Usage})
 		case brain.Assistant:
 			if message.Reasoning != "" {
 				events = append(events, Event{Type: Reasoned, Text: message.Reasoning})

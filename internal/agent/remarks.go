@@ -16,8 +16,9 @@ func (r *run) tellOfWait(text string) { r.turn.publish(Event{Type: Noticed, Text
 
 // remark shows an event, and stores it.
 func (r *run) remark(kind EventType, text string) {
-	r.turn.publish(Event{Type: kind, Text: text})
-	r.remember(kind, text)
+	event := Event{Type: kind, Text: text}
+	r.turn.publish(event)
+	r.remember(event)
 }
 
 // warn remarks on a state that lasts. It is shown once a turn, and stored once a chat.
@@ -30,13 +31,13 @@ func (r *run) warn(text string) {
 	r.warned = append(r.warned, text)
 	r.turn.publish(Event{Type: Noticed, Text: text})
 	if !slices.ContainsFunc(r.messages, func(m history.Message) bool { return m.Role == history.Remark && m.Text == text }) {
-		r.remember(Noticed, text)
+		r.remember(Event{Type: Noticed, Text: text})
 	}
 }
 
 // remember stores an event for the person, even if the turn was stopped. No model reads it.
-func (r *run) remember(kind EventType, text string) {
-	remark := history.Message{Message: brain.Message{Role: history.Remark, Text: text}, Kind: string(kind)}
+func (r *run) remember(event Event) {
+	remark := history.Message{Message: brain.Message{Role: history.Remark, Text: event.Text}, Kind: string(event.Type), Usage: event.Usage}
 	logFailure("save a remark", r.history.Append(context.Background(), r.turn.ChatID, &remark))
 }
 

@@ -49,7 +49,7 @@ func (r *run) toEnd(ctx context.Context) Event {
 	}
 	outcome := last.Text
 	if last.Type != Done {
-		r.remember(last.Type, last.Text)
+		r.remember(last)
 	} else if end := r.messages[len(r.messages)-1]; end.Role == brain.Assistant {
 		outcome = end.Text
 	}
@@ -147,10 +147,11 @@ func (r *run) converse(ctx context.Context, isLast bool) error {
 // endWithoutAnswer keeps for the person what there is of a reply that no provider would take back.
 func (r *run) endWithoutAnswer(reply reply, failure error) {
 	if reply.Reasoning != "" {
-		r.remember(Reasoned, reply.Reasoning)
+		r.remember(Event{Type: Reasoned, Text: reply.Reasoning})
 	}
 	if failure == nil {
 		r.remark(Noticed, "The model gave no answer.")
+		r.remember(Event{Type: Measured, Usage: reply.Usage})
 	}
 }
 

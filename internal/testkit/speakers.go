@@ -28,7 +28,7 @@ type completionsSpeaker struct{ w http.ResponseWriter }
 
 func (completionsSpeaker) last(request gjson.Result) (string, bool) {
 	last := request.Get("messages.@reverse.0")
-	return last.Get("content").Str, last.Get("role").Str == "tool"
+	return cmp.Or(last.Get("content").Str, last.Get(`content.#(type=="text").text`).Str), last.Get("role").Str == "tool"
 }
 
 func (s completionsSpeaker) send(delta, finish string) {

@@ -35,7 +35,7 @@ type Message struct {
 	Whole      string          `json:"-"`
 	Cut        bool            `json:"cut,omitempty"`
 
-	// Kind is a remark's.
+	// Kind is a remark's: the type of the event that it was, whose Usage it has too.
 	Kind string `json:"kind,omitempty"`
 }
 
