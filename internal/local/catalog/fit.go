@@ -34,7 +34,7 @@ const (
 	// unknownKVKB is on the costly side.
 	unknownKVKB = 128
 	// engineGB is the engine's own code and compute buffers.
-	engineGB = 0.35
+	engineGB = 0.55
 	// PromptCacheGB is what llama.cpp may keep of earlier prompts.
 	PromptCacheGB = 0.5
 	// usableSpeed, in tokens a second, is about as fast as a person reads.
