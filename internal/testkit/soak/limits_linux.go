@@ -35,15 +35,14 @@ func (r Rig) Limits() (reports []LimitReport) {
 	}
 	const ownTools = 2
 	plain := peerWith("TOOLS", 0)
-	listServers := func(string, string) string { return r.run("servers", "list") }
 	for _, t := range []trial{
 		{"A result of 63 MiB", peerWith("FLOOD_MIB", 63), `..."}]}}`, r.calling("peer__large", "{}")},
 		{"A result of 1 GiB", peerWith("FLOOD_MIB", 1024), "limit of 64 MiB", r.calling("peer__large", "{}")},
 		{"A call nested 1,000 deep", plain, "hello", r.calling("peer__echo", nested(1000))},
 		{"A call nested 20,000,000 deep", plain, "1000 levels", r.calling("peer__echo", nested(20_000_000))},
 		{"A request without end", plain, "limit of 64 MiB", r.postZeros},
-		{"10,000 tools", peerWith("TOOLS", 10_000-ownTools), "10000 tools", listServers},
-		{"200,000 tools", peerWith("TOOLS", 200_000), "limit of 10000 tools", listServers},
+		{"10,000 tools", peerWith("TOOLS", 10_000-ownTools), "10000 tools", r.listServers},
+		{"200,000 tools", peerWith("TOOLS", 200_000), "limit of 10000 tools", r.listServers},
 		{"A .env of 4 MiB", plain, "mcp__peer__echo", r.listingToolsBesideSecrets(4 << 20)},
 		{"A .env of 8 GiB", plain, "4 MiB", r.listingToolsBesideSecrets(8 << 30)},
 	} {
@@ -71,6 +70,14 @@ func (r Rig) calling(tool, arguments string) func(url, token string) string {
 		kit.Contains(r.T, string(reply), "still there")
 		return said
 	}
+}
+
+func (r Rig) listServers(string, string) (listed string) {
+	kit.Eventually(r.T, "the server has started", func() bool {
+		listed = r.run("servers", "list")
+		return !strings.Contains(listed, "starting")
+	})
+	return listed
 }
 
 // nested is the arguments that make a call so many levels deep.
