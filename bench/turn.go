@@ -34,7 +34,7 @@ func (b *bench) turn() {
 		}
 		return median(delays)
 	}
-	run(b.command("down"))
+	b.emptyHome() // an earlier part's install would have the daemon fetch the embedding model
 	alone := measure()
 	servers := []string{"{name: hung, " + kit.MCPServer(b, "silent") + "}"}
 	for i := range 19 {

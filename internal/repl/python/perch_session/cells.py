@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import queue
 import sys
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ from .unattended import Unattended
 
 if TYPE_CHECKING:
     from IPython.terminal.interactiveshell import TerminalInteractiveShell
+
+# The least time between two commits of IPython's history.
+_HISTORY_PAUSE_SECONDS = 0.05
 
 
 class Cells:
@@ -27,6 +31,7 @@ class Cells:
         self._figures = Figures(shell, channel)
         self._unattended = Unattended(shell, pagers, lambda: self._latest.raised)
         self._libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
+        _pace_history(shell.history_manager)
         channel.handlers.update(run=self._accept, rest=self._orders.put, watch=self._watch, interrupt=self._interrupt)
 
     def serve(self) -> str:
@@ -96,6 +101,18 @@ class Cells:
         self._libc.fflush(None)  # what C code has printed without a line break
         error = KeyboardInterrupt() if result is None else result.error_before_exec or result.error_in_exec
         self._channel.event("end", failed=error is not None, interrupted=isinstance(error, KeyboardInterrupt))
+
+
+def _pace_history(history: Any) -> None:
+    """Has the thread that saves the history take a burst of cells together. A commit costs more than a small cell."""
+    write = history.writeout_cache
+
+    def write_and_pause(conn: object = None) -> None:
+        write(conn)
+        if conn is not None:  # only that thread has a connection of its own
+            time.sleep(_HISTORY_PAUSE_SECONDS)
+
+    vars(history)["writeout_cache"] = write_and_pause
 
 
 class _Traits:
