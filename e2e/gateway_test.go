@@ -29,6 +29,15 @@ func (u *user) editor(revision string, flags ...string) (call func(tool string) 
 	}, changes
 }
 
+func TestTheGatewayWarnsOfASettingOnce(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.configure("dashbord: {}")
+	if said := u.run("gateway").err; strings.Count(said, "dashbord") != 1 {
+		t.Errorf("got %q", said)
+	}
+}
+
 func TestEditorsShareServersAcrossEditsAndRestarts(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

@@ -279,6 +279,7 @@ func FuzzASecretReadsBackAsItWasWritten(f *testing.F) {
 	for _, value := range []string{"", "plain", " a #b ", `"q"`, "it's \\n\n$X", "“curly”", "#"} {
 		f.Add("A=1 # note\nOPEN='\nV=\"x\ny\"\n", value)
 		f.Add("OPEN=\"\n", value)
+		f.Add("\x00\x000", value)
 	}
 	f.Fuzz(func(t *testing.T, file, value string) {
 		h := home.Home(t.TempDir())

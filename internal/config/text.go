@@ -53,10 +53,10 @@ func DecodeText(name string, source io.Reader) (string, error) {
 	if len(data) > maxFileSize {
 		return "", fmt.Errorf("%s is past the limit of %d MiB; make it smaller", name, maxFileSize>>20)
 	}
-	// UTF-16 without a byte order mark shows in the zero beside its first character.
 	var unmarked transform.Transformer = transform.Nop
-	if i := bytes.IndexByte(data, 0); i == 0 || i == 1 {
-		unmarked = unicode.UTF16(i == 1, unicode.IgnoreBOM).NewDecoder()
+	if looksLikeUTF16(data) {
+		isLittleEndian := unicode.Endianness(data[0] != 0)
+		unmarked = unicode.UTF16(isLittleEndian, unicode.IgnoreBOM).NewDecoder()
 	}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(unmarked), data); err != nil {
 		return "", fmt.Errorf("%s is not text: %w; save it as UTF-8", name, err)
@@ -75,8 +75,15 @@ func DecodeText(name string, source io.Reader) (string, error) {
 			return "", errorAt(name, i+1, "this is not UTF-8 text; save the file as UTF-8")
 		}
 	}
-	return strings.Join(lines, "\n"), nil
+	text = strings.Join(lines, "\n")
+	if looksLikeUTF16([]byte(text)) { // so it would be misread once it is saved as UTF-8
+		return "", errorAt(name, 1, "this is not UTF-8 or UTF-16 text; save the file as UTF-8")
+	}
+	return text, nil
 }
+
+// looksLikeUTF16 knows a text without a byte order mark by the zero beside its first character.
+func looksLikeUTF16(data []byte) bool { return bytes.IndexByte(data[:min(len(data), 2)], 0) >= 0 }
 
 // checkGrowth refuses an edit whose result could not be read again, were its lines to end in CRLF.
 func checkGrowth(path, before, after string) error {

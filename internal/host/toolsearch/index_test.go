@@ -70,6 +70,7 @@ func TestAPathOrAURLBringsAToolForItAndNotItsOwnWords(t *testing.T) {
 func FuzzSearch(f *testing.F) {
 	f.Add("read ~/a/b.pdf, http://[::1/ and getUser", `{"properties":{"a":{"enum":[1]}}}`)
 	f.Add("\xff天气ー\u0301 C:\\", strings.Repeat("é", maxField))
+	f.Add("/\x80", "0")
 	f.Fuzz(func(t *testing.T, query, text string) {
 		doc := Doc{Server: text, About: text, Name: text, Description: text, Schema: json.RawMessage(text)}
 		index := New()

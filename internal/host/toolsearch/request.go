@@ -37,7 +37,7 @@ func (r request) chores() (chores [][]string) {
 // readRequest takes a path or a URL for its kind: it is a tool's argument, and its own words would mislead.
 func readRequest(query string) (r request) {
 	var topic []string
-	for field := range strings.FieldsSeq(headAndTail(query, maxRequest)) {
+	for field := range strings.FieldsSeq(strings.ToValidUTF8(headAndTail(query, maxRequest), " ")) {
 		word := strings.TrimRight(strings.TrimLeft(field, "\"'`‘“([<"), "\"'`’”)]>.,;:!?")
 		if site, isURL := siteOf(word); isURL {
 			topic, r.hasURL = append(topic, "web page URL", site), true
