@@ -95,7 +95,8 @@ func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, er
 func (r *run) inherit(call brain.Call) (earlier history.Message, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if earlier, found = r.inherited[digest(call)]; !found && !r.kit.onlyReads(call.Name) {
+	earlier, found = r.inherited[digest(call)]
+	if !found && !r.kit.onlyReads(call.Name) {
 		r.inherited = nil // from here on, the same call may well be meant anew
 	}
 	return earlier, found

@@ -64,7 +64,8 @@ func (k *toolkit) catalog() string {
 	}
 	var named []string
 	for _, s := range shelves {
-		if room -= tokens(s.server) + 1; room < 10 {
+		room -= tokens(s.server) + 1
+		if room < 10 {
 			named = append(named, fmt.Sprintf("and %d more", len(shelves)-len(named)))
 			break
 		}

@@ -88,7 +88,8 @@ func replay(messages []history.Message) []Event {
 				events = append(events, Event{Type: Measured, Usage: message.Usage})
 			}
 			for i, call := range message.Calls {
-				if calls[call.ID] = (&history.Call{Call: call}); i < len(message.Targets) {
+				calls[call.ID] = &history.Call{Call: call}
+				if i < len(message.Targets) {
 					calls[call.ID] = &message.Targets[i]
 				}
 			}
@@ -129,7 +130,8 @@ func replayable(stored []history.Message) []history.Message {
 			}
 			continue
 		}
-		if messages = append(messages, message); message.Role == brain.User {
+		messages = append(messages, message)
+		if message.Role == brain.User {
 			unanswered = nil
 		}
 		for _, call := range message.Calls {

@@ -96,7 +96,9 @@ func (l *loan) returned(ctx context.Context, step brain.Message) error {
 	if err := l.finish(ctx, &lent.Call, &message); err != nil {
 		return err
 	}
-	if l.round, l.results = append(l.round, &lent.call), append(l.results, message); len(l.running) == 0 {
+	l.round = append(l.round, &lent.call)
+	l.results = append(l.results, message)
+	if len(l.running) == 0 {
 		l.endRound(l.round, l.results)
 		l.round, l.results = nil, nil
 	}

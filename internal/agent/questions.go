@@ -69,7 +69,8 @@ func (r *run) progress(about func() *history.Call) func(Progress) {
 		if time.Since(since) > progressEvery {
 			burst, since = 0, time.Now()
 		}
-		if burst++; burst <= 5 || progress.Done == progress.Total {
+		burst++
+		if burst <= 5 || progress.Done == progress.Total {
 			r.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})
 		}
 	}

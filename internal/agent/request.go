@@ -85,7 +85,8 @@ func (a *Agent) attach(ctx context.Context, message *history.Message, name strin
 		if err != nil {
 			return err
 		}
-		if contents = resource.Images; resource.Text != "" || len(contents) == 0 {
+		contents = resource.Images
+		if resource.Text != "" || len(contents) == 0 {
 			contents = append(contents, []byte(resource.Text))
 		}
 	}

@@ -36,7 +36,8 @@ func (r *run) respond(ctx context.Context) (reply, error) {
 		if err != nil {
 			return reply{}, err
 		}
-		if request.NoCalls = r.guard.mustAnswer; request.NoCalls {
+		request.NoCalls = r.guard.mustAnswer
+		if request.NoCalls {
 			request.Messages[len(request.Messages)-1].Text += "\n\n[No more calls can be made. Answer the user's message now.]"
 		}
 		said, err := r.consult(ctx, request)

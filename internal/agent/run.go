@@ -130,7 +130,8 @@ func (r *run) converse(ctx context.Context, isLast bool) error {
 		if err != nil {
 			return err
 		}
-		if r.turn.publish(Event{Type: Measured, Usage: reply.Usage}); reply.cutOff {
+		r.turn.publish(Event{Type: Measured, Usage: reply.Usage})
+		if reply.cutOff {
 			r.remark(Noticed, "The reply was cut off at the model's limit.")
 		}
 		if len(calls) == 0 {

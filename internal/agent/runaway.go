@@ -37,7 +37,8 @@ func (g *runaway) check(calls []*call, results []history.Message) (why string) {
 		now = strings.ReplaceAll(now, call.ID, "")
 	}
 	first, last := slices.Index(g.rounds, now), len(g.rounds)-1
-	switch g.rounds = append(g.rounds, now); {
+	g.rounds = append(g.rounds, now)
+	switch {
 	case first >= 0 && (first == last || slices.Contains(g.rounds[first+1:last+1], now)):
 		why = "The model repeats the same call"
 	case g.garbled == mostGarbled:

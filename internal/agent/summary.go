@@ -43,7 +43,8 @@ func (r *run) recentStart() int {
 	room = min(room, cmp.Or(r.mind.Context, room)) / 4
 	start := lastPrompt(r.messages)
 	for i := len(r.messages) - 1; i > 0; i-- {
-		if room -= messageTokens(asRead(r.messages[i], true)); room >= 0 && r.messages[i].Role == brain.User {
+		room -= messageTokens(asRead(r.messages[i], true))
+		if room >= 0 && r.messages[i].Role == brain.User {
 			start = i
 		}
 	}
@@ -95,7 +96,8 @@ func transcriptWithin(messages []history.Message, room int) (transcript string, 
 			share = room / 8
 		}
 		line := within(brain.Transcript([]brain.Message{asRead(messages[taken], false)}), share)
-		if left -= tokens(line); left < 0 && len(lines) > 0 {
+		left -= tokens(line)
+		if left < 0 && len(lines) > 0 {
 			break
 		}
 		lines = append(lines, line)

@@ -55,7 +55,8 @@ func (t *Turn) Follow(ctx context.Context, receive func([]Event)) error {
 			return err
 		}
 		receive(fresh)
-		if seen += len(fresh); fresh[len(fresh)-1].IsLast() {
+		seen += len(fresh)
+		if fresh[len(fresh)-1].IsLast() {
 			return nil
 		}
 	}

@@ -50,7 +50,8 @@ func (s *searcher) apply(cfg *config.Config) {
 			embedder = toolsearch.Embedder{Model: endpoint.URL + " " + endpoint.Model, Embed: endpoint.Embed}
 		}
 	}
-	if embedder.CacheFile = s.home.State("tool-vectors.json"); err != nil {
+	embedder.CacheFile = s.home.State("tool-vectors.json")
+	if err != nil {
 		embedder.Absent = err.Error()
 	}
 	s.index.SetEmbedder(embedder)
@@ -88,7 +89,8 @@ func (d *daemon) searchTools(ctx context.Context, query api.Query, send func(api
 		case err := <-ready:
 			result := api.Searching{Over: true}
 			_, result.Total = index.Progress()
-			if result.Tools, result.Note = d.host.Search(ctx, query.Text, query.Limit); result.Note != "" && err != nil {
+			result.Tools, result.Note = d.host.Search(ctx, query.Text, query.Limit)
+			if result.Note != "" && err != nil {
 				// The search itself may only have run out of time.
 				result.Note = fmt.Sprintf("Search is lexical only: the embedding model failed: %v.", err)
 			}

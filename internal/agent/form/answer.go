@@ -50,7 +50,8 @@ func (f *Form) Accept(values Values) (json.RawMessage, error) {
 
 // Read checks what was typed into a field, and returns its value, or nil if it has none.
 func (f Field) Read(typed []string) (any, error) {
-	if typed = slices.DeleteFunc(slices.Clone(typed), func(text string) bool { return strings.TrimSpace(text) == "" }); len(typed) == 0 {
+	typed = slices.DeleteFunc(slices.Clone(typed), func(text string) bool { return strings.TrimSpace(text) == "" })
+	if len(typed) == 0 {
 		typed = slices.Clone(f.Default)
 	}
 	switch {

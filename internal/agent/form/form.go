@@ -103,7 +103,8 @@ func parseField(name string, schema gjson.Result) Field {
 	}
 	titles := texts(schema.Get("enumNames"))
 	for i, value := range texts(schema.Get("enum")) {
-		if field.Choices = append(field.Choices, Choice{value, value}); i < len(titles) {
+		field.Choices = append(field.Choices, Choice{value, value})
+		if i < len(titles) {
 			field.Choices[i].Title = titles[i]
 		}
 	}

@@ -26,7 +26,8 @@ const mostWords = 16
 // holds every word of query. A part of a word will do, and no character is syntax.
 func (s *Store) Search(ctx context.Context, query string, limit int) ([]Hit, error) {
 	words := strings.Fields(plain.Line(query))
-	if words = words[:min(len(words), mostWords)]; len(words) == 0 {
+	words = words[:min(len(words), mostWords)]
+	if len(words) == 0 {
 		return nil, nil
 	}
 	var inMessage, inTitle, phrases []string

@@ -94,7 +94,8 @@ func (r *Runner) keep(name string, s *state) {
 				return
 			}
 			next := s.next(loop)
-			if isDue = s.wanted || !next.IsZero() && !next.After(time.Now()); isDue {
+			isDue = s.wanted || !next.IsZero() && !next.After(time.Now())
+			if isDue {
 				s.last, s.running, s.wanted = time.Now().Round(0), true, false
 			} else if !next.IsZero() {
 				later = time.After(min(time.Until(next), time.Minute)) // timers stand still while a laptop sleeps

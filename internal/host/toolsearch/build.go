@@ -100,7 +100,8 @@ func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Em
 	}
 	vectors := make([]vector, len(docs))
 	for i, entry := range entries {
-		if vectors[i] = entry.vector; len(entry.Values) != len(entries[0].Values) {
+		vectors[i] = entry.vector
+		if len(entry.Values) != len(entries[0].Values) {
 			return nil, errResized
 		}
 	}
@@ -116,7 +117,8 @@ func (x *Index) embedPassages(ctx context.Context, embedder Embedder, docs []Doc
 	var texts []string
 	for _, i := range batch {
 		for _, p := range docs[i].passages() {
-			if embedded[p.text] = before[p.text]; before[p.text] == nil && !slices.Contains(texts, p.text) {
+			embedded[p.text] = before[p.text]
+			if before[p.text] == nil && !slices.Contains(texts, p.text) {
 				texts = append(texts, p.text)
 			}
 		}
@@ -166,7 +168,8 @@ func (x *Index) giveWay(ctx context.Context, embedder Embedder) {
 	for embedder.Busy != nil && embedder.Busy() {
 		pause, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
 		err := x.state.Await(pause, func() bool { return x.waiters > 0 })
-		if cancel(); err == nil || ctx.Err() != nil {
+		cancel()
+		if err == nil || ctx.Err() != nil {
 			return
 		}
 	}

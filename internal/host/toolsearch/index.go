@@ -105,7 +105,8 @@ func (x *Index) Close() {
 // Progress tells how many of the tools are known to lack their vector still.
 func (x *Index) Progress() (missing, total int) {
 	x.state.Look(func() {
-		if total = len(x.docs); x.build != nil && !x.build.over() {
+		total = len(x.docs)
+		if x.build != nil && !x.build.over() {
 			missing = x.build.missing
 		}
 	})
@@ -117,7 +118,8 @@ func (x *Index) Progress() (missing, total int) {
 // the model's or ctx's; without a model there is none.
 func (x *Index) Await(ctx context.Context, queries ...string) error {
 	x.state.Change(func() {
-		if x.waiters++; x.build != nil && x.build.err != nil {
+		x.waiters++
+		if x.build != nil && x.build.err != nil {
 			x.dropBuild()
 		}
 	})
@@ -216,7 +218,8 @@ func (x *Index) compare(ctx context.Context, v view, r request) ([]float32, erro
 	}
 	key := v.embedder.Model + "\n" + text
 	var query []float32
-	if x.state.Look(func() { query = x.queries[key] }); query == nil {
+	x.state.Look(func() { query = x.queries[key] })
+	if query == nil {
 		vectors, err := x.embed(ctx, v.embedder, []string{text})
 		if err != nil {
 			return nil, err

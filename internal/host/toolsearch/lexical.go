@@ -98,7 +98,8 @@ func (l *lexicon) bestWithAll(text string) int {
 	best := -1
 	for _, term := range terms {
 		for _, p := range l.postings[term] {
-			if held[p.doc]++; held[p.doc] == len(terms) && (best < 0 || scores[p.doc] > scores[best]) {
+			held[p.doc]++
+			if held[p.doc] == len(terms) && (best < 0 || scores[p.doc] > scores[best]) {
 				best = int(p.doc)
 			}
 		}

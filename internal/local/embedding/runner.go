@@ -108,7 +108,8 @@ func (r *Runner) serve(ctx context.Context, this *run) {
 	defer r.state.Change(func() { r.current = nil })
 	defer this.end(nil)
 	started, err := r.launch(ctx)
-	if r.state.Change(func() { this.server, this.err = started, err }); err != nil {
+	r.state.Change(func() { this.server, this.err = started, err })
+	if err != nil {
 		return
 	}
 	defer started.Stop()
@@ -121,7 +122,8 @@ func (r *Runner) serve(ctx context.Context, this *run) {
 		case <-time.After(wait):
 		}
 		r.state.Change(func() {
-			if wait = idleTimeout; r.users == 0 {
+			wait = idleTimeout
+			if r.users == 0 {
 				wait -= time.Since(r.lastUsed)
 			}
 			if err == nil && wait <= 0 {

@@ -22,7 +22,11 @@ type plainModel struct {
 
 func (m *plainModel) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
 	m.requests = append(m.requests, request)
-	for _, r := range map[bool]string{false: m.free, true: m.bound}[request.Schema != nil] {
+	reply := m.free
+	if request.Schema != nil {
+		reply = m.bound
+	}
+	for _, r := range reply {
 		emit(chat.Delta{Text: string(r)})
 		if ctx.Err() != nil {
 			break
