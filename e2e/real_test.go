@@ -74,7 +74,9 @@ func TestTheMainJobWithTheStarter(t *testing.T) {
 
 	t.Run("perch chat calls a tool", func(t *testing.T) { testRealToolCall(t, u, prompts) })
 	t.Run("the dashboard calls a tool", func(t *testing.T) {
-		page := browse.Open(t, strings.TrimSpace(kit.Read(u.path("opened"))))
+		kit.Contains(t, kit.Read(u.path("opened")), u.status("dashboard.url"))
+		// That link may have ended with its daemon: if Go had the binary of `go run` cached, the tests' is the newer.
+		page := browse.Open(t, strings.TrimSpace(u.run("open", "--no-browser").out))
 		for try := 0; page.Eval(`document.querySelector(".call") != null`) != true; try++ {
 			if try == len(prompts) {
 				t.Fatalf("the model called no tool:\n%s", page.Eval(`document.querySelector("#turns").innerText`))
