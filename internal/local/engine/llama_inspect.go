@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -101,7 +100,7 @@ func loadStubOnce(ctx context.Context, program Program, architecture string, fla
 	defer cancel()
 	go func() {
 		defer cancel()
-		probe := process{port: port, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+		probe := process{port: port}
 		for ctx.Err() == nil {
 			time.Sleep(200 * time.Millisecond)
 			if _, err := probe.fetch(ctx, "/health", nil); err == nil {

@@ -28,7 +28,6 @@ type process struct {
 	port    int
 	key     string
 	scratch string
-	client  *http.Client
 	recent  logfile.Recent
 	child   *proc.Child
 }
@@ -41,11 +40,12 @@ func newProcess(kind Kind, scratch string) (*process, error) {
 	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
 		return nil, err
 	}
-	// No proxy, whatever the environment says. llama-server closes a connection that
-	// is idle for five seconds, and a request that is sent just then is lost.
-	client := &http.Client{Transport: &http.Transport{IdleConnTimeout: 2 * time.Second}}
-	return &process{kind: kind, port: port, scratch: scratch, client: client}, nil
+	return &process{kind: kind, port: port, scratch: scratch}, nil
 }
+
+// client uses no proxy, whatever the environment says, and no connection twice: llama-server
+// closes one unannounced after each stream and when idle, and a request that is sent just then is lost.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 // hugePages has glibc 2.35 and later ask for pages of 2 MiB, where the kernel gives them only on
 // request. Each token reads all weights, so with small pages much of its time goes to finding them.
@@ -94,7 +94,6 @@ func (p *process) Err() error {
 
 // Stop implements [Server].
 func (p *process) Stop() {
-	p.client.CloseIdleConnections()
 	p.child.Stop(3 * time.Second)
 	_ = os.RemoveAll(p.scratch)
 }
@@ -122,7 +121,7 @@ func (p *process) send(ctx context.Context, path string, body any) (io.ReadClose
 	if err != nil {
 		return nil, err
 	}
-	response, err := p.client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, p.broke(ctx)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"perch/internal/local/chat"
@@ -20,7 +21,7 @@ func answering(t *testing.T, kind Kind, route, answer string) *process {
 	mux.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) })
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	return &process{kind: kind, port: transport.Port(server.Listener), client: server.Client()}
+	return &process{kind: kind, port: transport.Port(server.Listener)}
 }
 
 func TestAnErrorInLlamasStreamIsNeverAnEmptyAnswer(t *testing.T) {
@@ -34,6 +35,22 @@ func TestAnErrorInLlamasStreamIsNeverAnEmptyAnswer(t *testing.T) {
 		if got, ok := errors.AsType[*chat.Error](err); !ok || got.Status != want.Status || got.Code != want.Code {
 			t.Errorf("%s gave %#v", event, err)
 		}
+	}
+}
+
+func TestNoRequestIsLostOnAConnectionThatLlamaIsClosing(t *testing.T) {
+	var used sync.Map
+	llama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, again := used.LoadOrStore(r.RemoteAddr, true); again {
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, "data: [DONE]\n\n")
+	}))
+	defer llama.Close()
+	server := llamaServer{process: &process{kind: LlamaCpp, port: transport.Port(llama.Listener)}}
+	for range 2 {
+		_, err := server.Chat(t.Context(), chat.Request{}, func(chat.Delta) {})
+		kit.Must(t, err)
 	}
 }
 
