@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -49,17 +51,20 @@ func EndpointOf(cfg *config.Config) (Endpoint, error) {
 	return e, nil
 }
 
-// Embed returns a vector for each text, and sits out a rate limit. Its errors hold neither the URL nor the key.
+// Embed returns a vector for each text, and sits out a rate limit or a lost connection.
+// Its errors hold neither the URL nor the key.
 func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errTimeout)
 	defer cancel()
 	var body []byte
 	err := download.Retry{Attempts: 3}.Do(ctx, func() (_ bool, err error) {
-		body, err = e.post(ctx, map[string]any{"model": e.Model, "input": texts})
+		var connected atomic.Bool
+		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+		body, err = e.post(httptrace.WithClientTrace(ctx, trace), map[string]any{"model": e.Model, "input": texts})
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = fmt.Errorf("the backend %s cannot be reached (%w); check its http in config.yaml", e.Name, failed.Err)
 		}
-		if _, answered := errors.AsType[*download.StatusError](err); err != nil && !answered {
+		if err != nil && !connected.Load() {
 			err = download.Permanent(err)
 		}
 		return false, err

@@ -32,6 +32,21 @@ func TestAnEndpointTakesAnyFormOfItsURLAndSitsOutARateLimit(t *testing.T) {
 	}
 }
 
+func TestAnEndpointAsksAgainAfterALostConnection(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int32
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		kit.ServeEmbeddings(w, r)
+	}))
+	defer service.Close()
+	if vectors, err := (Endpoint{URL: service.URL}).Embed(t.Context(), []string{"echo"}); err != nil || !slices.Equal(vectors[0], kit.Meaning("echo")) {
+		t.Errorf("got %v, %v", vectors, err)
+	}
+}
+
 func TestAnEndpointsFailureNamesTheBackendAndNoSecret(t *testing.T) {
 	t.Parallel()
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
