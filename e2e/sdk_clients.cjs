@@ -32,7 +32,9 @@ async function chatCompletions() {
 
 async function responses() {
   const request = { model, input: messages, max_output_tokens: 16 };
-  assert.ok((await openai.responses.create(request)).output_text);
+  const whole = await openai.responses.create(request);
+  assert.ok(whole.output_text);
+  assert.equal((await openai.responses.inputTokens.count({ model, input: messages })).input_tokens, whole.usage.input_tokens);
   assert.ok((await openai.responses.stream(request).finalResponse()).output[0].content[0].text);
   const tools = [{ type: "function", name: "weather", parameters: schema }];
   const called = await openai.responses.stream({ model, input: messages, tools, tool_choice: "required" }).finalResponse();
@@ -48,6 +50,9 @@ async function anthropicMessages() {
   const tools = [{ name: "weather", input_schema: schema }];
   const called = await anthropic.messages.stream({ ...short, max_tokens: 200, tools, tool_choice: { type: "any" } }).finalMessage();
   assert.deepEqual([called.stop_reason, called.content[0].input], ["tool_use", { city: "Paris" }]);
+  const plain = await anthropic.messages.countTokens({ model, messages });
+  assert.equal(plain.input_tokens, whole.usage.input_tokens + whole.usage.cache_read_input_tokens);
+  assert.ok((await anthropic.messages.countTokens({ model, messages, tools })).input_tokens > plain.input_tokens);
   const result = { role: "user", content: [{ type: "tool_result", tool_use_id: called.content[0].id, content: "Sunny." }] };
   await anthropic.messages.create({ ...short, tools, messages: [...messages, { role: "assistant", content: called.content }, result] });
   await assert.rejects(anthropic.messages.create({ ...short, messages: tooLong }), { status: 400 });

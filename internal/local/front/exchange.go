@@ -51,7 +51,7 @@ type answer struct {
 func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		exchange := newDialect()
-		request, err := readRequest(http.MaxBytesReader(w, r.Body, maxRequestSize), exchange)
+		request, err := readRequest(w, r, exchange)
 		if err != nil {
 			refuse(w, statusOf(err), err)
 			return
@@ -91,8 +91,8 @@ func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
 	}
 }
 
-func readRequest(body io.Reader, exchange dialect) (request chat.Request, err error) {
-	data, err := io.ReadAll(body)
+func readRequest(w http.ResponseWriter, r *http.Request, exchange dialect) (request chat.Request, err error) {
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return request, &chat.Error{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("the request is past the limit of %d MiB", maxRequestSize>>20)}
 	}

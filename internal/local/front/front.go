@@ -22,6 +22,8 @@ func New(model chat.Model, key string) http.Handler {
 	mux.Handle("POST /v1/chat/completions", serve(model, func() dialect { return new(completions) }))
 	mux.Handle("POST /v1/responses", serve(model, func() dialect { return new(responses) }))
 	mux.Handle("POST /v1/messages", serve(model, func() dialect { return new(messages) }))
+	mux.Handle("POST /v1/responses/input_tokens", count(model, func() dialect { return new(responses) }, responsesCount))
+	mux.Handle("POST /v1/messages/count_tokens", count(model, func() dialect { return new(messages) }, messagesCount))
 	// The fields of both APIs side by side.
 	description := object{
 		"id": ModelID, "object": "model", "created": 0, "owned_by": "perch",

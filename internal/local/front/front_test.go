@@ -220,6 +220,21 @@ func TestZeroTokensOnlyFillTheCache(t *testing.T) {
 	}
 }
 
+func TestACountIsOfTheWholePromptAndCostsOneToken(t *testing.T) {
+	for path, want := range map[string]string{
+		"messages/count_tokens":  `{"input_tokens":5}`,
+		"responses/input_tokens": `{"input_tokens":5,"object":"response.input_tokens"}`,
+	} {
+		m := &model{deltas: everyKind}
+		got := post(front.New(m, ""), path, `{"tools":[{"name":"f"}],`+hello).Body.String()
+		if strings.TrimSpace(got) != want || m.got.MaxTokens != 1 || len(m.got.Tools) != 1 {
+			t.Errorf("%s answered %s to %+v", path, got, m.got)
+		}
+		kit.Contains(t, post(front.New(m, ""), path, "{}").Body.String(), "no messages")
+		kit.Contains(t, post(front.New(&model{err: chat.TooLong(8192)}, ""), path, "{"+hello).Body.String(), "context_length_exceeded")
+	}
+}
+
 func TestAResponseSaysWhichItemWasCutOffAndWhyItFailed(t *testing.T) {
 	handler := front.New(&model{deltas: everyKind, cutOff: true}, "")
 	const want = `["completed","completed","completed","incomplete"]`
