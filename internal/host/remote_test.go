@@ -168,6 +168,7 @@ func TestAForgottenSessionIsOpenedAgainAndTheCallRunsOnce(t *testing.T) {
 func TestARemoteThatDiesInACallFailsItAndIsNotAskedAgain(t *testing.T) {
 	for _, transport := range []string{"stateful", "stateless", "json", "sse"} {
 		r := newRemote(t, transport, nil)
+		r.Config.SetKeepAlivesEnabled(false) // else the second call may take an idle connection just as that is closed
 		f := start(t, r.entry())
 		go func() { <-r.running; r.restart(transport); r.CloseClientConnections() }()
 		_, err := f.try("r__wait", "")
