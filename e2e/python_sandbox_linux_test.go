@@ -213,7 +213,7 @@ func TestASessionInTheSandbox(t *testing.T) {
 		u.headless("--mcp-socket", outside)
 		c.run(fmt.Sprintf("own = os.environ['XDG_RUNTIME_DIR'] + '/perch/mcp.sock'; os.remove(own); os.symlink(%q, own)", outside))
 		misled := &coder{t: t, client: sockets.Client(u.defaultSocket())}
-		kit.Lacks(t, misled.call("execute_python", cellOf("6*7")).text, "42")
+		kit.Lacks(t, misled.call("execute_python", cellOf("'reached'.upper()")).text, "REACHED")
 		term.expect("symlink", "exit\r")
 		term.expectExit(0)
 		if left, _ := filepath.Glob(filepath.Dir(u.defaultSocket()) + "/[mb][co][px][.0-9]*"); len(left) > 0 {
