@@ -146,10 +146,11 @@ func TestDashboardAnswersAndPastChats(t *testing.T) {
 	// A long chat opens with its end. Its beginning comes by scrolling, or by a search.
 	u.run("chat", "the needle")
 	for i := range 14 {
-		u.run("chat", "--continue", fmt.Sprint("hay ", i))
+		u.run("chat", "--continue", fmt.Sprint("hay ", i, strings.Repeat("\n\nstraw", 8)))
 	}
 	p.Click(".chats a", "the needle")
 	p.Sees(".answer", "hay 13")
+	p.Await(`scroller.scrollTop > scroller.clientHeight`) // nearer the top, earlier turns come by themselves
 	p.SeesNo(".answer", "needle")
 	p.Eval(`scroller.scrollTo(0, 0)`)
 	p.Sees(".answer", "the needle")
