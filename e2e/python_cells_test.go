@@ -23,6 +23,7 @@ func TestAnAssistantsCells(t *testing.T) {
 		c, term := u.atPrompt()
 		for _, cell := range [][2]string{
 			{"1+1", "2"},
+			{"", "(no output)"},
 			{"_, Out[1], In[1], from_profile", "(2, 2, '1+1', 7)"},
 			{"import asyncio, ctypes, os, subprocess, sys, threading", "(no output)"},
 			{"threading.current_thread() is threading.main_thread(), sys.stdout.isatty()", "(True, True)"},

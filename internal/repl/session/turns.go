@@ -137,6 +137,9 @@ func (s *Session) endRunning(m message) {
 	} else if m.Failed {
 		state = Failed
 	}
+	if m.Error != "" {
+		s.running.note("perch's own code in Python failed with " + m.Error + ". The variables are kept")
+	}
 	s.settle(s.running, state)
 	s.running = nil
 	s.dispatch()

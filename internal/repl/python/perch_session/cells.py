@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from .channel import Channel, Message, take
+from .channel import Channel, Message, describe, take
 from .figures import Figures
 from .interrupts import Cell, Interrupts
 from .unattended import Unattended
@@ -40,8 +40,12 @@ class Cells:
         self._channel.event("ready")
         code = ""
         while (order := take(self._orders))["op"] == "run":
-            code = order["code"]
-            self._run(order["cell"])
+            code = order["cell"].code
+            try:
+                self._run(order["cell"])
+            except Exception as fault:  # perch waits for the end of every cell that it has sent
+                self._interrupts.guard()
+                self._channel.event("end", failed=True, error=describe(fault))
         self._interrupts.release()
         return code
 
@@ -58,7 +62,7 @@ class Cells:
             self._end(self._shell.last_execution_result)
 
     def _accept(self, order: Message) -> None:
-        self._latest = order["cell"] = Cell(order["cell"], order["code"])
+        self._latest = order["cell"] = Cell(order.get("cell", 0), order.get("code", ""))
         self._orders.put(order)
 
     def _interrupt(self, message: Message) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import queue
 import signal
@@ -11,6 +10,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from json import dumps, loads  # by name, so that a cell which patches the module cannot cut the channel
 from typing import Any, BinaryIO, Callable, Dict
 
 Message = Dict[str, Any]
@@ -42,7 +42,7 @@ class Channel:
 
     def send(self, message: Message) -> None:
         # The first line break ends a message that Ctrl-C cut short.
-        data = memoryview(b"\n" + json.dumps(message).encode() + b"\n")
+        data = memoryview(b"\n" + dumps(message).encode() + b"\n")
         with self._lock, suppress(BrokenPipeError):
             while data:
                 data = data[os.write(self._outgoing, data) :]
@@ -79,13 +79,22 @@ class Channel:
 
     def _receive(self) -> None:
         for line in self._reader:
-            message = json.loads(line)
-            self.handlers[message["op"]](message)
+            self._handle(line)
         # perch is gone, and with it the terminal.
         if sys.platform != "win32":
             os.killpg(0, signal.SIGHUP)
             time.sleep(2)
         os._exit(1)
+
+    def _handle(self, line: bytes) -> None:
+        """Never raises: without this thread no later order, and no interrupt, would arrive."""
+        message: Message = {}
+        try:
+            message = dict(loads(line))
+            self.handlers[message["op"]](message)
+        except Exception as fault:
+            if "id" in message and message.get("op") != "reply":
+                self.send({"op": "reply", "id": message["id"], "error": describe(fault)})
 
     def _take_reply(self, reply: Message) -> None:
         if replies := self._waiting.get(reply["id"]):
@@ -99,10 +108,14 @@ class Channel:
             except RefusedError as refusal:
                 reply["error"] = str(refusal)
             except BaseException as fault:  # looking at live objects runs their code
-                reply["error"] = f"{type(fault).__name__}: {fault}"
+                reply["error"] = describe(fault)
             self.send(reply)
 
         threading.Thread(target=answer, name="perch-answer", daemon=True).start()
+
+
+def describe(fault: BaseException) -> str:
+    return f"{type(fault).__name__}: {fault}"
 
 
 def take(messages: queue.SimpleQueue[Message]) -> Message:
