@@ -11,8 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
+	"perch/internal/agent"
+	"perch/internal/api"
 	kit "perch/internal/testkit"
 )
 
@@ -39,16 +42,7 @@ func TestAHomeOfTheSecondFormatOpensWhole(t *testing.T) {
 	t.Parallel()
 	u, brain := newUser(t), kit.NewBrain(t)
 	kit.Must(t, os.CopyFS(u.dir, os.DirFS("testdata/home-v2")))
-	heard := make(chan string, 100)
-	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		heard <- r.Header.Get("Authorization") + string(body)
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}))
-	t.Cleanup(remote.Close)
-	login := u.home.State("mcp-auth", "tracker.json")
-	kit.Write(t, login, strings.ReplaceAll(kit.Read(login), "https://tracker.example", remote.URL))
-	kit.Write(t, u.home.Secrets(), "BRAIN="+brain.URL+"\nTRACKER="+remote.URL+"/mcp\nSERVER="+kit.Program(t, "perch/internal/testkit/standin"))
+	heard := u.connectStoredHome(brain)
 
 	u.run("chat", "--continue", u.note("allowed always"))
 	u.expectNotes("allowed always")
@@ -60,6 +54,73 @@ func TestAHomeOfTheSecondFormatOpensWhole(t *testing.T) {
 		_, page := send(t, browser, "GET", u.status("dashboard.url")+path, "")
 		kit.Contains(t, page, want)
 	}
+}
+
+// TestAFullHomeOfAReleaseOpensWhole uses a home that the binary of commit c428d68 wrote. The folder
+// "expected" has what that binary then made of it: each chat's export, and the messages that it sent a brain.
+func TestAFullHomeOfAReleaseOpensWhole(t *testing.T) {
+	t.Parallel()
+	u, brain := newUserWithHub(t), kit.NewBrain(t)
+	kit.Must(t, os.CopyFS(u.dir, os.DirFS("testdata/home-c428d68")))
+	for _, file := range []string{u.home.Setup(), u.home.State("environment.json")} {
+		kit.Write(t, file, strings.ReplaceAll(kit.Read(file), "/home/me", u.dir))
+	}
+	kit.Write(t, u.path("perch-models", "o--r", "r-Q4_K_M.gguf"), string(weights))
+	heard := u.connectStoredHome(brain)
+
+	u.run("start")
+	u.expectAnswerFrom("r-Q4_K_M.gguf")
+	kit.Contains(t, <-heard, "s3cret-") // its access token, or its refresh token
+	kit.Contains(t, u.run("gateway", "token").out, gjson.Get(kit.Read("testdata/home-c428d68/perch/state/gateway.json"), "token").Str)
+
+	daemon := api.NewClient(u.home)
+	chats, err := api.RecentChats.Call(t.Context(), daemon, api.None{})
+	if kit.Must(t, err); len(chats) != 5 {
+		t.Fatalf("the home has the chats %v, want five", chats)
+	}
+	for _, chat := range chats {
+		export, err := api.ExportChat.Call(t.Context(), daemon, chat.ID)
+		kit.Must(t, err)
+		if diff := cmp.Diff(kit.Read(u.path("expected", chat.ID+".md")), export); diff != "" {
+			t.Errorf("the chat %q has changed:\n%s", chat.Title, diff)
+		}
+	}
+	browser, dashboard := u.signedInClient(), u.status("dashboard.url")
+	for path, want := range map[string]string{"/activity": "whoami", "/settings/brains": "The tool said: echo", "/models": "o/r"} {
+		_, page := send(t, browser, "GET", dashboard+path, "")
+		kit.Contains(t, page, want)
+	}
+
+	// The loop is not due, and the tool was allowed always.
+	u.run("chat", "--continue", u.note("goes on"))
+	u.expectNotes("goes on")
+	sent := brain.Requests()[0].Get("messages").Value().([]any)
+	if diff := cmp.Diff(gjson.Parse(kit.Read(u.path("expected", "messages.json"))).Value(), any(sent[1:len(sent)-1])); diff != "" {
+		t.Errorf("between the system text and the new message, the brain reads another chat:\n%s", diff)
+	}
+	kit.Contains(t, u.run("chat", "--continue", `call read_result {"id":"call_14","offset":39990}`).out, "end\n[Bytes 39990 to 40008: the end.]")
+
+	var last agent.Event
+	summarized := agent.Request{ChatID: "kzv6b2tjgibypipe", Prompt: "And then?"}
+	kit.Must(t, api.RunTurn.Call(t.Context(), daemon, summarized, func(event agent.Event) bool { last = event; return event.IsLast() }))
+	requests := brain.Requests()
+	kit.Contains(t, string(last.Type)+requests[len(requests)-1].Get("messages.1.content").Str, "done<summary of the conversation so far>", "Once upon a time")
+}
+
+// connectStoredHome points a stored home at this test's brain and servers. It
+// returns what the server "tracker" hears: each request's credentials and body.
+func (u *user) connectStoredHome(brain *kit.Brain) <-chan string {
+	heard := make(chan string, 100)
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		heard <- r.Header.Get("Authorization") + string(body)
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	u.t.Cleanup(remote.Close)
+	login := u.loginFile("tracker")
+	kit.Write(u.t, login, strings.ReplaceAll(kit.Read(login), "https://tracker.example", remote.URL))
+	kit.Write(u.t, u.home.Secrets(), "BRAIN="+brain.URL+"\nTRACKER="+remote.URL+"/mcp\nSERVER="+kit.Program(u.t, "perch/internal/testkit/standin"))
+	return heard
 }
 
 func (u *user) signedInClient() *http.Client {
