@@ -15,11 +15,13 @@ linters:
     misspell:
       ignore-rules: [cancelled]
     depguard:
-      # Imports point down: cli, then what wires the wings, then a wing, then the base.
+      # Imports point down. docs/architecture.md draws these layers.
       rules:
+        # The base is every package that is in no layer above it.
         base:
           files:
-            - "**/internal/{browser,clients,config,highlight,home,logfile,plain,proc,rpc,store,stored,suggest,toolschema,transport,version,watch}/**"
+            - "**/internal/**"
+            - "!**/internal/{agent,host,local,repl,api,dashboard,daemon,control,setupmcp,doctor,cli,testkit}/**"
           deny:
             - &local {pkg: perch/internal/local, desc: only what wires the wings may import this one}
             - &host {pkg: perch/internal/host, desc: only what wires the wings may import this one}
@@ -32,6 +34,26 @@ linters:
             - &setupmcp {pkg: perch/internal/setupmcp, desc: imports point down}
             - &doctor {pkg: perch/internal/doctor, desc: imports point down}
             - &cli {pkg: perch/internal/cli$, desc: imports point down}
+        plumbing:
+          files:
+            - "**/internal/{backoff,browser,highlight,home,httpx,logfile,plain,proc,secret,statefile,store,suggest,toolschema,version,watch}/**"
+          deny:
+            - &llm {pkg: perch/internal/llm, desc: it is above this package}
+            - &approval {pkg: perch/internal/approval, desc: it is above this package}
+            - &tool {pkg: perch/internal/tool$, desc: it is above this package}
+            - &config {pkg: perch/internal/config, desc: it is above this package}
+        llm:
+          files: ["**/internal/llm/**", "!$test"]
+          deny: [*approval, *tool, *config, {pkg: perch/internal/mcp, desc: chat and MCP meet only in the wings}]
+        mcp:
+          files: ["**/internal/mcp/**"]
+          deny: [*llm, *approval, *tool]
+        prompt:
+          files: ["**/internal/agent/{prompt,toolset}/**", "!$test"]
+          deny:
+            - {pkg: os, desc: building a prompt is pure}
+            - {pkg: time, desc: building a prompt is pure}
+            - {pkg: context, desc: building a prompt is pure}
         local:
           files: ["**/internal/local/**"]
           deny: [*host, *agent, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
@@ -47,9 +69,6 @@ linters:
         api-and-dashboard:
           files: ["**/internal/{api,dashboard}/**"]
           deny: [*daemon, *control, *setupmcp, *doctor, *cli]
-        terminal:
-          files: ["**/internal/terminal/**"]
-          deny: [*local, *host, *agent, *repl, *api, *dashboard, *daemon, *control, *setupmcp, *doctor, *cli]
         daemon:
           files: ["**/internal/daemon/**"]
           deny: [*control, *setupmcp, *doctor, *cli]

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"unicode"
 
-	"perch/internal/host/toolsearch"
+	"perch/internal/search"
 )
 
 // searcher returns the first five tools for a query.
-type searcher func(query string) []toolsearch.Doc
+type searcher func(query string) []search.Doc
 
 // plainBM25 is the textbook baseline, over server name, tool name and description.
-func plainBM25(docs []toolsearch.Doc) searcher {
+func plainBM25(docs []search.Doc) searcher {
 	const k1, b = 1.2, 0.75
 	words := func(text string) []string {
 		return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
@@ -32,7 +32,7 @@ func plainBM25(docs []toolsearch.Doc) searcher {
 		}
 		mean += lengths[i] / float64(len(docs))
 	}
-	return func(query string) (best []toolsearch.Doc) {
+	return func(query string) (best []search.Doc) {
 		scores, order := make([]float64, len(docs)), make([]int, len(docs))
 		for _, word := range words(query) {
 			holders := float64(len(counts[word]))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/host/toolsearch"
+	"perch/internal/search"
 )
 
 var corpusDir = flag.String("corpus", "", "a folder with servers.json and requests.jsonl, as docs/tool-search.md describes")
@@ -22,10 +22,10 @@ func readCorpus(name string) string {
 	return string(data)
 }
 
-func corpusTools() (docs []toolsearch.Doc) {
+func corpusTools() (docs []search.Doc) {
 	for name, server := range gjson.Parse(readCorpus("servers.json")).ForEach {
 		for _, tool := range server.Get("tools").Array() {
-			docs = append(docs, toolsearch.Doc{
+			docs = append(docs, search.Doc{
 				Server: name.Str, About: server.Get("description").Str,
 				Name: tool.Get("name").Str, Description: tool.Get("description").Str, Schema: json.RawMessage(tool.Get("inputSchema").Raw),
 			})

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/home"
+	"perch/internal/llm"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
 	"perch/internal/testkit/browse"
@@ -129,9 +129,9 @@ func (b *bench) storeChats(h home.Home, sizes map[string]int) {
 	defer db.Close()
 	for chat, size := range sizes {
 		for i := range size {
-			message := brain.Message{Role: brain.User, Text: fmt.Sprint("How do I take step ", i, "?")}
+			message := llm.Message{Role: llm.User, Text: fmt.Sprint("How do I take step ", i, "?")}
 			if i%2 == 1 {
-				message = brain.Message{Role: brain.Assistant, Text: strings.Repeat(section, 3)}
+				message = llm.Message{Role: llm.Assistant, Text: strings.Repeat(section, 3)}
 			}
 			check(history.New(db).Append(b.Context(), chat, &history.Message{Message: message}))
 		}

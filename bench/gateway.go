@@ -17,9 +17,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/httpx"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 const echoArguments = `{"text":"hello"}`
@@ -51,7 +51,7 @@ func (b *bench) gateway() {
 	node, programs := kit.Cached(b, "node", "bin", "node"), kit.Cached(b, "npm", "node_modules", ".bin")
 	for name, args := range map[string][]string{
 		"supergateway": {"--stdio", peer + " stdio", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", "{port}"},
-		"mcp-proxy":    {"--host", transport.Loopback, "--port", "{port}", "--", peer, "stdio"},
+		"mcp-proxy":    {"--host", httpx.Loopback, "--port", "{port}", "--", peer, "stdio"},
 	} {
 		mark := filepath.Join(b.dir, "mark-"+name)
 		other, stop := b.listener(mark, node, append([]string{filepath.Join(programs, name)}, args...)...)
@@ -73,7 +73,7 @@ func (b *bench) gatewayTo(fields string) (url, token string) {
 
 // listener starts a program on a free port, which takes the place of "{port}" in args. mark is in its environment.
 func (b *bench) listener(mark, program string, args ...string) (url string, stop func()) {
-	port, err := transport.FreePort()
+	port, err := httpx.FreePort()
 	check(err)
 	cmd := exec.Command(program)
 	for _, arg := range args {
@@ -82,7 +82,7 @@ func (b *bench) listener(mark, program string, args ...string) (url string, stop
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "MARK=" + mark}
 	child, err := proc.Start(cmd)
 	check(err)
-	address := net.JoinHostPort(transport.Loopback, strconv.Itoa(port))
+	address := net.JoinHostPort(httpx.Loopback, strconv.Itoa(port))
 	kit.Eventually(b, program+" listens", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil

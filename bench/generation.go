@@ -14,9 +14,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/httpx"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 const (
@@ -81,7 +81,7 @@ func (b *bench) serve(cmd *exec.Cmd, port int, health string) string {
 }
 
 func (b *bench) serveOllama(path, weights string) string {
-	port, err := transport.FreePort()
+	port, err := httpx.FreePort()
 	check(err)
 	ollama := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(path, args...)
@@ -94,7 +94,7 @@ func (b *bench) serveOllama(path, weights string) string {
 }
 
 func (b *bench) serveLlama(path, weights string) string {
-	port, err := transport.FreePort()
+	port, err := httpx.FreePort()
 	check(err)
 	return b.serve(exec.Command(path, "--model", weights, "--port", strconv.Itoa(port)), port, "/health")
 }

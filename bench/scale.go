@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/home"
+	"perch/internal/llm"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
 )
@@ -72,7 +72,7 @@ func (b *bench) fillChat(messages int) {
 	defer db.Close()
 	chats := history.New(db)
 	for i := range messages - 2 {
-		message := brain.Message{Role: []brain.Role{brain.User, brain.Assistant}[i%2], Text: fmt.Sprintf("Message %d, of about the length that a short question or answer has.", i)}
+		message := llm.Message{Role: []llm.Role{llm.User, llm.Assistant}[i%2], Text: fmt.Sprintf("Message %d, of about the length that a short question or answer has.", i)}
 		check(chats.Append(b.Context(), chatID, &history.Message{Message: message}))
 	}
 }

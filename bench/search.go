@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"perch/internal/home"
-	"perch/internal/host/toolsearch"
 	"perch/internal/local/embedding"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
+	"perch/internal/search"
 	kit "perch/internal/testkit"
 )
 
@@ -28,32 +28,32 @@ func (b *bench) search() {
 	docs, requests := corpusTools(), corpusRequests()
 	h := home.Home(filepath.Join(b.dir, "search"))
 	check(h.Create())
-	check(setup.AgreeToEmbedding(h))
+	check(install.AgreeToEmbedding(h))
 	defer os.Unsetenv("PERCH_ENGINE")
 
 	baseline := hitRate(requests, plainBM25(docs))
-	index := toolsearch.New()
+	index := search.New()
 	index.Update(docs)
-	quality := func(what, target string, search searcher) {
+	quality := func(what, target string, find searcher) {
 		var halves [2][]labelled
 		for i, request := range requests {
 			halves[i%2] = append(halves[i%2], request)
 		}
-		report("hit@5, "+what, fmt.Sprintf("%.0f%%", hitRate(requests, search)), target, "odd lines %.0f%%, even lines %.0f%%; plain BM25 %.0f%%",
-			hitRate(halves[0], search), hitRate(halves[1], search), baseline)
+		report("hit@5, "+what, fmt.Sprintf("%.0f%%", hitRate(requests, find)), target, "odd lines %.0f%%, even lines %.0f%%; plain BM25 %.0f%%",
+			hitRate(halves[0], find), hitRate(halves[1], find), baseline)
 	}
 	quality("lexical only", "", firstFive(index, false))
 
 	for _, engine := range [][]string{{"ollama", "bin", "ollama"}, {"llama.cpp", "bin", "llama-server"}} {
 		check(os.Setenv("PERCH_ENGINE", kit.Cached(b, engine...)))
-		check(setup.InstallEmbedding(context.Background(), h, embedding.Unattended{}))
+		check(install.InstallEmbedding(context.Background(), h, embedding.Unattended{}))
 		runner := embedding.NewRunner(h)
 		b.Cleanup(runner.Close)
 		start := milliseconds(func() {
 			_, err := runner.Embed(context.Background(), []string{"hello"})
 			check(err)
 		})
-		index.SetEmbedder(toolsearch.Embedder{Model: engine[0], Embed: runner.Embed, CacheFile: h.State("vectors.json")})
+		index.SetEmbedder(search.Embedder{Model: engine[0], Embed: runner.Embed, CacheFile: h.State("vectors.json")})
 		index.Update(docs)
 		indexing := milliseconds(func() { check(index.Await(context.Background())) })
 		quality("with embeddings in "+engine[0], "at least 75%", firstFive(index, true))
@@ -64,9 +64,9 @@ func (b *bench) search() {
 }
 
 // searchMany times searches that each need a new vector from the engine.
-func searchMany(index *toolsearch.Index, engine string, docs []toolsearch.Doc, requests []labelled) {
+func searchMany(index *search.Index, engine string, docs []search.Doc, requests []labelled) {
 	// Each copy of a server is named in other punctuation, so that its tools need no vectors of their own.
-	many := make([]toolsearch.Doc, 5000)
+	many := make([]search.Doc, 5000)
 	for i := range many {
 		many[i] = docs[i%len(docs)]
 		many[i].Server += strings.Repeat("-", i/len(docs))
@@ -74,12 +74,12 @@ func searchMany(index *toolsearch.Index, engine string, docs []toolsearch.Doc, r
 	index.Update(many)
 	check(index.Await(context.Background()))
 	var joined, ranking, plain []float64
-	search, baseline := firstFive(index, true), plainBM25(many)
+	find, baseline := firstFive(index, true), plainBM25(many)
 	for round := range 3 {
 		for _, request := range requests {
 			query := fmt.Sprint(round, " ", request.Request)
-			joined = append(joined, milliseconds(func() { search(query) }))
-			ranking = append(ranking, milliseconds(func() { search(query) })) // its vector is known by now
+			joined = append(joined, milliseconds(func() { find(query) }))
+			ranking = append(ranking, milliseconds(func() { find(query) })) // its vector is known by now
 			plain = append(plain, milliseconds(func() { baseline(query) }))
 		}
 	}
@@ -88,8 +88,8 @@ func searchMany(index *toolsearch.Index, engine string, docs []toolsearch.Doc, r
 		"95th percentile %.1f ms; without the engine's part %.1f ms; plain BM25 %.1f ms", joined[len(joined)*95/100], median(ranking), median(plain))
 }
 
-func firstFive(index *toolsearch.Index, withMeaning bool) searcher {
-	return func(query string) []toolsearch.Doc {
+func firstFive(index *search.Index, withMeaning bool) searcher {
+	return func(query string) []search.Doc {
 		ranking := index.Search(context.Background(), query, 5)
 		if withMeaning && ranking.Note != "" {
 			panic(ranking.Note)
@@ -99,9 +99,9 @@ func firstFive(index *toolsearch.Index, withMeaning bool) searcher {
 }
 
 // hitRate is the percentage of requests for which a search finds a needed tool.
-func hitRate(requests []labelled, search searcher) (percent float64) {
+func hitRate(requests []labelled, find searcher) (percent float64) {
 	for _, request := range requests {
-		if slices.ContainsFunc(search(request.Request), func(doc toolsearch.Doc) bool { return slices.Contains(request.Tools, doc.Name) }) {
+		if slices.ContainsFunc(find(request.Request), func(doc search.Doc) bool { return slices.Contains(request.Tools, doc.Name) }) {
 			percent += 100 / float64(len(requests))
 		}
 	}

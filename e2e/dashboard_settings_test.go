@@ -13,16 +13,16 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"perch/internal/httpx"
 	kit "perch/internal/testkit"
 	"perch/internal/testkit/browse"
-	"perch/internal/transport"
 )
 
 // tunnel forwards another port of this machine to address, as ssh -L does, and returns address as it is through that.
 func tunnel(t *testing.T, address string) string {
 	through, err := url.Parse(address)
 	kit.Must(t, err)
-	listener, err := transport.Listen(transport.Loopback, 0)
+	listener, err := httpx.Listen(httpx.Loopback, 0)
 	kit.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func(target string) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"perch/internal/rpc"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 func TestWrongUsesOfTheREPL(t *testing.T) {
@@ -57,7 +57,7 @@ func TestThePortWantsItsToken(t *testing.T) {
 	t.Parallel()
 	u := newPythonUser(t, "9")
 	open := func(flags ...string) string {
-		port, err := transport.FreePort()
+		port, err := httpx.FreePort()
 		kit.Must(t, err)
 		u.inBackground(u.command(append([]string{"repl", "--headless", "--mcp-port", fmt.Sprint(port)}, flags...)...)).await(t)
 		return fmt.Sprintf("http://127.0.0.1:%d", port)
@@ -128,7 +128,7 @@ func TestTheBridgeOutlivesSessions(t *testing.T) {
 	piped := u.command("bridge")
 	piped.Stdin = strings.NewReader(initialize("2024-11-05") + "\n" + toolCall(1, "execute_python", cellOf("import time; time.sleep(0.1); 6*7")))
 	kit.Contains(t, finish(piped).out, `"protocolVersion":"2024-11-05"`, `"42"`)
-	for _, revision := range rpc.Revisions {
+	for _, revision := range wire.Revisions {
 		client := mcp.NewClient(&mcp.Implementation{Name: "sdk"}, nil)
 		session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: u.command("bridge")}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 		kit.Must(t, err)

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"perch/internal/httpx"
 	"perch/internal/repl/sockets"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 // unprivileged runs a test as a user to whom file modes apply. Root runs it again as one, in a user namespace.
@@ -223,7 +223,7 @@ func TestASessionInTheSandbox(t *testing.T) {
 		u.awaitPythonServer(true)
 		kit.Contains(t, u.run("chat", prompt).out, "nobody to ask") // "always" was for the sandbox
 
-		port, err := transport.FreePort()
+		port, err := httpx.FreePort()
 		kit.Must(t, err)
 		u.inBackground(u.inProject("sandbox", u.program, "repl", "--headless", "--mcp-port", fmt.Sprint(port))).await(t)
 		_, reply := send(t, http.DefaultClient, "POST", fmt.Sprintf("http://127.0.0.1:%d/mcp", port), toolCall(1, "execute_python", cellOf("tools.s.echo()")))

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	kit "perch/internal/testkit"
 )
 
@@ -25,7 +25,7 @@ func standIns(t *testing.T, count int) string {
 
 func (u *user) publishEmbeddingModel(rows int) {
 	for name, content := range kit.Checkpoint(rows) {
-		u.hub.Add(setup.EmbeddingRepo+"/"+name, content)
+		u.hub.Add(install.EmbeddingRepo+"/"+name, content)
 	}
 }
 
@@ -102,7 +102,7 @@ func TestToolsIndexGetsTheModelAndAnEngineOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	u := newUserWithHub(t)
 	u.configure(standIns(t, 1))
-	u.expectFailure(u.try("tools", "index", "--yes"), 1, setup.EmbeddingRepo, "HF_ENDPOINT", "search.embeddings")
+	u.expectFailure(u.try("tools", "index", "--yes"), 1, install.EmbeddingRepo, "HF_ENDPOINT", "search.embeddings")
 	u.publishEmbeddingModel(6)
 	term := u.inTerminal("tools", "index")
 	term.expect("[Y/n]", "\n")

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 	kit "perch/internal/testkit"
 )
 
@@ -191,7 +191,7 @@ func TestTheDaemonOutlivesAGoRunBinaryAndYieldsToANewerOne(t *testing.T) {
 	u := newUserWithHub(t)
 	built := u.program
 	u.program = u.path("go-build123", "b001", "exe", "perch")
-	kit.Must(t, stored.CopyFile(u.program, built))
+	kit.Must(t, statefile.CopyFile(u.program, built))
 	kit.Eventually(t, "the copy can be run", func() bool { return exec.Command(u.program, "version").Run() == nil })
 	u.run("up", "--yes", "--model", "o/r")
 	kit.Must(t, os.RemoveAll(u.path("go-build123")))

@@ -18,9 +18,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/home"
+	"perch/internal/httpx"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 // user is a person with an empty account: no programs on PATH, and no network.
@@ -188,11 +188,11 @@ func send(t *testing.T, client *http.Client, method, url, body string, header ..
 // takePort keeps a port taken for the rest of the test.
 func takePort(t *testing.T) int {
 	t.Helper()
-	listener, err := transport.Listen(transport.Loopback, 0)
+	listener, err := httpx.Listen(httpx.Loopback, 0)
 	kit.Must(t, err)
-	server := transport.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) // healthy, and not perch
+	server := httpx.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) // healthy, and not perch
 	t.Cleanup(func() { _ = server.Close() })
-	return transport.Port(listener)
+	return httpx.Port(listener)
 }
 
 // terminal is a command in a pseudo-terminal.

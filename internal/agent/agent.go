@@ -9,13 +9,15 @@ import (
 	"sync"
 
 	"perch/internal/agent/history"
+	"perch/internal/approval"
 )
 
 // Agent runs the turns of a home's chats, one at a time for each chat.
 type Agent struct {
-	history *history.Store
-	tools   Tools
-	router  Router
+	history   *history.Store
+	tools     Tools
+	router    Router
+	questions *approval.Queue
 	// plainSchemas has the names of the brains that were found to need simple schemas.
 	plainSchemas sync.Map
 	// beginnings has a hash of the beginning that each brain last read, by its name.
@@ -28,8 +30,8 @@ type Agent struct {
 }
 
 // New returns an agent.
-func New(store *history.Store, tools Tools, router Router) *Agent {
-	return &Agent{history: store, tools: tools, router: router, running: map[string]*Turn{}}
+func New(store *history.Store, tools Tools, router Router, questions *approval.Queue) *Agent {
+	return &Agent{history: store, tools: tools, router: router, questions: questions, running: map[string]*Turn{}}
 }
 
 // Start saves the prompt, and runs its turn in the background. caller names the

@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,9 +11,12 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
-	"perch/internal/agent/form"
 	"perch/internal/agent/history"
+	"perch/internal/approval"
+	"perch/internal/approval/form"
+	"perch/internal/llm"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 func TestATurnAsksCallsAnswersAndIsKept(t *testing.T) {
@@ -22,9 +24,9 @@ func TestATurnAsksCallsAnswersAndIsKept(t *testing.T) {
 	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
 		_, err := w.Start(t.Context(), "test", agent.Request{Continue: true, Prompt: "meanwhile"})
 		kit.Fails(t, err, "still answering")
-		kit.Fails(t, turn.Decide("another call", agent.Decision{Allow: true}), "no longer waits")
-		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: true}))
-		kit.Fails(t, turn.Decide(event.Question, agent.Decision{}), "no longer waits")
+		kit.Fails(t, w.decide("another call", approval.Answer{Allow: true}), "no longer waits")
+		kit.Must(t, w.decide(event.Question, approval.Answer{Allow: true}))
+		kit.Fails(t, w.decide(event.Question, approval.Answer{}), "no longer waits")
 	}
 	kit.Contains(t, w.play(agent.Request{Prompt: "call write", Consent: agent.AskPerson}), "prompt(call write) call() approval() decided() result(ok) text(fine) done()")
 	kit.Contains(t, w.past(), "prompt(call write) call() result(ok) text(fine) ")
@@ -102,8 +104,8 @@ func TestARunawayTurnEnds(t *testing.T) {
 }
 
 func failAfterCalls(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
-	if lastOf(request).Role == brain.ToolRole {
-		return brain.Reply{Message: brain.Message{Text: "half"}}, errors.New("it is down")
+	if lastOf(request).Role == llm.ToolRole {
+		return brain.Reply{Message: llm.Message{Text: "half"}}, errors.New("it is down")
 	}
 	return obey(request, emit)
 }
@@ -134,10 +136,10 @@ func TestAPastTurnExplainsItselfAsTheLiveOneDid(t *testing.T) {
 		notice  string
 		failure error
 	}{
-		"reasoning(hm) notice(The model gave no answer.) ":                {reply: brain.Reply{Message: brain.Message{Reasoning: "hm"}}},
-		"reasoning(hm) error(it is down) ":                                {reply: brain.Reply{Message: brain.Message{Reasoning: "hm"}}, failure: errors.New("it is down")},
+		"reasoning(hm) notice(The model gave no answer.) ":                {reply: brain.Reply{Message: llm.Message{Reasoning: "hm"}}},
+		"reasoning(hm) error(it is down) ":                                {reply: brain.Reply{Message: llm.Message{Reasoning: "hm"}}, failure: errors.New("it is down")},
 		"notice(Filtered.) notice(The model gave no answer.) ":            {notice: "Filtered."},
-		"text(half) notice(The reply was cut off at the model's limit.) ": {reply: brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "half"}, CutOff: true}},
+		"text(half) notice(The reply was cut off at the model's limit.) ": {reply: brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: "half"}, CutOff: true}},
 	} {
 		w := newWorld(t)
 		w.reply = func(_ brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
@@ -186,7 +188,7 @@ func TestRetryReplacesAnAnswerThatANoticeFollows(t *testing.T) {
 func TestRetryAndEdit(t *testing.T) {
 	w := newWorld(t)
 	w.reply = failAfterCalls
-	kit.Contains(t, w.play(agent.Request{Prompt: "call write", Attachments: []agent.Attachment{{Server: "s", URI: "memo://7"}}}), "error(it is down)")
+	kit.Contains(t, w.play(agent.Request{Prompt: "call write", Consent: agent.ApproveAll, Attachments: []agent.Attachment{{Server: "s", URI: "memo://7"}}}), "error(it is down)")
 	w.reply = obey
 	w.play(agent.Request{Retry: true})
 	if w.expectRan("write{}"); w.past() != "prompt(call write) call() result(ok) text(fine) " {
@@ -216,48 +218,45 @@ func TestBadRequestsAreRefusedAndLeaveNothing(t *testing.T) {
 }
 
 // asking is a tool that puts a server's question, and returns the answer.
-func asking(params string, pick func(agent.Caller) func(context.Context, json.RawMessage) (json.RawMessage, error)) func(context.Context, agent.Caller) agent.Result {
-	return func(ctx context.Context, caller agent.Caller) agent.Result {
-		if pick(caller) == nil {
-			return agent.Result{Text: "nobody"}
-		}
-		answer, err := pick(caller)(ctx, []byte(params))
-		return agent.Result{Text: fmt.Sprint(string(answer), err)}
+func asking(question approval.Question) func(context.Context, tool.Caller) tool.Result {
+	return func(ctx context.Context, caller tool.Caller) tool.Result {
+		answer, err := caller.Ask(ctx, question)
+		return tool.Result{Text: fmt.Sprint(kit.JSON(answer), err)}
 	}
 }
 
 func TestElicitationIsAskedOfThePerson(t *testing.T) {
 	w := newWorld(t)
-	w.result = asking(`{"message":"Age?","requestedSchema":{"properties":{"age":{"type":"integer"}}}}`,
-		func(c agent.Caller) func(context.Context, json.RawMessage) (json.RawMessage, error) { return c.Elicit })
-	attended := agent.Request{Prompt: "call read", Consent: agent.AskPerson}
-	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
-		kit.Fails(t, turn.Decide(event.Question, agent.Decision{Allow: true, Values: form.Values{"age": {"old"}}}), "age must be a whole number")
-		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: true, Values: form.Values{"age": {"7"}}}))
+	w.result = asking(approval.Question{Kind: approval.Elicitation, Form: &form.Form{Fields: []form.Field{{Name: "age", Kind: form.Integer}}}})
+	w.answerWith(approval.Answer{Allow: true, Values: form.Values{"age": {"7"}}})
+	for _, attended := range []agent.Request{{Prompt: "call read", Consent: agent.AskPerson}, {Prompt: "call read", Consent: agent.ApproveAll, Attended: true}} {
+		kit.Contains(t, w.play(attended), `elicitation() decided() result({"allow":true,"values":{"age":["7"]}}`)
 	}
-	kit.Contains(t, w.play(attended), `elicitation() decided() result({"action":"accept","content":{"age":7}}`)
-	w.answerWith(agent.Decision{})
-	kit.Contains(t, w.play(attended), `"decline"`)
-	w.answerWith(agent.Decision{Dismiss: true})
-	kit.Contains(t, w.play(attended), `"cancel"`)
-	kit.Contains(t, w.play(agent.Request{Prompt: "call read", Consent: agent.ApproveAll}), "result(nobody)")
+	kit.Contains(t, w.play(agent.Request{Prompt: "call read", Consent: agent.ApproveAll}), "nobody to ask")
+	w.result = asking(approval.Question{Kind: approval.Elicitation, Problem: errors.New("it cannot be shown")})
+	kit.Contains(t, w.play(agent.Request{Prompt: "call read", Consent: agent.AskPerson}), `call() result({"allow":false}it cannot be shown)`)
 }
 
-func TestSamplingNeedsApprovalAndSeesNothingOfTheChat(t *testing.T) {
+func TestSamplingNeedsApproval(t *testing.T) {
 	w := newWorld(t)
-	sampler := w.addBrain("sampler")
-	w.plan.Sampler, w.plan.Brains = &w.plan.Brains[1], w.plan.Brains[:1]
-	w.result = asking(`{"systemPrompt":"Rhyme.","maxTokens":9,"messages":[{"role":"user","content":{"type":"text","text":"orange"}}]}`,
-		func(c agent.Caller) func(context.Context, json.RawMessage) (json.RawMessage, error) { return c.Sample })
-	attended := agent.Request{Prompt: "call read", Consent: agent.AskPerson}
-	kit.Contains(t, w.send("call read"), "result(nobody)")
-	w.answerWith(agent.Decision{})
-	kit.Contains(t, w.play(attended), "sampling(System: Rhyme.\n\nUser: orange)", "declined")
-	w.answerWith(agent.Decision{Allow: true})
-	kit.Contains(t, w.play(attended), `{"content":{"text":"fine","type":"text"},"model":"sampler","role":"assistant","stopReason":"endTurn"}`)
-	if got := sampler.last(); len(sampler.requests) != 1 || len(got.Messages) != 1 || len(got.Tools) > 0 || got.MaxTokens != 9 {
-		t.Errorf("the sampler got %+v", sampler.requests)
+	w.result = asking(approval.Question{Kind: approval.Sampling, Text: "User: orange"})
+	kit.Contains(t, w.play(agent.Request{Prompt: "call read"}), "nobody to ask")
+	w.answerWith(approval.Answer{})
+	kit.Contains(t, w.play(agent.Request{Prompt: "call read", Consent: agent.AskPerson}), `sampling(User: orange) decided() result({"allow":false}`)
+	kit.Contains(t, w.play(agent.Request{Prompt: "call read", Consent: agent.ApproveAll}), `call() result({"allow":true}`)
+}
+
+func TestSamplingGoesToItsOwnBrainIfItHasOne(t *testing.T) {
+	w := newWorld(t)
+	w.result = func(ctx context.Context, caller tool.Caller) tool.Result {
+		model, err := caller.Sampler(ctx)
+		kit.Must(t, err)
+		return tool.Result{Text: model.Profile().Name}
 	}
+	kit.Contains(t, w.send("call read"), "result(first)")
+	w.addBrain("sampler")
+	w.plan.Sampler, w.plan.Brains = &w.plan.Brains[1], w.plan.Brains[:1]
+	kit.Contains(t, w.send("call read"), "result(sampler)")
 }
 
 func TestALoopsAllowStandsInForThePerson(t *testing.T) {

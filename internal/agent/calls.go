@@ -13,6 +13,7 @@ import (
 
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 )
 
 // call is a call that is about to run.
@@ -52,7 +53,7 @@ func (r *run) target(reply *reply) (calls []*call) {
 			}
 		}
 		if tool, found := r.kit.find(next.Name); found {
-			next.Name, next.Server, next.Tool = tool.Name, tool.Server, tool.Own
+			next.Name, next.Server, next.Tool = tool.Name, tool.Server, tool.Tool
 		}
 		next.garbled = !brain.IsObject(next.Arguments)
 		calls, reply.Targets = append(calls, next), append(reply.Targets, next.Call)
@@ -92,7 +93,7 @@ func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, er
 }
 
 // inherit returns the result of a call that an earlier brain of this turn has made already.
-func (r *run) inherit(call brain.Call) (earlier history.Message, found bool) {
+func (r *run) inherit(call llm.Call) (earlier history.Message, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	earlier, found = r.inherited[digest(call)]
@@ -126,13 +127,13 @@ func (r *run) execute(ctx context.Context, call *call) Result {
 		return failed("%s", interrupted(call.ID).Text)
 	}
 	if tool, found := r.kit.find(call.Name); found && result.IsError && call.indirect {
-		result.Text += "\n\nThe tool's arguments have this schema: " + within(string(portable(tool.Schema)), resultLimit(r.mind.Context)/bytesPerToken/2)
+		result.Text += "\n\nThe tool's arguments have this schema: " + within(string(portable(tool.InputSchema)), resultLimit(r.mind.Context)/bytesPerToken/2)
 	}
 	return result
 }
 
 // digest is the same for two calls that differ only in their ids, and in the layout of their JSON.
-func digest(call brain.Call) string {
+func digest(call llm.Call) string {
 	return call.Name + " " + cmp.Or(gjson.Get(call.Arguments, `@pretty:{"sortKeys":true}|@ugly`).Raw, call.Arguments)
 }
 

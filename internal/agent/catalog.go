@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	"perch/internal/plain"
 	"perch/internal/toolschema"
 )
@@ -82,7 +82,7 @@ func (k *toolkit) shelves() (shelves []shelf) {
 			i, places[tool.Server] = len(shelves), len(shelves)
 			shelves = append(shelves, shelf{server: plain.Excerpt(tool.Server, 64), about: plain.Excerpt(k.Instructions[tool.Server], 2000)})
 		}
-		shelves[i].names, shelves[i].ownNames = append(shelves[i].names, k.nameOf(tool)), append(shelves[i].ownNames, tool.Own)
+		shelves[i].names, shelves[i].ownNames = append(shelves[i].names, k.nameOf(tool)), append(shelves[i].ownNames, tool.Tool)
 	}
 	return shelves
 }
@@ -132,7 +132,7 @@ func clip(line string, limit int) string {
 }
 
 // signature is a tool in one line, with the first sentence of its description in at most length characters.
-func signature(tool brain.Tool, length int) string {
+func signature(tool llm.Tool, length int) string {
 	sentence, _, _ := strings.Cut(plain.Excerpt(tool.Description, length), ". ")
 	return fmt.Sprintf("%s(%s): %s", tool.Name, toolschema.Parameters(tool.Schema), sentence)
 }

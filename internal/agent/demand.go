@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	"perch/internal/plain"
 )
 
@@ -64,23 +64,23 @@ func (r *run) search(ctx context.Context, arguments gjson.Result) Result {
 }
 
 // find searches among the tools on offer. One that query names exactly comes first, so that each can be reached.
-func (r *run) find(ctx context.Context, query string, limit int, onlyClear bool) (found []brain.Tool, err error) {
+func (r *run) find(ctx context.Context, query string, limit int, onlyClear bool) (found []llm.Tool, err error) {
 	named, isName := r.kit.find(query)
 	if isName {
-		found = append(found, named.Tool)
+		found = append(found, named.ForModel())
 	}
 	matches, err := r.tools.Search(ctx, query, limit)
 	for _, match := range matches {
 		i, offered := r.kit.byName[match.Name]
 		if offered && len(found) < limit && match.Name != named.Name && (match.Clear || !onlyClear) {
-			found = append(found, r.kit.Tools[i].Tool)
+			found = append(found, r.kit.Tools[i].ForModel())
 		}
 	}
 	return found, err
 }
 
 // describe gives each tool a line within room tokens, and if detailed the best of them their whole schemas with what is left.
-func describe(tools []brain.Tool, room int, detailed bool) string {
+func describe(tools []llm.Tool, room int, detailed bool) string {
 	sentence := 60
 	if detailed {
 		sentence = 100

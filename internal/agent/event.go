@@ -3,9 +3,10 @@ package agent
 import (
 	"encoding/json"
 
-	"perch/internal/agent/brain"
-	"perch/internal/agent/form"
 	"perch/internal/agent/history"
+	"perch/internal/approval/form"
+	"perch/internal/llm"
+	"perch/internal/tool"
 )
 
 // EventType says what an [Event] is.
@@ -22,7 +23,7 @@ const (
 	Progressed EventType = "progress"
 	Returned   EventType = "result" // with Text, IsError, Images, Structured and Cut
 
-	// Three questions about a call, each of which waits for [Turn.Decide].
+	// Three questions about a call, each of which waits for [approval.Queue.Answer].
 	Asked    EventType = "approval"    // may it run? With MayRemember and Caution
 	Elicited EventType = "elicitation" // its server wants Form filled in
 	Sampling EventType = "sampling"    // may its server have a brain answer Text?
@@ -43,18 +44,18 @@ type Event struct {
 	MessageID   int64                `json:"message_id,omitempty"`
 	Attachments []history.Attachment `json:"attachments,omitempty"`
 	// Images come without their data, which [history.Store.Image] has.
-	Images []brain.Image  `json:"images,omitempty"`
+	Images []llm.Image    `json:"images,omitempty"`
 	Usage  *history.Usage `json:"usage,omitempty"`
 
 	// Call is the call that the event is about.
 	Call       *history.Call   `json:"call,omitempty"`
-	Progress   *Progress       `json:"progress,omitempty"`
+	Progress   *tool.Progress  `json:"progress,omitempty"`
 	Structured json.RawMessage `json:"structured,omitempty"`
 	IsError    bool            `json:"is_error,omitempty"`
 	// Cut says that Text is only the ends of the result, which [history.Store.Result] has whole.
 	Cut bool `json:"cut,omitempty"`
 
-	// Question is the id for [Turn.Decide]. An approval's is its call's.
+	// Question is the id for [approval.Queue.Answer]. An approval's is its call's.
 	Question    string     `json:"question,omitempty"`
 	MayRemember bool       `json:"may_remember,omitempty"`
 	Caution     string     `json:"caution,omitempty"`
@@ -70,14 +71,14 @@ func replay(messages []history.Message) []Event {
 	calls := map[string]*history.Call{}
 	for _, message := range replayable(messages) {
 		switch message.Role {
-		case brain.User:
+		case llm.User:
 			events = append(events, Event{Type: Prompted, Text: message.Text, MessageID: message.ID, Attachments: message.Attachments, Images: withoutData(message.Images)})
-		case brain.ToolRole:
+		case llm.ToolRole:
 			call := calls[message.CallID]
 			events = append(events, Event{Type: Called, Call: call}, returned(call, message))
 		case history.Remark:
 			events = append(events, Event{Type: EventType(message.Kind), Text: message.Text, Usage: message.Usage})
-		case brain.Assistant:
+		case llm.Assistant:
 			if message.Reasoning != "" {
 				events = append(events, Event{Type: Reasoned, Text: message.Reasoning})
 			}
@@ -105,9 +106,9 @@ func returned(call *history.Call, result history.Message) Event {
 	}
 }
 
-func withoutData(images []brain.Image) (bare []brain.Image) {
+func withoutData(images []llm.Image) (bare []llm.Image) {
 	for _, image := range images {
-		bare = append(bare, brain.Image{ID: image.ID, MediaType: image.MediaType})
+		bare = append(bare, llm.Image{ID: image.ID, MediaType: image.MediaType})
 	}
 	return bare
 }
@@ -121,7 +122,7 @@ func replayable(stored []history.Message) []history.Message {
 	messages := make([]history.Message, 0, len(stored))
 	var unanswered []int // places in messages
 	for _, message := range stored {
-		if message.Role == brain.ToolRole {
+		if message.Role == llm.ToolRole {
 			for i, place := range unanswered {
 				if messages[place].CallID == message.CallID {
 					messages[place], unanswered = message, append(unanswered[:i], unanswered[i+1:]...)
@@ -131,7 +132,7 @@ func replayable(stored []history.Message) []history.Message {
 			continue
 		}
 		messages = append(messages, message)
-		if message.Role == brain.User {
+		if message.Role == llm.User {
 			unanswered = nil
 		}
 		for _, call := range message.Calls {
@@ -143,7 +144,7 @@ func replayable(stored []history.Message) []history.Message {
 }
 
 func interrupted(callID string) history.Message {
-	return history.Message{Message: brain.Message{
-		Role: brain.ToolRole, CallID: callID, IsError: true, Text: Interrupted,
+	return history.Message{Message: llm.Message{
+		Role: llm.ToolRole, CallID: callID, IsError: true, Text: Interrupted,
 	}}
 }

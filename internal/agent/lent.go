@@ -12,6 +12,7 @@ import (
 
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 	"perch/internal/watch"
 )
 
@@ -44,11 +45,11 @@ const stepPatience = 2 * time.Second
 // begin borrows the servers until end.
 func (l *loan) begin(ctx context.Context) (end func(), err error) {
 	var revoke func()
-	if l.servers, revoke, err = l.tools.Lend(ctx, l.kit.handoff(), l.callerOf); err != nil {
+	if l.servers, revoke, err = l.tools.HandOff(ctx, l.kit.handoff(), l.callerOf); err != nil {
 		return nil, err
 	}
 	for _, tool := range l.offer.Tools {
-		if l.mind.Reach == Ungated && l.servers[l.mind.EntryName(tool.Server)] == nil {
+		if l.mind.Reach == Ungated && l.servers[tool.ServerKey] == nil {
 			l.warn(fmt.Sprintf("The server %s is left out, since it cannot be handed over without the gate.", tool.Server))
 		}
 	}
@@ -62,8 +63,8 @@ func (l *loan) begin(ctx context.Context) (end func(), err error) {
 }
 
 // follow keeps and shows a step of the brain's.
-func (l *loan) follow(ctx context.Context, step brain.Message) error {
-	if step.Role == brain.ToolRole {
+func (l *loan) follow(ctx context.Context, step llm.Message) error {
+	if step.Role == llm.ToolRole {
 		return l.returned(ctx, step)
 	}
 	for _, finder := range finders {
@@ -82,12 +83,12 @@ func (l *loan) follow(ctx context.Context, step brain.Message) error {
 	return nil
 }
 
-func (l *loan) returned(ctx context.Context, step brain.Message) error {
+func (l *loan) returned(ctx context.Context, step llm.Message) error {
 	i := slices.IndexFunc(l.running, func(lent *lentCall) bool { return lent.given == step.CallID })
 	if i < 0 {
 		return nil
 	}
-	lent, result := l.running[i], Result{Text: l.tools.Conceal(step.Text), IsError: step.IsError}
+	lent, result := l.running[i], Result{Text: l.tools.Credentials().Text(step.Text), IsError: step.IsError}
 	l.calls.Change(func() { l.running = slices.Delete(l.running, i, i+1) })
 	for _, image := range step.Images {
 		result.Images = append(result.Images, image.Data)
@@ -112,9 +113,9 @@ func (l *loan) returned(ctx context.Context, step brain.Message) error {
 func (l *loan) callerOf(name string) Caller {
 	tool, _ := l.kit.find(name)
 	var known atomic.Pointer[history.Call]
-	known.Store(&history.Call{Call: brain.Call{ID: brain.NewCallID(), Name: name, Arguments: "{}"}, Server: tool.Server, Tool: tool.Own})
+	known.Store(&history.Call{Call: llm.Call{ID: brain.NewCallID(), Name: name, Arguments: "{}"}, Server: tool.Server, Tool: tool.Tool})
 	caller := l.callerFor(name, known.Load)
-	caller.Screen = func(screened string, arguments json.RawMessage) error {
+	caller.Check = func(screened string, arguments json.RawMessage) error {
 		if screened != name { // one that the call makes in its turn
 			return nil
 		}

@@ -8,15 +8,17 @@ import (
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/approval"
+	"perch/internal/llm"
 	kit "perch/internal/testkit"
 )
 
 func callStep(id, name, arguments string) brain.Delta {
-	return brain.Delta{Step: &brain.Message{Role: brain.Assistant, Calls: []brain.Call{{ID: id, Name: name, Arguments: arguments}}}}
+	return brain.Delta{Step: &llm.Message{Role: llm.Assistant, Calls: []llm.Call{{ID: id, Name: name, Arguments: arguments}}}}
 }
 
 func resultStep(id, text string) brain.Delta {
-	return brain.Delta{Step: &brain.Message{Role: brain.ToolRole, CallID: id, Text: text}}
+	return brain.Delta{Step: &llm.Message{Role: llm.ToolRole, CallID: id, Text: text}}
 }
 
 func TestALentCallIsAskedAboutWithWhatWillReallyRun(t *testing.T) {
@@ -25,7 +27,7 @@ func TestALentCallIsAskedAboutWithWhatWillReallyRun(t *testing.T) {
 	var asked string
 	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
 		asked += event.Call.ID + event.Call.Arguments
-		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: event.Call.ID == "b"}))
+		kit.Must(t, w.decide(event.Question, approval.Answer{Allow: event.Call.ID == "b"}))
 	}
 	atGate := func(arguments string) string {
 		return w.Call(t.Context(), "mcp__s__write", []byte(arguments), w.callerOf("mcp__s__write")).Text
@@ -73,7 +75,7 @@ func TestABrainThatBorrowsGetsToolsOnDemandPastItsBudget(t *testing.T) {
 	var asked string
 	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
 		asked = event.Call.ID + event.Call.Name
-		kit.Must(t, turn.Decide(event.Question, agent.Decision{Allow: true}))
+		kit.Must(t, w.decide(event.Question, approval.Answer{Allow: true}))
 	}
 	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
 		kit.Contains(t, string(request.Servers["s"])+request.System, "searchYou", "Find one with mcp__perch__search_tools")

@@ -1,10 +1,8 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,43 +10,57 @@ import (
 	"sync"
 	"time"
 
-	"perch/internal/agent/form"
 	"perch/internal/agent/history"
+	"perch/internal/approval"
+	"perch/internal/llm"
+	"perch/internal/tool"
 )
 
 // progressEvery spares the turn, which keeps its events, a server that reports every byte.
 const progressEvery = 100 * time.Millisecond
 
 // callerFor answers what the gate and the server ask during a call of a tool. about finds that call.
-func (r *run) callerFor(name string, about func() *history.Call) Caller {
-	attended, approved := r.request.Consent == AskPerson, r.approves(name)
-	caller := Caller{Name: r.caller, Party: r.turn.ChatID, Progress: r.progress(about)}
-	ask := func(ctx context.Context, approval Approval) (Decision, error) {
-		switch {
-		case r.approves(approval.Name):
-			return Decision{Allow: true}, nil
-		case !attended:
-			return Decision{}, fmt.Errorf("the call was not run: it needs the user's approval, and there is nobody to ask; the user can add %s to the loop's allow, or pass --yes", approval.Name)
-		case approval.Name != name:
-			approval.Caution = strings.TrimSpace(fmt.Sprintf("It is running, and wants to call %s with %s. %s", approval.Name, approval.Arguments, approval.Caution))
+func (r *run) callerFor(name string, about func() *history.Call) tool.Caller {
+	return tool.Caller{
+		Name: r.caller, ClientID: r.turn.ChatID, Progress: r.progress(about),
+		Ask: func(ctx context.Context, question approval.Question) (approval.Answer, error) {
+			return r.ask(ctx, name, about(), question)
+		},
+		Sampler: func(ctx context.Context) (llm.Model, error) {
+			if r.plan.Sampler != nil {
+				return r.plan.Sampler.Open(ctx, r.tellOfWait)
+			}
+			return r.mind, nil
+		},
+	}
+}
+
+func (r *run) ask(ctx context.Context, name string, call *history.Call, question approval.Question) (approval.Answer, error) {
+	attended := r.request.Consent == AskPerson || question.Kind == approval.Elicitation && r.request.Attended
+	switch {
+	case question.Kind != approval.Elicitation && r.approves(cmp.Or(question.Name, name)):
+		return approval.Answer{Allow: true}, nil
+	case !attended && r.request.Loop != "":
+		return approval.Answer{}, &approval.NobodyError{Mend: fmt.Sprintf("add %s to the loop's allow, or pass --yes", cmp.Or(question.Name, name))}
+	case !attended:
+		return approval.Nobody(ctx, question)
+	case question.Problem != nil:
+		return approval.Answer{}, question.Problem
+	}
+	question.Chat = r.turn.ChatID
+	if question.Kind == approval.ToolCall {
+		question.ID = call.ID
+		if question.Name != name {
+			question.Caution = strings.TrimSpace(fmt.Sprintf("It is running, and wants to call %s with %s. %s", question.Name, question.Arguments, question.Caution))
 		}
-		call := about()
-		return r.turn.ask(ctx, Event{Type: Asked, Call: call, Question: call.ID, MayRemember: approval.MayRemember, Caution: approval.Caution})
 	}
-	if approved || attended || r.request.Loop != "" {
-		caller.Ask = ask
-	}
-	if approved || attended {
-		caller.Sample = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
-			return r.sample(ctx, about(), params, approved)
-		}
-	}
-	if attended || r.request.Attended {
-		caller.Elicit = func(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
-			return r.elicit(ctx, about(), params)
-		}
-	}
-	return caller
+	ticket := r.questions.Add(question)
+	r.turn.publish(Event{
+		Type: EventType(question.Kind), Call: call, Question: ticket.ID,
+		MayRemember: question.MayRemember, Caution: question.Caution, Form: question.Form, Text: question.Text,
+	})
+	defer r.turn.publish(Event{Type: Decided, Call: call, Question: ticket.ID})
+	return ticket.Wait(ctx)
 }
 
 // approves reports whether --yes, or a loop's allow, stands in for the person.
@@ -59,11 +71,11 @@ func (r *run) approves(name string) bool {
 	})
 }
 
-func (r *run) progress(about func() *history.Call) func(Progress) {
+func (r *run) progress(about func() *history.Call) func(tool.Progress) {
 	var mu sync.Mutex
 	var burst int
 	var since time.Time
-	return func(progress Progress) {
+	return func(progress tool.Progress) {
 		mu.Lock()
 		defer mu.Unlock()
 		if time.Since(since) > progressEvery {
@@ -74,44 +86,4 @@ func (r *run) progress(about func() *history.Call) func(Progress) {
 			r.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})
 		}
 	}
-}
-
-func (r *run) elicit(ctx context.Context, call *history.Call, params json.RawMessage) (json.RawMessage, error) {
-	asked, err := form.Parse(params)
-	if err != nil {
-		return nil, err
-	}
-	switch decision, err := r.turn.ask(ctx, Event{Type: Elicited, Call: call, Question: rand.Text(), Form: asked}); {
-	case err != nil:
-		return nil, err
-	case decision.Allow:
-		return asked.Accept(decision.Values)
-	case decision.Dismiss:
-		return form.Cancel(), nil
-	default:
-		return form.Decline(), nil
-	}
-}
-
-func (r *run) sample(ctx context.Context, call *history.Call, params json.RawMessage, approved bool) (json.RawMessage, error) {
-	asked, err := ReadSample(params)
-	if err != nil {
-		return nil, err
-	}
-	if !approved {
-		decision, err := r.turn.ask(ctx, Event{Type: Sampling, Call: call, Question: rand.Text(), Text: asked.String()})
-		if err != nil {
-			return nil, err
-		}
-		if !decision.Allow {
-			return nil, errors.New("the user declined the sampling request")
-		}
-	}
-	mind := r.mind
-	if r.plan.Sampler != nil {
-		if mind, err = r.plan.Sampler.Open(ctx, r.tellOfWait); err != nil {
-			return nil, err
-		}
-	}
-	return asked.answer(ctx, mind)
 }

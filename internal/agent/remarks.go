@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 )
 
 // A quick turn may end before anyone follows it, so all that explains its answer
@@ -37,7 +37,7 @@ func (r *run) warn(text string) {
 
 // remember stores an event for the person, even if the turn was stopped. No model reads it.
 func (r *run) remember(event Event) {
-	remark := history.Message{Message: brain.Message{Role: history.Remark, Text: event.Text}, Kind: string(event.Type), Usage: event.Usage}
+	remark := history.Message{Message: llm.Message{Role: history.Remark, Text: event.Text}, Kind: string(event.Type), Usage: event.Usage}
 	logFailure("save a remark", r.history.Append(context.Background(), r.turn.ChatID, &remark))
 }
 

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 	"perch/internal/plain"
 )
 
@@ -65,7 +65,7 @@ const MaxAttachment = 16 << 20
 
 // compose makes the user's message.
 func (a *Agent) compose(ctx context.Context, request Request) (history.Message, error) {
-	message := history.Message{Message: brain.Message{Role: brain.User, Text: request.Prompt}}
+	message := history.Message{Message: llm.Message{Role: llm.User, Text: request.Prompt}}
 	for _, attachment := range request.Attachments {
 		name := cmp.Or(plain.Excerpt(cmp.Or(attachment.Name, attachment.URI), 200), "a file")
 		if err := a.attach(ctx, &message, name, attachment); err != nil {
@@ -91,11 +91,11 @@ func (a *Agent) attach(ctx context.Context, message *history.Message, name strin
 		}
 	}
 	for _, data := range contents {
-		image, err := brain.NewImage(data)
+		image, err := llm.NewImage(data)
 		kept := history.Attachment{Name: name, ImageID: image.ID}
 		if err == nil {
 			message.Images = append(message.Images, image)
-		} else if errors.Is(err, brain.ErrNoImage) {
+		} else if errors.Is(err, llm.ErrNoImage) {
 			kept.Text, err = decodeText(data)
 		}
 		if err != nil {
@@ -162,7 +162,7 @@ func (a *Agent) replace(ctx context.Context, chatID string, id int64, prompt *hi
 	if err != nil {
 		return err
 	}
-	if len(found) != 1 || found[0].Role != brain.User {
+	if len(found) != 1 || found[0].Role != llm.User {
 		return errors.New("the message to edit is no longer in this chat; open the chat again")
 	}
 	earlier := found[0]
@@ -180,9 +180,9 @@ func (a *Agent) rewind(ctx context.Context, chatID string) ([]history.Message, e
 		return nil, err
 	}
 	last, kept := slices.DeleteFunc(last, isNotice), 1
-	if end := last[len(last)-1]; end.Role != brain.Assistant || len(end.Calls) > 0 {
+	if end := last[len(last)-1]; end.Role != llm.Assistant || len(end.Calls) > 0 {
 		for i, message := range last {
-			if message.Role == brain.ToolRole || len(message.Calls) > 0 {
+			if message.Role == llm.ToolRole || len(message.Calls) > 0 {
 				kept = i + 1
 			}
 		}
@@ -190,7 +190,7 @@ func (a *Agent) rewind(ctx context.Context, chatID string) ([]history.Message, e
 	return last[:kept], a.history.DropAfter(ctx, chatID, last[kept-1].ID)
 }
 
-func (a *Agent) loadImages(ctx context.Context, images []brain.Image) (err error) {
+func (a *Agent) loadImages(ctx context.Context, images []llm.Image) (err error) {
 	for i := 0; i < len(images) && err == nil; i++ {
 		if images[i].Data == nil {
 			images[i], err = a.history.Image(ctx, images[i].ID)

@@ -11,6 +11,7 @@ import (
 
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 )
 
 // reply is the assistant's next message.
@@ -123,7 +124,7 @@ func (r *run) mend(ctx context.Context, request brain.Request, failure error) er
 	if !refused {
 		return brainError{failure}
 	}
-	hasImages := slices.ContainsFunc(request.Messages, func(message brain.Message) bool { return len(message.Images) > 0 })
+	hasImages := slices.ContainsFunc(request.Messages, func(message llm.Message) bool { return len(message.Images) > 0 })
 	culprit := refusal.Culprit(request.Tools)
 	ofTools := len(request.Tools) > 0 && (refusal.OfSchemas() || culprit != "")
 	switch {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 )
 
 // maxResult bounds a tool's result as a model gets it.
@@ -28,12 +28,12 @@ func resultLimit(context int) int {
 
 // resultMessage fits a result to the brain. What is cut from its text is stored beside it.
 func (r *run) resultMessage(callID string, result Result) history.Message {
-	message := history.Message{Message: brain.Message{Role: brain.ToolRole, CallID: callID, Text: result.Text, IsError: result.IsError}}
+	message := history.Message{Message: llm.Message{Role: llm.ToolRole, CallID: callID, Text: result.Text, IsError: result.IsError}}
 	if len(result.Structured) <= maxResult && gjson.ValidBytes(result.Structured) {
 		message.Structured = result.Structured
 	}
 	for i, data := range result.Images {
-		image, err := brain.NewImage(data)
+		image, err := llm.NewImage(data)
 		if i == mostImages {
 			message.Text += fmt.Sprintf("\n[%d more images are left out]", len(result.Images)-i)
 			break

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/config"
+	"perch/internal/llm"
 	"perch/internal/plain"
 )
 
@@ -50,7 +50,7 @@ func (r *run) toEnd(ctx context.Context) Event {
 	outcome := last.Text
 	if last.Type != Done {
 		r.remember(last)
-	} else if end := r.messages[len(r.messages)-1]; end.Role == brain.Assistant {
+	} else if end := r.messages[len(r.messages)-1]; end.Role == llm.Assistant {
 		outcome = end.Text
 	}
 	if r.request.Loop != "" {

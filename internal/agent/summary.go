@@ -9,6 +9,7 @@ import (
 
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 )
 
 const summaryInstruction = "Summarize the conversation above for an assistant who will go on with it, and cannot read it. " +
@@ -44,7 +45,7 @@ func (r *run) recentStart() int {
 	start := lastPrompt(r.messages)
 	for i := len(r.messages) - 1; i > 0; i-- {
 		room -= messageTokens(asRead(r.messages[i], true))
-		if room >= 0 && r.messages[i].Role == brain.User {
+		if room >= 0 && r.messages[i].Role == llm.User {
 			start = i
 		}
 	}
@@ -68,7 +69,7 @@ func (r *run) writeSummary(ctx context.Context, messages []history.Message) (sum
 		}
 		reply, err := writer.Respond(ctx, brain.Request{
 			MaxTokens: 2 * length, // a model that thinks needs some for that
-			Messages:  []brain.Message{{Role: brain.User, Text: fmt.Sprintf("<conversation>\n%s\n</conversation>\n\n%s Use at most %d words.", part, summaryInstruction, length/2)}},
+			Messages:  []llm.Message{{Role: llm.User, Text: fmt.Sprintf("<conversation>\n%s\n</conversation>\n\n%s Use at most %d words.", part, summaryInstruction, length/2)}},
 		}, func(brain.Delta) {})
 		switch {
 		case errors.Is(err, brain.ErrTooLong) && size > 1024:
@@ -92,10 +93,10 @@ func transcriptWithin(messages []history.Message, room int) (transcript string, 
 			continue
 		}
 		share := room
-		if messages[taken].Role == brain.ToolRole {
+		if messages[taken].Role == llm.ToolRole {
 			share = room / 8
 		}
-		line := within(brain.Transcript([]brain.Message{asRead(messages[taken], false)}), share)
+		line := within(brain.Transcript([]llm.Message{asRead(messages[taken], false)}), share)
 		left -= tokens(line)
 		if left < 0 && len(lines) > 0 {
 			break

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	"perch/internal/toolschema"
 )
 
@@ -18,7 +19,7 @@ const (
 )
 
 var (
-	finders = []brain.Tool{
+	finders = []llm.Tool{
 		{
 			Name: searchTools, Description: "Finds tools for a task, with their arguments. Say what you need in a few words.",
 			Schema: json.RawMessage(`{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer"}},"required":["query"]}`),
@@ -28,7 +29,7 @@ var (
 			Schema: json.RawMessage("{" + callShape(anyName, anyArguments) + "}"),
 		},
 	}
-	pager = brain.Tool{
+	pager = llm.Tool{
 		Name: readResult, Description: "Reads a part of a result that was cut, from a byte offset or from the next place where the text find stands.",
 		Schema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"string"},"offset":{"type":"integer"},"find":{"type":"string"}},"required":["id"]}`),
 	}
@@ -65,13 +66,12 @@ func budgetOf(mind Mind) budget {
 // budget, and beyond that on demand.
 type toolkit struct {
 	Offer
-	reach     Reach
-	entryName func(server string) string
-	budget    budget
-	byName    map[string]int
+	reach  Reach
+	budget budget
+	byName map[string]int
 
 	// native are the hosted tools whose schemas the brain gets.
-	native []brain.Tool
+	native []llm.Tool
 	// unusable says which were left out of them, and why.
 	unusable []string
 	onDemand bool
@@ -81,7 +81,7 @@ type toolkit struct {
 }
 
 func (a *Agent) newToolkit(mind Mind, offer Offer) *toolkit {
-	k := &toolkit{Offer: offer, reach: mind.Reach, entryName: mind.EntryName, budget: budgetOf(mind), byName: make(map[string]int, len(offer.Tools))}
+	k := &toolkit{Offer: offer, reach: mind.Reach, budget: budgetOf(mind), byName: make(map[string]int, len(offer.Tools))}
 	for i, tool := range offer.Tools {
 		k.byName[tool.Name] = i
 	}
@@ -101,12 +101,12 @@ func (a *Agent) newToolkit(mind Mind, offer Offer) *toolkit {
 // offerAll gives the brain every tool's schema, unless that is past its budget.
 func (k *toolkit) offerAll() {
 	for _, tool := range k.Tools {
-		schema, err := toolschema.Portable(tool.Schema)
+		schema, err := toolschema.Portable(tool.InputSchema)
 		if err != nil {
 			k.unusable = append(k.unusable, fmt.Sprintf("The tool %s is set aside: %v.", tool.Name, err))
 			continue
 		}
-		k.native = append(k.native, brain.Tool{Name: tool.Name, Description: tool.Description, Schema: schema})
+		k.native = append(k.native, llm.Tool{Name: tool.Name, Description: tool.Description, Schema: schema})
 	}
 	if k.weigh(k.native) > k.budget.schemas {
 		k.deferAll()
@@ -124,7 +124,7 @@ func portable(schema json.RawMessage) json.RawMessage {
 }
 
 // weigh estimates the tokens that the brain reads of tools.
-func (k *toolkit) weigh(tools []brain.Tool) (count int) {
+func (k *toolkit) weigh(tools []llm.Tool) (count int) {
 	for _, tool := range tools {
 		if k.reach == Described {
 			count += tokens(signature(tool, 200))
@@ -136,7 +136,7 @@ func (k *toolkit) weigh(tools []brain.Tool) (count int) {
 }
 
 // offered is the native tool list. hasCut says that the chat has a result to page through.
-func (k *toolkit) offered(hasCut bool) []brain.Tool {
+func (k *toolkit) offered(hasCut bool) []llm.Tool {
 	if !k.reach.returnsCalls() {
 		return nil
 	}
@@ -166,7 +166,7 @@ func (k *toolkit) simplify() {
 
 // setAside takes a tool out of the native list, and reports whether it was there.
 func (k *toolkit) setAside(name string) bool {
-	i := slices.IndexFunc(k.native, func(tool brain.Tool) bool { return tool.Name == name })
+	i := slices.IndexFunc(k.native, func(tool llm.Tool) bool { return tool.Name == name })
 	if i >= 0 {
 		k.native, k.refused = slices.Delete(k.native, i, i+1), true
 	}
@@ -176,7 +176,7 @@ func (k *toolkit) setAside(name string) bool {
 // nameOf is a tool's name as the brain has it.
 func (k *toolkit) nameOf(tool Tool) string {
 	if k.reach.borrowsServers() && !k.onDemand {
-		return brain.ClaudeName(k.entryName(tool.Server), tool.Own)
+		return brain.ClaudeName(tool.ServerKey, tool.Tool)
 	}
 	return tool.Name
 }
@@ -212,7 +212,7 @@ func (k *toolkit) find(name string) (meant Tool, found bool) {
 	}
 	count := 0
 	for _, tool := range k.Tools {
-		if tool.Own == name || tool.AtGateway == name || k.nameOf(tool) == name || tool.Server+"__"+tool.Own == strings.TrimPrefix(name, "mcp__") {
+		if tool.Tool == name || tool.GatewayName == name || k.nameOf(tool) == name || tool.Server+"__"+tool.Tool == strings.TrimPrefix(name, "mcp__") {
 			meant, count = tool, count+1
 		}
 	}

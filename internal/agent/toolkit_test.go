@@ -45,10 +45,10 @@ func TestToolsAreOnDemandBeyondTheBudgetAndNoneIsOutOfReach(t *testing.T) {
 		w.Context, w.Slow = c.context, c.slow
 		w.addServers(c.servers, c.tools, c.description)
 		last := w.offer.Tools[len(w.offer.Tools)-1]
-		w.send("I need " + last.Own)
+		w.send("I need " + last.Tool)
 		first := w.last()
 		if kit.Contains(t, first.System, "server0"); !c.onDemand {
-			if len(first.Tools) != len(w.offer.Tools) || lastOf(first).Text != "I need "+last.Own {
+			if len(first.Tools) != len(w.offer.Tools) || lastOf(first).Text != "I need "+last.Tool {
 				t.Errorf("%+v: got %s, and %q", c, toolNames(first), lastOf(first).Text)
 			}
 			continue
@@ -56,7 +56,7 @@ func TestToolsAreOnDemandBeyondTheBudgetAndNoneIsOutOfReach(t *testing.T) {
 		if toolNames(first) != "search_tools call_tool read_result" || len(first.System) > 6000 {
 			t.Errorf("%+v: got %s, and a prompt of %d bytes", c, toolNames(first), len(first.System))
 		}
-		kit.Contains(t, lastOf(first).Text, "I need "+last.Own+"\n\n", last.Name, "where")
+		kit.Contains(t, lastOf(first).Text, "I need "+last.Tool+"\n\n", last.Name, "where")
 		kit.Contains(t, w.send(`call search_tools {"query":"`+last.Name+`"}`), "result(Run one of these with call_tool:\n- "+last.Name)
 		w.send(`call call_tool {"name":"` + last.Name + `","arguments":{"n":9007199254740993}}`)
 		w.expectRan(last.Name + `{"n":9007199254740993}`)

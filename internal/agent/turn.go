@@ -2,10 +2,7 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	"perch/internal/agent/form"
 	"perch/internal/watch"
 )
 
@@ -15,25 +12,8 @@ type Turn struct {
 	promptID int64
 	stop     context.CancelFunc
 
-	mu        watch.Monitor
-	events    []Event
-	questions map[string]*question // that wait for the person, by id
-}
-
-type question struct {
-	form     *form.Form
-	decision *Decision
-}
-
-// Decision is the person's answer to a question.
-type Decision struct {
-	// Allow approves a call or a sampling request, and submits a form.
-	Allow  bool   `json:"allow"`
-	Always bool   `json:"always,omitempty"`
-	Reason string `json:"reason,omitempty"`
-	// Values fill in a form, and Dismiss puts one away without a yes or a no.
-	Values  form.Values `json:"values,omitempty"`
-	Dismiss bool        `json:"dismiss,omitempty"`
+	mu     watch.Monitor
+	events []Event
 }
 
 func (t *Turn) publish(event Event) {
@@ -64,53 +44,3 @@ func (t *Turn) Follow(ctx context.Context, receive func([]Event)) error {
 
 // Stop cancels the brain or the tools that the turn waits for.
 func (t *Turn) Stop() { t.stop() }
-
-// ErrNotAsked reports a decision about a question that does not wait for one.
-var ErrNotAsked = errors.New("this call no longer waits for an answer")
-
-// Decide answers one of the turn's questions; a nil turn has none. A form that
-// is filled in wrongly is a [*form.Error], and goes on waiting.
-func (t *Turn) Decide(id string, decision Decision) error {
-	err := ErrNotAsked
-	if t == nil {
-		return err
-	}
-	t.mu.Change(func() {
-		asked := t.questions[id]
-		if asked == nil {
-			return
-		}
-		if err = nil; asked.form != nil && decision.Allow {
-			_, err = asked.form.Accept(decision.Values)
-		}
-		if err == nil {
-			asked.decision = &decision
-			delete(t.questions, id)
-		}
-	})
-	return err
-}
-
-// questionPatience keeps a forgotten question from holding the daemon busy for ever.
-const questionPatience = time.Hour
-
-// ask publishes a question, and waits for its answer.
-func (t *Turn) ask(ctx context.Context, event Event) (Decision, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, questionPatience, errors.New("the call was not run: nobody answered its question within an hour"))
-	defer cancel()
-	asked := &question{form: event.Form}
-	t.mu.Change(func() {
-		if t.questions == nil {
-			t.questions = map[string]*question{}
-		}
-		t.questions[event.Question] = asked
-	})
-	t.publish(event)
-	err := t.mu.Await(ctx, func() bool { return asked.decision != nil })
-	t.mu.Change(func() { delete(t.questions, event.Question) })
-	t.publish(Event{Type: Decided, Call: event.Call, Question: event.Question})
-	if err != nil {
-		return Decision{}, err
-	}
-	return *asked.decision, nil
-}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	"perch/internal/toolschema"
 )
 
@@ -19,7 +19,7 @@ func plainMatches(lines string) string {
 
 // demonstration begins each chat. Without it, the model reads the matches as
 // text to go on with. It ends on a call, which is what the model finds harder.
-func demonstration() (messages []brain.Message) {
+func demonstration() (messages []llm.Message) {
 	for i, example := range []struct{ question, matches, tool, arguments, result, answer string }{
 		{
 			question: "What is the tide in Dover today?",
@@ -39,20 +39,20 @@ func demonstration() (messages []brain.Message) {
 			answer: "The total is 420 euros.",
 		},
 	} {
-		messages = append(messages, brain.Message{Role: brain.User, Text: example.question + "\n\n" + plainMatches(example.matches)})
+		messages = append(messages, llm.Message{Role: llm.User, Text: example.question + "\n\n" + plainMatches(example.matches)})
 		if example.tool != "" {
-			call := brain.Call{ID: fmt.Sprint("example_", i), Name: callTool, Arguments: fmt.Sprintf(`{"name": %q, "arguments": %s}`, example.tool, example.arguments)}
+			call := llm.Call{ID: fmt.Sprint("example_", i), Name: callTool, Arguments: fmt.Sprintf(`{"name": %q, "arguments": %s}`, example.tool, example.arguments)}
 			messages = append(messages,
-				brain.Message{Role: brain.Assistant, Calls: []brain.Call{call}},
-				brain.Message{Role: brain.ToolRole, CallID: call.ID, Text: example.result})
+				llm.Message{Role: llm.Assistant, Calls: []llm.Call{call}},
+				llm.Message{Role: llm.ToolRole, CallID: call.ID, Text: example.result})
 		}
-		messages = append(messages, brain.Message{Role: brain.Assistant, Text: example.answer})
+		messages = append(messages, llm.Message{Role: llm.Assistant, Text: example.answer})
 	}
 	return messages
 }
 
 // opening is the messages that come before the chat's own.
-func (k *toolkit) opening() []brain.Message {
+func (k *toolkit) opening() []llm.Message {
 	if k.reach == Described && k.onDemand {
 		return demonstration()
 	}
@@ -61,8 +61,8 @@ func (k *toolkit) opening() []brain.Message {
 
 // narrowed has call_tool admit only the tools that the model was lately shown, each with its own arguments.
 // The model reads no schema, so its prompt stays the same; the schema only bounds what it can write.
-func (r *run) narrowed(tools []brain.Tool) []brain.Tool {
-	place := slices.IndexFunc(tools, func(tool brain.Tool) bool { return tool.Name == callTool })
+func (r *run) narrowed(tools []llm.Tool) []llm.Tool {
+	place := slices.IndexFunc(tools, func(tool llm.Tool) bool { return tool.Name == callTool })
 	// A kit is simple once an engine has refused a schema.
 	if r.kit.reach != Described || !r.kit.onDemand || r.kit.simple || place < 0 {
 		return tools
@@ -84,9 +84,9 @@ func (r *run) narrowed(tools []brain.Tool) []brain.Tool {
 }
 
 // lastShown returns the latest tools that [describe] has listed in the chat, and the pager if there is something to page through.
-func (r *run) lastShown() (shown []brain.Tool) {
-	add := func(tool brain.Tool) {
-		if len(shown) < mostMatches && !slices.ContainsFunc(shown, func(known brain.Tool) bool { return known.Name == tool.Name }) {
+func (r *run) lastShown() (shown []llm.Tool) {
+	add := func(tool llm.Tool) {
+		if len(shown) < mostMatches && !slices.ContainsFunc(shown, func(known llm.Tool) bool { return known.Name == tool.Name }) {
 			shown = append(shown, tool)
 		}
 	}
@@ -95,13 +95,13 @@ func (r *run) lastShown() (shown []brain.Tool) {
 			add(pager)
 		}
 		listing := message.Matches
-		if message.Role == brain.ToolRole && strings.HasPrefix(message.Text, foundHeading) {
+		if message.Role == llm.ToolRole && strings.HasPrefix(message.Text, foundHeading) {
 			listing = message.Text
 		}
 		for line := range strings.Lines(listing) {
 			name := strings.TrimPrefix(line[:max(0, strings.IndexAny(line, "(:"))], "- ")
 			if i, offered := r.kit.byName[name]; offered {
-				add(r.kit.Tools[i].Tool)
+				add(r.kit.Tools[i].ForModel())
 			}
 		}
 	}

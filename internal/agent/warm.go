@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 )
 
 // Warm has a brain read the beginning that every turn's prompt will have, before
@@ -16,7 +17,7 @@ func (a *Agent) Warm(ctx context.Context, mind Mind) error {
 		return err
 	}
 	kit := a.newToolkit(mind, offer)
-	messages := append(kit.opening(), brain.Message{Role: brain.User, Text: "Hello"})
+	messages := append(kit.opening(), llm.Message{Role: llm.User, Text: "Hello"})
 	request := brain.Request{System: kit.system(), Tools: kit.offered(false), Messages: messages, MaxTokens: 1}
 	if a.noteBeginning(mind, request) {
 		_, err = mind.Respond(ctx, request, func(brain.Delta) {})

@@ -1,6 +1,6 @@
 package agent
 
-import "perch/internal/agent/brain"
+import "perch/internal/llm"
 
 // Events returns what has happened in the turn so far, which is at least its prompt. The caller must not change them.
 func (t *Turn) Events() []Event {
@@ -14,15 +14,13 @@ func (a *Agent) Turns() map[string]bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	waits := make(map[string]bool, len(a.running))
-	for chatID, turn := range a.running {
-		turn.mu.Lock()
-		waits[chatID] = len(turn.questions) > 0
-		turn.mu.Unlock()
+	for chatID := range a.running {
+		waits[chatID] = len(a.questions.Pending(chatID)) > 0
 	}
 	return waits
 }
 
 // ToolTokens estimates what a tool's definition takes of a prompt.
-func ToolTokens(tool brain.Tool) int {
-	return (&toolkit{}).weigh([]brain.Tool{tool})
+func ToolTokens(tool llm.Tool) int {
+	return (&toolkit{}).weigh([]llm.Tool{tool})
 }

@@ -9,6 +9,7 @@ import (
 
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 )
 
 const (
@@ -25,7 +26,7 @@ func tokens(text string) int {
 	return (len(text) + foreign + bytesPerToken - 1) / bytesPerToken
 }
 
-func messageTokens(message brain.Message) int {
+func messageTokens(message llm.Message) int {
 	count := 4 + tokens(message.Text) + imageTokens*len(message.Images)
 	for _, call := range message.Calls {
 		count += tokens(call.Name) + tokens(call.Arguments)
@@ -85,7 +86,7 @@ func (r *run) brainRequest(ctx context.Context) (brain.Request, error) {
 }
 
 // asRead is a stored message as a model reads it.
-func asRead(stored history.Message, withMatches bool) brain.Message {
+func asRead(stored history.Message, withMatches bool) llm.Message {
 	message := stored.Message
 	for _, attachment := range stored.Attachments {
 		if attachment.Text != "" {
@@ -101,7 +102,7 @@ func asRead(stored history.Message, withMatches bool) brain.Message {
 // lastPrompt is the index of the user's last message.
 func lastPrompt(messages []history.Message) int {
 	for i, message := range slices.Backward(messages) {
-		if message.Role == brain.User {
+		if message.Role == llm.User {
 			return i
 		}
 	}
@@ -130,7 +131,7 @@ func (r *run) shortenResult() bool {
 	const shortest = 1000
 	var largest *history.Message
 	for i, message := range r.messages {
-		if message.Role == brain.ToolRole && len(message.Text) > shortest && (largest == nil || len(message.Text) > len(largest.Text)) {
+		if message.Role == llm.ToolRole && len(message.Text) > shortest && (largest == nil || len(message.Text) > len(largest.Text)) {
 			largest = &r.messages[i]
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	kit "perch/internal/testkit"
 )
 
@@ -109,7 +110,7 @@ func TestABrainThatCutsThePromptSilentlyIsFoundOut(t *testing.T) {
 	for promptTokens, warned := range map[int]bool{4096: true, 12000: false, 0: false} {
 		w := newWorld(t)
 		w.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
-			return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "fine"}, Usage: brain.Usage{PromptTokens: promptTokens}}, nil
+			return brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: "fine"}, Usage: brain.Usage{PromptTokens: promptTokens}}, nil
 		}
 		if strings.Contains(w.send(strings.Repeat("word ", 10000)), "read only") != warned {
 			t.Errorf("with %d tokens read, the warning should be %t", promptTokens, warned)

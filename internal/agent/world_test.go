@@ -15,8 +15,12 @@ import (
 	"perch/internal/agent"
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/approval"
+	"perch/internal/llm"
+	"perch/internal/secret"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,7 +37,7 @@ func (s *script) Respond(_ context.Context, request brain.Request, emit func(bra
 	s.requests = append(s.requests, request)
 	var due []string
 	for i, message := range request.Messages {
-		if isResult := message.Role == brain.ToolRole; isResult != (len(due) > 0) || isResult && message.CallID != due[0] || i == 0 && message.Role != brain.User {
+		if isResult := message.Role == llm.ToolRole; isResult != (len(due) > 0) || isResult && message.CallID != due[0] || i == 0 && message.Role != llm.User {
 			s.t.Errorf("the chat does not replay: %s", kit.JSON(request.Messages))
 		} else if isResult {
 			due = due[1:]
@@ -52,14 +56,14 @@ func (s *script) Respond(_ context.Context, request brain.Request, emit func(bra
 
 func (s *script) last() brain.Request { return s.requests[len(s.requests)-1] }
 
-func lastOf(request brain.Request) brain.Message { return request.Messages[len(request.Messages)-1] }
+func lastOf(request brain.Request) llm.Message { return request.Messages[len(request.Messages)-1] }
 
 // say is a reply with calls, each a name and its arguments.
 func say(text string, calls ...string) (brain.Reply, error) {
-	reply := brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: text}}
+	reply := brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: text}}
 	for i, call := range calls {
 		name, arguments, _ := strings.Cut(call, " ")
-		reply.Calls = append(reply.Calls, brain.Call{ID: fmt.Sprint("c", i), Name: name, Arguments: arguments})
+		reply.Calls = append(reply.Calls, llm.Call{ID: fmt.Sprint("c", i), Name: name, Arguments: arguments})
 	}
 	return reply, nil
 }
@@ -67,7 +71,7 @@ func say(text string, calls ...string) (brain.Reply, error) {
 // obey makes the calls that the user's first line names, with ";" between them, and else says "fine".
 func obey(request brain.Request, _ func(brain.Delta)) (brain.Reply, error) {
 	line, _, _ := strings.Cut(lastOf(request).Text, "\n")
-	if calls, found := strings.CutPrefix(line, "call "); found && lastOf(request).Role == brain.User {
+	if calls, found := strings.CutPrefix(line, "call "); found && lastOf(request).Role == llm.User {
 		return say("", strings.Split(calls, ";")...)
 	}
 	return say("fine")
@@ -87,6 +91,7 @@ type world struct {
 	onQuestion func(*agent.Turn, agent.Event)
 	callerOf   func(string) agent.Caller // while the servers are lent
 	chatID     string
+	queue      approval.Queue
 
 	mu  sync.Mutex
 	ran []string
@@ -105,7 +110,7 @@ func (w *world) start() {
 	db, err := store.Open(w.t.Context(), w.path)
 	kit.Must(w.t, err)
 	w.store = history.New(db)
-	a := agent.New(w.store, w, w)
+	a := agent.New(w.store, w, w, &w.queue)
 	w.Agent = a
 	w.t.Cleanup(func() { a.Close(); _ = db.Close() })
 }
@@ -116,38 +121,40 @@ func text(result string) func(context.Context, agent.Caller) agent.Result {
 
 func (w *world) addBrain(name string) *script {
 	s := &script{t: w.t, reply: obey}
-	s.Mind = agent.Mind{Brain: s, Name: name, EntryName: strings.Clone}
+	s.Mind = agent.Mind{Brain: s, Name: name}
 	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: name, Open: func(context.Context, func(string)) (agent.Mind, error) { return s.Mind, nil }})
 	return s
 }
 
 func (w *world) addTool(server, name, description, schema string) {
-	tool := brain.Tool{Name: "mcp__" + server + "__" + name, Description: description, Schema: []byte(schema)}
-	w.offer.Tools = append(w.offer.Tools, agent.Tool{Tool: tool, Server: server, Own: name, ReadOnly: name != "write"})
+	w.offer.Tools = append(w.offer.Tools, tool.Info{
+		Name: "mcp__" + server + "__" + name, Server: server, ServerKey: server, Tool: name,
+		Description: description, InputSchema: []byte(schema), ReadOnly: name != "write",
+	})
 }
 
 func (w *world) Plan(string, string) (agent.Plan, error) { return w.plan, nil }
 
 func (w *world) List(context.Context, func(string)) (agent.Offer, error) { return w.offer, nil }
 
-func (w *world) Search(_ context.Context, query string, limit int) (matches []agent.Match, err error) {
-	for _, tool := range w.offer.Tools {
-		isClear := slices.Contains(strings.Fields(query), tool.Own)
-		if len(matches) < limit && (isClear || slices.Contains(strings.Fields(query), "like-"+tool.Own)) {
-			matches = append(matches, agent.Match{Name: tool.Name, Clear: isClear})
+func (w *world) Search(_ context.Context, query string, limit int) (matches []tool.Match, err error) {
+	for _, t := range w.offer.Tools {
+		isClear := slices.Contains(strings.Fields(query), t.Tool)
+		if len(matches) < limit && (isClear || slices.Contains(strings.Fields(query), "like-"+t.Tool)) {
+			matches = append(matches, tool.Match{Name: t.Name, Clear: isClear})
 		}
 	}
 	return matches, nil
 }
 
 func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
-	if caller.Screen != nil {
-		if err := caller.Screen(name, arguments); err != nil {
+	if caller.Check != nil {
+		if err := caller.Check(name, arguments); err != nil {
 			return agent.Result{Text: err.Error(), IsError: true}
 		}
 	}
-	if name == "mcp__s__write" && caller.Ask != nil {
-		if decision, err := caller.Ask(ctx, agent.Approval{Name: name, Arguments: arguments}); err != nil || !decision.Allow {
+	if name == "mcp__s__write" {
+		if decision, err := caller.Ask(ctx, approval.Question{Kind: approval.ToolCall, Name: name, Arguments: arguments}); err != nil || !decision.Allow {
 			return agent.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}
 		}
 	}
@@ -161,7 +168,7 @@ func (w *world) Read(_ context.Context, server, uri string) (agent.Result, error
 	return agent.Result{Text: "what " + server + " has at " + uri}, nil
 }
 
-func (w *world) Lend(_ context.Context, handoff agent.Handoff, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+func (w *world) HandOff(_ context.Context, handoff agent.Handoff, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
 	w.callerOf = callerOf
 	return map[string]json.RawMessage{"s": []byte(handoff)}, func() { w.callerOf = nil }, nil
 }
@@ -185,11 +192,11 @@ func (w *world) play(request agent.Request) (told string) {
 
 func (w *world) send(prompt string) string {
 	w.t.Helper()
-	return w.play(agent.Request{Prompt: prompt})
+	return w.play(agent.Request{Prompt: prompt, Consent: agent.ApproveAll})
 }
 
-func (w *world) answerWith(decision agent.Decision) {
-	w.onQuestion = func(turn *agent.Turn, event agent.Event) { kit.Must(w.t, turn.Decide(event.Question, decision)) }
+func (w *world) answerWith(decision approval.Answer) {
+	w.onQuestion = func(turn *agent.Turn, event agent.Event) { kit.Must(w.t, w.decide(event.Question, decision)) }
 }
 
 func (w *world) past() string {
@@ -223,4 +230,8 @@ func toolNames(request brain.Request) string {
 	return strings.Join(names, " ")
 }
 
-func (*world) Conceal(text string) string { return text }
+func (*world) Credentials() secret.Redactor { return secret.Redactor{"s3cret-key"} }
+
+func (w *world) decide(id string, answer approval.Answer) error {
+	return w.queue.Answer(w.chatID, id, answer)
+}

@@ -12,7 +12,8 @@ import (
 	"net/url"
 
 	"perch/internal/home"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // Errors of the connection to the daemon.
@@ -22,13 +23,13 @@ var (
 )
 
 // maxRequestSize leaves room for the largest message that may go on to a server.
-const maxRequestSize = transport.MaxMessageSize
+const maxRequestSize = wire.MaxSize
 
 // Client reaches the daemon of one home.
 type Client struct{ http *http.Client }
 
 // NewClient returns a client. It connects on each call.
-func NewClient(h home.Home) Client { return Client{transport.SocketClient(h.Socket())} }
+func NewClient(h home.Home) Client { return Client{httpx.SocketClient(h.Socket())} }
 
 type failure struct {
 	Error string `json:"error"`
@@ -128,7 +129,7 @@ func (s Stream[In, Out]) Serve(mux *http.ServeMux, answer func(ctx context.Conte
 			})
 		}
 		if err != nil && !sent {
-			transport.WriteJSON(w, http.StatusBadRequest, failure{err.Error()})
+			httpx.WriteJSON(w, http.StatusBadRequest, failure{err.Error()})
 		}
 	})
 }

@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 
 	"perch/internal/agent"
+	"perch/internal/approval"
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/proc"
 	"perch/internal/repl/session"
+	"perch/internal/tool"
 )
 
 // None is the request or the reply of a route that has nothing to say.
@@ -31,7 +33,7 @@ var (
 
 	ListServers = Route[None, []host.ServerStatus]{"/v1/servers"}
 	ListTools   = Route[None, []host.Tool]{"/v1/tools"}
-	CallTool    = Route[ToolCall, host.Result]{"/v1/tools/call"}
+	CallTool    = Route[ToolCall, tool.Result]{"/v1/tools/call"}
 	// ForgetTool withdraws an "always", and reports whether there was one.
 	ForgetTool = Route[string, bool]{"/v1/tools/forget"}
 	// GatewayToken returns the gateway's Bearer token, or a new one in its place.
@@ -78,5 +80,5 @@ type Verdict struct {
 	ChatID string `json:"chat_id"`
 	// CallID is the event's Question.
 	CallID string `json:"call_id"`
-	agent.Decision
+	approval.Answer
 }

@@ -2,7 +2,7 @@ package api
 
 import (
 	"perch/internal/host"
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
 )
 
 // The routes that act on the server with a name.

@@ -7,7 +7,7 @@ import (
 	"perch/internal/agent"
 	"perch/internal/api"
 	"perch/internal/control"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	kit "perch/internal/testkit"
 )
 
@@ -19,5 +19,5 @@ func TestListingTheBrainsFailsWithTheDaemonsError(t *testing.T) {
 }
 
 func TestTheBarHoldsADownloadThatIsLargerThanItsListingSaid(t *testing.T) {
-	kit.Contains(t, progressBar(setup.Progress{Done: 300, Total: 200}, 100), strings.Repeat("█", 30)+" ")
+	kit.Contains(t, progressBar(install.Progress{Done: 300, Total: 200}, 100), strings.Repeat("█", 30)+" ")
 }

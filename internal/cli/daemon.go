@@ -9,7 +9,7 @@ import (
 	"perch/internal/api"
 	"perch/internal/browser"
 	"perch/internal/daemon"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/logfile"
 )
 
@@ -19,7 +19,7 @@ func (a *app) downCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if progress, _ := setup.ReadProgress(a.Home); progress.Running {
+		if progress, _ := install.ReadProgress(a.Home); progress.Running {
 			a.warn("An install goes on as process %d; it keeps its downloads if you end it.", progress.PID)
 		}
 		return a.report(map[string]bool{"was_running": wasRunning}, func() {

@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"perch/internal/local/hardware"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 func (a *app) hardwareCommand() *cobra.Command {
 	var dir string
 	cmd := a.command("hardware", "Show this machine's memory, disk, CPU and GPUs", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		advisor, err := setup.NewAdvisor(ctx, a.Home, dir)
+		advisor, err := install.NewAdvisor(ctx, a.Home, dir)
 		if err != nil {
 			return err
 		}

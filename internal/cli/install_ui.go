@@ -8,11 +8,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/plain"
 )
 
-// installUI implements [setup.UI].
+// installUI implements [install.UI].
 type installUI struct {
 	*console
 	yes bool
@@ -34,7 +34,7 @@ func (u *installUI) Confirm(ctx context.Context, question string) (bool, error) 
 	}
 }
 
-func (u *installUI) Show(progress setup.Progress) {
+func (u *installUI) Show(progress install.Progress) {
 	if u.redraws {
 		u.drawBar(func(width int) string { return progressBar(progress, width) })
 		return
@@ -48,7 +48,7 @@ func (u *installUI) Show(progress setup.Progress) {
 	}
 }
 
-func progressText(p setup.Progress) string {
+func progressText(p install.Progress) string {
 	text := fmt.Sprintf("%3d%%  %s of %s", 100*p.Done/max(p.Total, 1), humanize.Bytes(uint64(p.Done)), humanize.Bytes(uint64(p.Total)))
 	if p.Rate > 0 {
 		text += fmt.Sprintf("  %s/s", humanize.Bytes(uint64(p.Rate)))
@@ -59,7 +59,7 @@ func progressText(p setup.Progress) string {
 	return text
 }
 
-func progressBar(p setup.Progress, width int) string {
+func progressBar(p install.Progress, width int) string {
 	const textRoom = 52
 	cells := min(width-textRoom, 30)
 	if cells < 5 {
@@ -77,7 +77,7 @@ type jointConsent struct {
 
 func (u *jointConsent) Confirm(ctx context.Context, question string) (_ bool, err error) {
 	if u.wanted && !u.agreed && u.interactive {
-		u.warn("Should you later host many tools, perch also fetches a small model that searches them (%s).", setup.EmbeddingSize)
+		u.warn("Should you later host many tools, perch also fetches a small model that searches them (%s).", install.EmbeddingSize)
 	}
 	u.agreed, err = u.installUI.Confirm(ctx, question)
 	return u.agreed, err

@@ -9,14 +9,14 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 func (a *app) modelsCommand() *cobra.Command {
 	var dir string
 	var all bool
 	cmd := a.command("models [MODEL]", "List the models that fit this machine, or judge any one", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
-		advisor, err := setup.NewAdvisor(ctx, a.Home, dir)
+		advisor, err := install.NewAdvisor(ctx, a.Home, dir)
 		if err != nil {
 			return err
 		}
@@ -28,12 +28,12 @@ func (a *app) modelsCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "also list those that do not fit")
 	remove := a.command("remove MODEL", "Delete a model's files", cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		_, hadNone := setup.Load(a.Home)
+		_, hadNone := install.Load(a.Home)
 		freed, err := a.RemoveModel(ctx, args[0], dir)
 		if err != nil {
 			return err
 		}
-		if _, hasNone := setup.Load(a.Home); hadNone == nil && hasNone != nil {
+		if _, hasNone := install.Load(a.Home); hadNone == nil && hasNone != nil {
 			a.warn("That was the installed model, and it is stopped; `perch setup` installs another.")
 		}
 		return a.report(map[string]int64{"freed_bytes": freed}, func() { a.print("Removed %s, which frees %s.", args[0], humanize.Bytes(uint64(freed))) })
@@ -44,7 +44,7 @@ func (a *app) modelsCommand() *cobra.Command {
 	return a.reporting(cmd)
 }
 
-func (a *app) printAdvice(advice setup.Advice) {
+func (a *app) printAdvice(advice install.Advice) {
 	rows := [][]string{{"MODEL", "DOWNLOAD", "MEMORY", "STATUS", "WHY"}}
 	for _, fit := range advice.Models {
 		status := string(fit.Status)

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"perch/internal/agent"
-	"perch/internal/agent/form"
 	"perch/internal/api"
+	"perch/internal/approval"
+	"perch/internal/approval/form"
 	"perch/internal/plain"
 )
 
@@ -27,13 +28,13 @@ func (a *app) answerQuestion(ctx context.Context, chatID string, event agent.Eve
 		return err
 	}
 	// The dashboard may have answered meanwhile; the turn's next events tell.
-	if _, err := api.Decide.Call(ctx, a.Client, api.Verdict{ChatID: chatID, CallID: event.Question, Decision: decision}); err != nil {
+	if _, err := api.Decide.Call(ctx, a.Client, api.Verdict{ChatID: chatID, CallID: event.Question, Answer: decision}); err != nil {
 		a.warn("perch: %v", err)
 	}
 	return nil
 }
 
-func (a *app) approveCall(ctx context.Context, event agent.Event) (decision agent.Decision, err error) {
+func (a *app) approveCall(ctx context.Context, event agent.Event) (decision approval.Answer, err error) {
 	if len(event.Call.Arguments) > shownArguments {
 		a.warn("%s", event.Call.Arguments)
 	}
@@ -57,13 +58,13 @@ func (a *app) approveCall(ctx context.Context, event agent.Event) (decision agen
 	return decision, err
 }
 
-func (a *app) approveSampling(ctx context.Context, event agent.Event) (decision agent.Decision, err error) {
+func (a *app) approveSampling(ctx context.Context, event agent.Event) (decision approval.Answer, err error) {
 	a.warn("%s wants your model to answer this:\n%s", askerOf(event), quoted(event.Text))
 	decision.Allow, err = a.confirm(ctx, "Allow it?", false)
 	return decision, err
 }
 
-func (a *app) fillIn(ctx context.Context, event agent.Event) (decision agent.Decision, err error) {
+func (a *app) fillIn(ctx context.Context, event agent.Event) (decision approval.Answer, err error) {
 	asked := event.Form
 	a.warn("%s asks:\n%s", askerOf(event), quoted(asked.Message))
 	switch {
@@ -81,7 +82,7 @@ func (a *app) fillIn(ctx context.Context, event agent.Event) (decision agent.Dec
 	}
 	for _, field := range asked.Fields {
 		if decision.Values[field.Name], err = a.readField(ctx, field); err != nil {
-			return agent.Decision{Dismiss: true}, err
+			return approval.Answer{Dismiss: true}, err
 		}
 	}
 	return decision, err

@@ -13,7 +13,7 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
 )
 
 func (a *app) serversCommand() *cobra.Command {

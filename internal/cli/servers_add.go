@@ -13,7 +13,7 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/home"
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
 )
 
 // addition is a server as `perch servers add` was told of it.

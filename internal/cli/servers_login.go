@@ -9,7 +9,7 @@ import (
 
 	"perch/internal/api"
 	"perch/internal/browser"
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
 )
 
 func (a *app) loginCommand() *cobra.Command {

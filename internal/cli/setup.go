@@ -10,21 +10,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"perch/internal/config"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
-func addModelFlags(cmd *cobra.Command, options *setup.Options, yes *bool) {
+func addModelFlags(cmd *cobra.Command, options *install.Options, yes *bool) {
 	cmd.Flags().BoolVarP(yes, "yes", "y", false, "download without asking")
 	cmd.Flags().StringVar(&options.Model, "model", "", "a catalog id, owner/repo, owner/repo:QUANT or the path of a GGUF file")
 	addDirFlag(cmd, &options.Dir)
 }
 
 func addDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "dir", "", "the folder of models (default: that of the last install, or "+setup.DefaultDir+")")
+	cmd.Flags().StringVar(dir, "dir", "", "the folder of models (default: that of the last install, or "+install.DefaultDir+")")
 }
 
 func (a *app) setupCommand() *cobra.Command {
-	var options setup.Options
+	var options install.Options
 	var yes, noStart bool
 	var limit string
 	var cmd *cobra.Command
@@ -46,7 +46,7 @@ func (a *app) setupCommand() *cobra.Command {
 	addModelFlags(cmd, &options, &yes)
 	flags := cmd.Flags()
 	flags.StringVar(&options.ModelDir, "model-dir", "", "a folder that holds, or is to hold, this model's files")
-	flags.StringVar(&options.Backend, "backend", "auto", "what to compute on: "+strings.Join(setup.Backends, ", "))
+	flags.StringVar(&options.Backend, "backend", "auto", "what to compute on: "+strings.Join(install.Backends, ", "))
 	flags.StringVar(&options.Engine, "engine", "auto", "auto, llama.cpp or ollama")
 	flags.StringVar(&options.Host, "host", "", "the address of the model's APIs; beyond loopback they need a key (default 127.0.0.1)")
 	flags.IntVar(&options.Port, "port", 0, "their port (default 8000, or the next free one)")
@@ -72,14 +72,14 @@ func parseRate(text string) (int64, error) {
 // install installs the chat model. The user's consent also covers the embedding
 // model, which is fetched only once there are many tools to search. An
 // assistant's install gets just what it asked for.
-func (a *app) install(ctx context.Context, options setup.Options, start, yes bool) error {
+func (a *app) install(ctx context.Context, options install.Options, start, yes bool) error {
 	ui := &jointConsent{installUI: installUI{console: a.console, yes: yes}, agreed: yes}
 	if cfg, err := config.Load(a.Home); err == nil && cfg.Search.IsLocal() && !options.Delegated {
-		model, _ := setup.LoadEmbedding(a.Home)
+		model, _ := install.LoadEmbedding(a.Home)
 		ui.wanted = !model.Agreed
 	}
 	if err := a.Install(ctx, options, start, ui); err != nil || !ui.wanted || !ui.agreed {
 		return err
 	}
-	return setup.AgreeToEmbedding(a.Home)
+	return install.AgreeToEmbedding(a.Home)
 }

@@ -9,7 +9,7 @@ import (
 	"perch/internal/config"
 	"perch/internal/control"
 	"perch/internal/local"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -42,11 +42,11 @@ func (a *app) printStatus(status control.Status) {
 	if status.Brain != config.LocalBackend {
 		rows = append(rows, []string{"Brain", status.Brain})
 	}
-	switch install := status.Install; {
-	case install.Running && install.Phase == setup.Download:
-		rows = append(rows, []string{"Install", install.Message + " " + progressText(install)})
-	case install.Running || install.Phase == setup.Failed || install.Phase == setup.Interrupted:
-		rows = append(rows, []string{"Install", fmt.Sprintf("%s: %s", install.Phase, install.Message)})
+	switch job := status.Install; {
+	case job.Running && job.Phase == install.Download:
+		rows = append(rows, []string{"Install", job.Message + " " + progressText(job)})
+	case job.Running || job.Phase == install.Failed || job.Phase == install.Interrupted:
+		rows = append(rows, []string{"Install", fmt.Sprintf("%s: %s", job.Phase, job.Message)})
 	}
 	for _, hosted := range status.Servers {
 		rows = append(rows, []string{"MCP server", hosted.Name + ": " + describeHosted(hosted)})

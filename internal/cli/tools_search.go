@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"perch/internal/api"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/plain"
 )
 
@@ -58,7 +58,7 @@ func (a *app) toolsIndexCommand() *cobra.Command {
 			return err
 		}
 		if cfg.Search.IsLocal() {
-			if err := setup.InstallEmbedding(ctx, a.Home, &installUI{console: a.console, yes: yes}); err != nil {
+			if err := install.InstallEmbedding(ctx, a.Home, &installUI{console: a.console, yes: yes}); err != nil {
 				return err
 			}
 		}
@@ -85,7 +85,7 @@ func (a *app) search(ctx context.Context, query api.Query) (found api.Searching,
 	err = api.SearchTools.Call(ctx, a.Client, query, func(news api.Searching) bool {
 		line := fmt.Sprintf("Indexing the tools: %d of %d…", news.Indexed, news.Total)
 		if news.Fetching {
-			line = fmt.Sprintf("Downloading the embedding model (%s)…", setup.EmbeddingSize)
+			line = fmt.Sprintf("Downloading the embedding model (%s)…", install.EmbeddingSize)
 		}
 		found = news
 		switch {

@@ -11,6 +11,7 @@ import (
 	"perch/internal/agent/history"
 	"perch/internal/api"
 	"perch/internal/plain"
+	"perch/internal/tool"
 )
 
 // turnResult is what `chat --json` prints.
@@ -110,7 +111,7 @@ func (v *turnView) remark(line string) {
 	v.Wait("")
 }
 
-func progressLine(progress agent.Progress) string {
+func progressLine(progress tool.Progress) string {
 	done := fmt.Sprintf("%g", progress.Done)
 	if progress.Total > 0 {
 		done = fmt.Sprintf("%.0f%%", 100*progress.Done/progress.Total)

@@ -11,12 +11,12 @@ import (
 	"perch/internal/api"
 	"perch/internal/config"
 	"perch/internal/local"
-	"perch/internal/local/neighbour"
-	"perch/internal/local/setup"
+	"perch/internal/local/external"
+	"perch/internal/local/install"
 )
 
 type upOptions struct {
-	install        setup.Options
+	install        install.Options
 	yes, noBrowser bool
 }
 
@@ -39,7 +39,7 @@ func (a *app) up(ctx context.Context, options upOptions) error {
 	}
 	before, err := a.Status(ctx)
 	if err == nil && options.yes {
-		err = setup.AgreeToEmbedding(a.Home)
+		err = install.AgreeToEmbedding(a.Home)
 	}
 	if err != nil {
 		return err
@@ -90,9 +90,9 @@ func (a *app) bringUp(ctx context.Context, route config.Route, options upOptions
 		_, err := api.Reload.Call(ctx, a.Client, api.None{})
 		return err
 	}
-	record, err := setup.Load(a.Home)
+	record, err := install.Load(a.Home)
 	switch {
-	case err != nil && !errors.Is(err, setup.ErrNotInstalled):
+	case err != nil && !errors.Is(err, install.ErrNotInstalled):
 		return err
 	case err != nil || !record.Satisfies(options.install):
 		return a.install(ctx, options.install, true, options.yes)
@@ -114,7 +114,7 @@ func (a *app) invite(ctx context.Context, openBrowser bool) {
 
 // offerNeighbour lets the person take a model of a running Ollama or LM Studio in place of a download.
 func (a *app) offerNeighbour(ctx context.Context, route config.Route) (config.Route, error) {
-	for _, server := range neighbour.Find(ctx) {
+	for _, server := range external.Find(ctx) {
 		a.warn("%s already runs on this machine, with these models:", server.Name)
 		for i, model := range server.Models {
 			a.warn("  %d. %s", i+1, model)
@@ -130,8 +130,8 @@ func (a *app) offerNeighbour(ctx context.Context, route config.Route) (config.Ro
 		if err != nil {
 			return route, err
 		}
-		a.warn("perch takes its context to be %d tokens. If you have set a larger one, say so in config.yaml.", neighbour.Context)
-		route = config.Route{Name: server.Backend, Backend: config.Backend{HTTP: server.BaseURL, Context: neighbour.Context}, Model: model}
+		a.warn("perch takes its context to be %d tokens. If you have set a larger one, say so in config.yaml.", external.Context)
+		route = config.Route{Name: server.Backend, Backend: config.Backend{HTTP: server.BaseURL, Context: external.Context}, Model: model}
 		return route, config.RouteChat(a.Home, route)
 	}
 	return route, nil

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"perch/internal/config"
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // Offer is one of perch's commands, as a stdio server for an assistant.
@@ -193,7 +193,7 @@ func (c *Change) backUp() error {
 	for at := time.Now(); ; at = at.Add(time.Second) {
 		c.Backup = c.Path + at.Format(".20060102-150405.bak")
 		if _, err := os.Lstat(c.Backup); err != nil {
-			return stored.WriteFile(c.Backup, data)
+			return statefile.WriteFile(c.Backup, data)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/home"
-	"perch/internal/transport"
+	"perch/internal/httpx"
 )
 
 // Status is what an import did with an entry.
@@ -161,6 +161,6 @@ func (p plan) same(a, b config.Server) bool {
 // isGateway recognizes the HTTP form of perch's gateway, which perch must not host.
 func (p plan) isGateway(s config.Server) bool {
 	address, err := url.Parse(s.URL)
-	return err == nil && transport.IsLoopback(address.Hostname()) && strings.HasPrefix(address.Path+"/", "/mcp/") &&
+	return err == nil && httpx.IsLoopback(address.Hostname()) && strings.HasPrefix(address.Path+"/", "/mcp/") &&
 		(s.Name == "perch" || address.Port() == strconv.Itoa(p.cfg.Dashboard.Port))
 }

@@ -7,7 +7,7 @@ import (
 
 	"perch/internal/home"
 	"perch/internal/proc"
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // recorded is what the daemon needs from the user's shell, since an editor may
@@ -23,12 +23,12 @@ func recordedFile(h home.Home) string { return h.State("environment.json") }
 // RecordPath keeps this process's PATH for [ChildEnv].
 func RecordPath(h home.Home) error {
 	var earlier recorded
-	err := stored.Load(recordedFile(h), recordedVersion, &earlier)
-	if _, newer := errors.AsType[*stored.NewerError](err); newer {
+	err := statefile.Load(recordedFile(h), recordedVersion, &earlier)
+	if _, newer := errors.AsType[*statefile.NewerError](err); newer {
 		return err
 	}
 	if path := os.Getenv("PATH"); path != earlier.Path && path != "" {
-		return stored.Save(recordedFile(h), recordedVersion, recorded{Path: path})
+		return statefile.Save(recordedFile(h), recordedVersion, recorded{Path: path})
 	}
 	return nil
 }
@@ -38,7 +38,7 @@ func RecordPath(h home.Home) error {
 func ChildEnv(h home.Home) (proc.Env, error) {
 	env := proc.BaseEnv()
 	var user recorded
-	if err := stored.Load(recordedFile(h), recordedVersion, &user); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := statefile.Load(recordedFile(h), recordedVersion, &user); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return env.WithPath(user.Path, env["PATH"]), nil

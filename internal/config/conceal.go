@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"perch/internal/secret"
 )
 
 func lazyRegexp(pattern string) func() *regexp.Regexp {
@@ -161,13 +163,10 @@ func (s Secrets) Credentials(server Server) (values []string) {
 	return values
 }
 
-// Hidden is shown in the place of a secret that was typed into config.yaml itself.
-const Hidden = "[secret]"
-
-// Concealed returns the entry for showing, with [Hidden] for each value that should have been a reference.
+// Concealed returns the entry for showing, with [secret.Mask] for each value that should have been a reference.
 func (s Server) Concealed() Server {
 	s = s.clone()
-	concealer{func(_, _ string) string { return Hidden }}.server(&s)
+	concealer{func(_, _ string) string { return secret.Mask }}.server(&s)
 	return s
 }
 

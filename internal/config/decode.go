@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 	"perch/internal/suggest"
 )
 
@@ -38,7 +38,7 @@ func decodeDocument(path string, document *yaml.Node, cfg *Config) error {
 	root := document.Content[0]
 	if node := lookup(root, "version"); node != nil {
 		if version, _ := strconv.Atoi(node.Value); version > formatVersion {
-			return &stored.NewerError{Path: path, Found: version, Known: formatVersion}
+			return &statefile.NewerError{Path: path, Found: version, Known: formatVersion}
 		}
 	}
 	d := decoder{path: path}

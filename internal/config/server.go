@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	"perch/internal/suggest"
 )
 
@@ -135,8 +135,8 @@ func (s *Server) validate() error {
 		return errors.New("the server's name holds a control character; remove it")
 	case (s.Command == "") == (s.URL == "") && !s.IsSession():
 		return errors.New(`a server needs either "command" or "url"`)
-	case s.Protocol != "" && !slices.Contains(rpc.Revisions, s.Protocol):
-		return fmt.Errorf("protocol is %q; use one of %s, or remove it", s.Protocol, strings.Join(rpc.Revisions, ", "))
+	case s.Protocol != "" && !slices.Contains(wire.Revisions, s.Protocol):
+		return fmt.Errorf("protocol is %q; use one of %s, or remove it", s.Protocol, strings.Join(wire.Revisions, ", "))
 	case s.Timeout <= 0 || s.StartupTimeout <= 0:
 		return errors.New("a time-out must be above zero, such as 30s")
 	}

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"perch/internal/home"
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 //go:embed template.yaml
@@ -18,5 +18,5 @@ func WriteTemplate(h home.Home) (written bool, err error) {
 	if _, err := os.Lstat(h.Config()); !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	return true, stored.WriteFile(h.Config(), template)
+	return true, statefile.WriteFile(h.Config(), template)
 }

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // maxFileSize bounds a settings file, also with its YAML aliases expanded.
@@ -102,7 +102,7 @@ func WriteText(path, text string) error {
 	if earlier, _ := os.ReadFile(path); bytes.Contains(earlier, []byte("\r\n")) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	return stored.WriteFile(path, []byte(text))
+	return statefile.WriteFile(path, []byte(text))
 }
 
 // readOptional is [ReadText], with fallback for a file that is not there.

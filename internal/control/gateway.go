@@ -7,16 +7,16 @@ import (
 	"net/http"
 	"time"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // GatewayBridge offers an endpoint of the daemon's gateway on stdio.
-func (c Control) GatewayBridge(endpoint string) transport.Bridge {
-	return transport.Bridge{
-		Client: &http.Client{Transport: reviving{c, transport.SocketClient(c.Home.Socket()).Transport}},
+func (c Control) GatewayBridge(endpoint string) httpx.Bridge {
+	return httpx.Bridge{
+		Client: &http.Client{Transport: reviving{c, httpx.SocketClient(c.Home.Socket()).Transport}},
 		URL:    "http://localhost" + endpoint,
-		Header: http.Header{rpc.HeaderParty: {rand.Text()}},
+		Header: http.Header{wire.HeaderParty: {rand.Text()}},
 		Drain:  time.Minute,
 	}
 }
@@ -31,7 +31,7 @@ type reviving struct {
 func (r reviving) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := r.socket.RoundTrip(request)
 	network, failed := errors.AsType[*net.OpError](err)
-	if !failed || network.Op != "dial" || request.Method != http.MethodPost || request.Header.Get(rpc.HeaderMethod) == rpc.Listen {
+	if !failed || network.Op != "dial" || request.Method != http.MethodPost || request.Header.Get(wire.HeaderMethod) == wire.Listen {
 		return response, err
 	}
 	if _, err := r.control.EnsureDaemon(request.Context()); err != nil {

@@ -7,17 +7,17 @@ import (
 	"time"
 
 	"perch/internal/config"
+	"perch/internal/httpx"
 	"perch/internal/local/catalog"
-	"perch/internal/local/setup"
-	"perch/internal/transport"
+	"perch/internal/local/install"
 )
 
 // Install runs an install in this process, and then starts the model if start is set.
-func (c Control) Install(ctx context.Context, options setup.Options, start bool, ui setup.UI) (err error) {
+func (c Control) Install(ctx context.Context, options install.Options, start bool, ui install.UI) (err error) {
 	if err := c.Home.Create(); err != nil {
 		return err
 	}
-	job, err := setup.Begin(ctx, c.Home, ui)
+	job, err := install.Begin(ctx, c.Home, ui)
 	if err != nil {
 		return err
 	}
@@ -73,11 +73,11 @@ func (c Control) Prepare(fromShell bool) (cfg *config.Config, written bool, err 
 }
 
 // checkPort finds a taken port before hours of downloading.
-func (c Control) checkPort(ctx context.Context, options setup.Options) error {
+func (c Control) checkPort(ctx context.Context, options install.Options) error {
 	if running, _ := c.Describe(ctx); options.Port != 0 && options.Port == running.Model.Port || options.Port == 0 && options.Host == "" {
 		return nil
 	}
-	listener, err := transport.Listen(cmp.Or(options.Host, transport.Loopback), options.Port)
+	listener, err := httpx.Listen(cmp.Or(options.Host, httpx.Loopback), options.Port)
 	if err != nil {
 		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another --port or --host", err)
 	}
@@ -85,8 +85,8 @@ func (c Control) checkPort(ctx context.Context, options setup.Options) error {
 }
 
 // SpawnInstall starts an install as a process that outlives this one, and
-// returns its pid once [setup.ReadProgress] reports on it.
-func (c Control) SpawnInstall(ctx context.Context, options setup.Options, start bool) (pid int, err error) {
+// returns its pid once [install.ReadProgress] reports on it.
+func (c Control) SpawnInstall(ctx context.Context, options install.Options, start bool) (pid int, err error) {
 	if err := c.checkInstall(options); err != nil {
 		return 0, err
 	}
@@ -98,13 +98,13 @@ func (c Control) SpawnInstall(ctx context.Context, options setup.Options, start 
 	pid, exited, err := c.spawn(nil, args...)
 	for ; err == nil && ctx.Err() == nil; time.Sleep(poll) {
 		ended := len(exited) > 0
-		var progress setup.Progress
-		progress, err = setup.ReadProgress(c.Home)
+		var progress install.Progress
+		progress, err = install.ReadProgress(c.Home)
 		switch {
 		case progress.PID == pid:
 			return pid, nil
 		case ended && progress.Running:
-			err = setup.ErrBusy
+			err = install.ErrBusy
 		case ended:
 			err = fmt.Errorf("the install could not begin; check that the disk of %s has room, or run `perch setup` to see why", c.Home)
 		}
@@ -113,12 +113,12 @@ func (c Control) SpawnInstall(ctx context.Context, options setup.Options, start 
 }
 
 // checkInstall refuses at once what the job would.
-func (c Control) checkInstall(options setup.Options) error {
+func (c Control) checkInstall(options install.Options) error {
 	if err := c.Home.Create(); err != nil {
 		return err
 	}
-	if progress, err := setup.ReadProgress(c.Home); err != nil || progress.Running {
-		return cmp.Or(err, setup.ErrBusy)
+	if progress, err := install.ReadProgress(c.Home); err != nil || progress.Running {
+		return cmp.Or(err, install.ErrBusy)
 	}
 	models, err := catalog.Load()
 	if err == nil && options.Model != "" {

@@ -5,13 +5,13 @@ import (
 	"errors"
 
 	"perch/internal/api"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 // StartModel has the daemon begin to load the installed model. rpc lists
 // llama.cpp's workers; nil keeps those of a running model.
 func (c Control) StartModel(ctx context.Context, rpc []string) error {
-	if _, err := setup.Load(c.Home); err != nil {
+	if _, err := install.Load(c.Home); err != nil {
 		return err
 	}
 	if _, err := c.EnsureDaemon(ctx); err != nil {
@@ -25,7 +25,7 @@ func (c Control) StartModel(ctx context.Context, rpc []string) error {
 func (c Control) AwaitModel(ctx context.Context) error {
 	_, err := api.AwaitModel.Call(ctx, c.Client, api.None{})
 	if err == nil {
-		setup.ForgetFailure(ctx, c.Home)
+		install.ForgetFailure(ctx, c.Home)
 	}
 	return err
 }
@@ -43,5 +43,5 @@ func (c Control) RemoveModel(ctx context.Context, name, dir string) (freed int64
 	if err := c.Home.Create(); err != nil {
 		return 0, err
 	}
-	return setup.Remove(ctx, c.Home, name, dir, func() error { return c.StopModel(ctx) })
+	return install.Remove(ctx, c.Home, name, dir, func() error { return c.StopModel(ctx) })
 }

@@ -9,7 +9,7 @@ import (
 	"perch/internal/config"
 	"perch/internal/host"
 	"perch/internal/local"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 // Status is all that is known of the local model and the daemon.
@@ -17,7 +17,7 @@ type Status struct {
 	Config Installed `json:"config"`
 	// Brain is the route of chat: "local", or "backend:model". It is "" if config.yaml is at fault.
 	Brain     string              `json:"brain"`
-	Install   setup.Progress      `json:"install"`
+	Install   install.Progress    `json:"install"`
 	Server    local.Status        `json:"server"`
 	Dashboard Dashboard           `json:"dashboard"`
 	Gateway   Gateway             `json:"gateway"`
@@ -66,13 +66,13 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 		status.Advice = append(status.Advice, err.Error())
 	}
 	// Read first: what it says is done, the rest then shows.
-	if status.Install, err = setup.ReadProgress(c.Home); err != nil {
+	if status.Install, err = install.ReadProgress(c.Home); err != nil {
 		return status, err
 	}
-	switch record, err := setup.Load(c.Home); {
+	switch record, err := install.Load(c.Home); {
 	case err == nil:
 		status.describe(record)
-	case !errors.Is(err, setup.ErrNotInstalled):
+	case !errors.Is(err, install.ErrNotInstalled):
 		return status, err
 	}
 	switch running, err := c.Describe(ctx); {
@@ -86,7 +86,7 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-func (s *Status) describe(record *setup.Record) {
+func (s *Status) describe(record *install.Record) {
 	s.Config = Installed{
 		Model: record.Model, Weights: record.Weights[0], TextOnly: !record.Vision(),
 		Engine: string(record.Engine), EngineVersion: record.EngineVersion, EngineReason: record.EngineReason,

@@ -10,17 +10,16 @@ import (
 	"perch/internal/agent/loops"
 	"perch/internal/agent/routing"
 	"perch/internal/config"
-	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/engine"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 func (d *daemon) buildAgent(chats *history.Store) {
 	tools := hostedTools{d}
-	d.brains = routing.New(routing.Options{Conceal: tools.Conceal, EntryName: host.SafeName, Home: d.home, Settings: d.reload, Local: d.startLocal})
+	d.brains = routing.New(routing.Options{Conceal: func(text string) string { return tools.Credentials().Text(text) }, Home: d.home, Settings: d.reload, Local: d.startLocal})
 	d.chats = chats
-	d.agent = agent.New(chats, tools, d.brains)
+	d.agent = agent.New(chats, tools, d.brains, d.questions)
 	d.loops = loops.New(d.agent, chats)
 }
 
@@ -44,7 +43,7 @@ func (d *daemon) startLocal(ctx context.Context, cfg *config.Config, notify func
 func (d *daemon) localMind(status local.Status) agent.Mind {
 	front := brain.Endpoint{Name: config.LocalBackend, URL: status.URLs.OpenAI, Key: d.model.Key(), Model: status.ModelID, NoProxy: true}
 	mind := agent.Mind{Brain: brain.OpenAI{Endpoint: front}, Name: status.Model, Context: status.Context, NeverCuts: true}
-	record, err := setup.Load(d.home)
+	record, err := install.Load(d.home)
 	mind.Slow = err != nil || record.Backend == engine.CPU
 	if status.Tools != "native" {
 		mind.Reach = agent.Described

@@ -18,17 +18,18 @@ import (
 	"perch/internal/agent/loops"
 	"perch/internal/agent/routing"
 	"perch/internal/api"
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/dashboard"
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/host/gateway"
+	"perch/internal/httpx"
 	"perch/internal/local"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/proc"
 	"perch/internal/repl"
 	"perch/internal/store"
-	"perch/internal/transport"
 	"perch/internal/version"
 )
 
@@ -39,7 +40,7 @@ type Options struct {
 	// Ready, if set, is called once the daemon answers.
 	Ready func(api.Daemon)
 	// Install starts an install for the dashboard, as a process of its own.
-	Install func(ctx context.Context, options setup.Options, start bool) (pid int, err error)
+	Install func(ctx context.Context, options install.Options, start bool) (pid int, err error)
 }
 
 // LockPath is the file that a home's daemon holds locked while it lives.
@@ -53,6 +54,7 @@ type daemon struct {
 
 	model     *local.Runner
 	host      *host.Host
+	questions *approval.Queue
 	gateway   *gateway.Gateway
 	searcher  *searcher
 	python    *repl.Sessions
@@ -96,13 +98,14 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	for _, listener := range web {
 		defer listener.Close()
 	}
-	socket, err := transport.ListenSocket(h.Socket())
+	socket, err := httpx.ListenSocket(h.Socket())
 	if err != nil {
 		return fmt.Errorf("cannot open the daemon's socket: %w", err)
 	}
 	defer socket.Close()
 
-	d := &daemon{home: h, port: transport.Port(web[0]), settingsFiles: [2]string{h.Config(), h.Secrets()}, model: local.NewRunner(h), host: host.New(h, db)}
+	d := &daemon{home: h, port: httpx.Port(web[0]), settingsFiles: [2]string{h.Config(), h.Secrets()}, model: local.NewRunner(h), questions: new(approval.Queue)}
+	d.host = host.New(h, db, d.questions)
 	if d.gateway, err = gateway.New(h, d.host, d.refresh); err != nil {
 		return err
 	}
@@ -113,17 +116,17 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	d.python = repl.NewSessions(h, d.pythonChanged)
 	d.buildSearcher()
 	d.buildAgent(chats)
-	d.host.Desk.Sampler = d.sample
+	d.host.Sampler = d.agent.Sampler
 	d.dashboard = dashboard.New(dashboard.Options{
 		Home: h, Address: config.Dashboard{Host: cfg.Dashboard.Host, Port: d.port, Names: cfg.Dashboard.Names}, DB: db, Settings: d.reload, Install: options.Install,
-		Agent: d.agent, History: chats, Brains: d.brains, Loops: d.loops, Host: d.host, Model: d.model, Python: d.python,
+		Agent: d.agent, History: chats, Brains: d.brains, Loops: d.loops, Host: d.host, Questions: d.questions, Model: d.model, Python: d.python,
 	})
 	if d.port != cfg.Dashboard.Port {
 		d.portNote = fmt.Sprintf("Port %d is taken, so the dashboard is on %d; dashboard.port in config.yaml chooses another.", cfg.Dashboard.Port, d.port)
 	}
 	defer d.closeWings()
 	if options.StartModel {
-		if err := d.model.Start(ctx, cfg.Local, nil); err != nil && !errors.Is(err, setup.ErrNotInstalled) {
+		if err := d.model.Start(ctx, cfg.Local, nil); err != nil && !errors.Is(err, install.ErrNotInstalled) {
 			return err
 		}
 	}
@@ -132,9 +135,9 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 		return err
 	}
 
-	servers := []*http.Server{transport.Serve(socket, d.routes())}
+	servers := []*http.Server{httpx.Serve(socket, d.routes())}
 	for _, listener := range web {
-		servers = append(servers, transport.Serve(listener, d.host.Callbacks(d.withGateway(d.dashboard))))
+		servers = append(servers, httpx.Serve(listener, d.host.Callbacks(d.withGateway(d.dashboard))))
 	}
 	slog.Info("the daemon started", "version", version.String(), "pid", os.Getpid(), "dashboard", d.dashboard.URL())
 	if options.Ready != nil {
@@ -149,7 +152,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	d.agent.Close() // first, so that clients still get the last event of their turns
 	d.gateway.Close()
 	for _, server := range servers {
-		transport.Drain(server, 200*time.Millisecond)
+		httpx.Drain(server, 200*time.Millisecond)
 	}
 	return nil
 }

@@ -8,11 +8,11 @@ import (
 	"log/slog"
 	"net/http"
 
-	"perch/internal/agent"
 	"perch/internal/host"
 	"perch/internal/host/gateway"
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
+	"perch/internal/tool"
 )
 
 // withGateway shares the dashboard's port with the gateway.
@@ -25,17 +25,17 @@ func (d *daemon) withGateway(dashboard http.Handler) http.Handler {
 
 // gatewayURL is the URL of a [gateway.Endpoint]. It has the address, since some clients try only ::1 for "localhost".
 func (d *daemon) gatewayURL(endpoint string) string {
-	return fmt.Sprintf("http://%s:%d%s", transport.Loopback, d.port, endpoint)
+	return fmt.Sprintf("http://%s:%d%s", httpx.Loopback, d.port, endpoint)
 }
 
-func (t hostedTools) Lend(ctx context.Context, handoff agent.Handoff, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
-	token, revoke := t.gateway.Grant(func(tool string) host.Caller { return hostCaller(callerOf(tool)) })
+func (t hostedTools) HandOff(ctx context.Context, handoff tool.Handoff, callerOf func(string) tool.Caller) (map[string]json.RawMessage, func(), error) {
+	token, revoke := t.gateway.Grant(callerOf)
 	headers := map[string]string{"Authorization": "Bearer " + token}
 	gated := func(endpoint string) json.RawMessage {
-		return rpc.Object{}.With("type", "http").With("url", t.gatewayURL(endpoint)).With("headers", headers).JSON()
+		return wire.Object{}.With("type", "http").With("url", t.gatewayURL(endpoint)).With("headers", headers).JSON()
 	}
-	if handoff == agent.SearchOnly {
-		return map[string]json.RawMessage{agent.SearchEntry: gated(gateway.Endpoint("", true))}, revoke, nil
+	if handoff == tool.SearchOnly {
+		return map[string]json.RawMessage{tool.SearchEntry: gated(gateway.Endpoint("", true))}, revoke, nil
 	}
 	entries := map[string]json.RawMessage{}
 	for _, server := range t.host.All() {
@@ -45,7 +45,7 @@ func (t hostedTools) Lend(ctx context.Context, handoff agent.Handoff, callerOf f
 		entry := gated(gateway.Endpoint(server.Name(), false))
 		var err error
 		// The Python session is perch's own, and has no other way in.
-		if handoff == agent.EachDirect && server.Entry().Socket == "" {
+		if handoff == tool.EachDirect && server.Entry().Socket == "" {
 			entry, err = server.Direct(ctx)
 		}
 		if err == nil {

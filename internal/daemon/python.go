@@ -11,8 +11,9 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/host"
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/session"
-	"perch/internal/rpc"
+	"perch/internal/tool"
 )
 
 // longestCell takes the place of the usual time-out, since a cell may train a model.
@@ -40,7 +41,7 @@ func (d *daemon) withPython(cfg *config.Config) *config.Config {
 	if live == nil {
 		return &with
 	}
-	entry.Socket, entry.Protocol = live.Socket, rpc.Modern
+	entry.Socket, entry.Protocol = live.Socket, wire.Modern
 	if entry.Timeout == usualTimeout {
 		entry.Timeout = longestCell
 	}
@@ -102,13 +103,12 @@ func (d *daemon) callFromPython(ctx context.Context, request session.ToolRequest
 }
 
 // callerOf has the turn that a cell came from ask for its calls, while that still waits for the cell. Otherwise the dashboard does.
-func (d *daemon) callerOf(author session.Author) host.Caller {
+func (d *daemon) callerOf(author session.Author) tool.Caller {
 	caller, inTurn := d.host.CallerOf(author.Ticket)
-	switch {
-	case author.Person:
-		caller = host.Caller{Ask: host.Consent, AtDesk: true}
-	case !inTurn || caller.Ask == nil && caller.AtDesk:
-		caller = host.Caller{Ask: d.host.Desk.Ask, AtDesk: true}
+	if author.Person {
+		caller = tool.Caller{Ask: d.questions.AskOwnCall}
+	} else if !inTurn {
+		caller = tool.Caller{Ask: d.questions.Ask}
 	}
 	caller.Name = "Python: " + author.String()
 	return caller

@@ -8,6 +8,7 @@ import (
 	"perch/internal/agent"
 	"perch/internal/api"
 	"perch/internal/host"
+	"perch/internal/tool"
 )
 
 func (d *daemon) routes() http.Handler {
@@ -41,8 +42,8 @@ func (d *daemon) routes() http.Handler {
 	api.ListTools.Serve(mux, settled(d, host.ListGrace, func(context.Context, api.None) ([]host.Tool, error) { return d.host.Tools(), nil }))
 	api.SearchTools.Serve(mux, d.searchTools)
 	api.ForgetTool.Serve(mux, settled(d, 0, d.host.Forget))
-	api.CallTool.Serve(mux, settled(d, 0, func(ctx context.Context, call api.ToolCall) (host.Result, error) {
-		return d.host.Call(ctx, call.Name, call.Arguments, host.Caller{Name: "perch tools call", Ask: host.Consent, AtDesk: true})
+	api.CallTool.Serve(mux, settled(d, 0, func(ctx context.Context, call api.ToolCall) (tool.Result, error) {
+		return d.host.Call(ctx, call.Name, call.Arguments, tool.Caller{Name: "perch tools call", Ask: d.questions.AskOwnCall})
 	}))
 
 	api.PythonTools.Serve(mux, d.pythonTools)
@@ -52,7 +53,7 @@ func (d *daemon) routes() http.Handler {
 	d.serveChats(mux)
 	api.RunTurn.Serve(mux, d.runTurn)
 	api.Decide.Serve(mux, func(_ context.Context, verdict api.Verdict) (api.None, error) {
-		return api.None{}, d.agent.Running(verdict.ChatID).Decide(verdict.CallID, verdict.Decision)
+		return api.None{}, d.questions.Answer(verdict.ChatID, verdict.CallID, verdict.Answer)
 	})
 	d.serveDoctor(mux)
 	return mux

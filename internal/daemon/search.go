@@ -10,9 +10,9 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
-	"perch/internal/host/toolsearch"
 	"perch/internal/local/embedding"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
+	"perch/internal/search"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // searcher joins the host's index with the embedding model that the settings name.
 type searcher struct {
 	home   home.Home
-	index  *toolsearch.Index
+	index  *search.Index
 	engine *embedding.Runner
 	// chatting holds indexing back: both models would share the cores.
 	chatting func() bool
@@ -37,7 +37,7 @@ func (d *daemon) buildSearcher() {
 
 // apply starts nothing: the first search does.
 func (s *searcher) apply(cfg *config.Config) {
-	var embedder toolsearch.Embedder
+	var embedder search.Embedder
 	var err error
 	switch {
 	case cfg.Search.IsOff():
@@ -47,7 +47,7 @@ func (s *searcher) apply(cfg *config.Config) {
 	default:
 		var endpoint embedding.Endpoint
 		if endpoint, err = embedding.EndpointOf(cfg); err == nil {
-			embedder = toolsearch.Embedder{Model: endpoint.URL + " " + endpoint.Model, Embed: endpoint.Embed}
+			embedder = search.Embedder{Model: endpoint.URL + " " + endpoint.Model, Embed: endpoint.Embed}
 		}
 	}
 	embedder.CacheFile = s.home.State("tool-vectors.json")
@@ -57,16 +57,16 @@ func (s *searcher) apply(cfg *config.Config) {
 	s.index.SetEmbedder(embedder)
 }
 
-func (s *searcher) localEmbedder() (toolsearch.Embedder, error) {
-	embedder := toolsearch.Embedder{Model: setup.EmbeddingRepo, Embed: s.engine.Embed, Busy: s.chatting}
-	switch model, err := setup.LoadEmbedding(s.home); {
+func (s *searcher) localEmbedder() (search.Embedder, error) {
+	embedder := search.Embedder{Model: install.EmbeddingRepo, Embed: s.engine.Embed, Busy: s.chatting}
+	switch model, err := install.LoadEmbedding(s.home); {
 	case err == nil:
 		return embedder, nil
-	case errors.Is(err, setup.ErrNoEmbedding) && model.Agreed:
+	case errors.Is(err, install.ErrNoEmbedding) && model.Agreed:
 		embedder.MinTools = manyTools
 		return embedder, err
 	default:
-		return toolsearch.Embedder{}, err
+		return search.Embedder{}, err
 	}
 }
 
@@ -98,7 +98,7 @@ func (d *daemon) searchTools(ctx context.Context, query api.Query, send func(api
 			return nil
 		case <-time.After(indexReport):
 			if missing, total := index.Progress(); missing > 0 {
-				send(api.Searching{Indexed: total - missing, Total: total, Fetching: setup.FetchingEmbedding(d.home)})
+				send(api.Searching{Indexed: total - missing, Total: total, Fetching: install.FetchingEmbedding(d.home)})
 			}
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"perch/internal/config"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // outcome tells a page what came of its form. static/forms.js has its other end.
@@ -43,7 +44,7 @@ func (d *Dashboard) action(act func(*http.Request) (outcome, error)) http.Handle
 			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 			return
 		}
-		transport.WriteJSON(w, http.StatusOK, result)
+		httpx.WriteJSON(w, http.StatusOK, result)
 	}
 }
 
@@ -51,10 +52,10 @@ func (d *Dashboard) announce() { d.acted.Change(func() {}) }
 
 // readForm keeps all in memory, and undoes what a browser does to line ends.
 func readForm(w http.ResponseWriter, r *http.Request) error {
-	r.Body = http.MaxBytesReader(w, r.Body, transport.MaxMessageSize)
-	err := r.ParseMultipartForm(transport.MaxMessageSize)
+	r.Body = http.MaxBytesReader(w, r.Body, wire.MaxSize)
+	err := r.ParseMultipartForm(wire.MaxSize)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return fmt.Errorf("this is past the limit of %d MiB; send less at once", transport.MaxMessageSize>>20)
+		return fmt.Errorf("this is past the limit of %d MiB; send less at once", wire.MaxSize>>20)
 	}
 	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
 		return fmt.Errorf("the form cannot be read: %w", err)

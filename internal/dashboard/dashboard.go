@@ -22,13 +22,14 @@ import (
 	"perch/internal/agent/history"
 	"perch/internal/agent/loops"
 	"perch/internal/agent/routing"
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
+	"perch/internal/httpx"
 	"perch/internal/local"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/repl"
-	"perch/internal/transport"
 	"perch/internal/watch"
 )
 
@@ -41,15 +42,16 @@ type Options struct {
 	// Settings reads config.yaml, and applies it.
 	Settings func() (*config.Config, error)
 	// Install starts an install as a process that outlives the daemon.
-	Install func(ctx context.Context, options setup.Options, start bool) (pid int, err error)
+	Install func(ctx context.Context, options install.Options, start bool) (pid int, err error)
 
-	Agent   *agent.Agent
-	History *history.Store
-	Brains  *routing.Router
-	Loops   *loops.Runner
-	Host    *host.Host
-	Model   *local.Runner
-	Python  *repl.Sessions
+	Agent     *agent.Agent
+	History   *history.Store
+	Brains    *routing.Router
+	Loops     *loops.Runner
+	Host      *host.Host
+	Questions *approval.Queue
+	Model     *local.Runner
+	Python    *repl.Sessions
 }
 
 // Dashboard is the handler of the dashboard's port.
@@ -89,7 +91,7 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
-	if err := cmp.Or(d.checkHost(r), transport.CheckOrigin(r)); err != nil {
+	if err := cmp.Or(d.checkHost(r), httpx.CheckOrigin(r)); err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
 	}
@@ -101,10 +103,10 @@ func (d *Dashboard) checkHost(r *http.Request) error {
 	address := d.options.Address
 	name := (&url.URL{Host: r.Host}).Hostname()
 	isName := func(known string) bool { return strings.EqualFold(known, name) }
-	if slices.ContainsFunc(address.Names, isName) || !transport.IsLoopback(address.Host) && net.ParseIP(name) != nil {
+	if slices.ContainsFunc(address.Names, isName) || !httpx.IsLoopback(address.Host) && net.ParseIP(name) != nil {
 		return nil
 	}
-	if err := transport.CheckHost(r); err != nil {
+	if err := httpx.CheckHost(r); err != nil {
 		return fmt.Errorf("%w, or list the name under dashboard.names in config.yaml", err)
 	}
 	return nil

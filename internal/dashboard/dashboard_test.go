@@ -17,10 +17,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
-	"perch/internal/agent/form"
 	"perch/internal/agent/history"
+	"perch/internal/approval/form"
 	"perch/internal/config"
+	"perch/internal/llm"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
 )
@@ -91,8 +91,8 @@ func TestAQueryInADataAttributeIsEscaped(t *testing.T) {
 }
 
 func TestFoldingATurn(t *testing.T) {
-	a := &history.Call{Call: brain.Call{ID: "a"}}
-	b := &history.Call{Call: brain.Call{ID: "b"}}
+	a := &history.Call{Call: llm.Call{ID: "a"}}
+	b := &history.Call{Call: llm.Call{ID: "b"}}
 	turns := foldTurns("chat", []agent.Event{
 		{Type: agent.Prompted, Text: "ask", MessageID: 1}, {Type: agent.Said, Text: "ke"}, {Type: agent.Said, Text: "pt"}, {Type: agent.Measured},
 		{Type: agent.Called, Call: a}, {Type: agent.Called, Call: b}, {Type: agent.Asked, Call: b, Question: "b"},

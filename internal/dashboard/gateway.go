@@ -8,16 +8,16 @@ import (
 
 	"perch/internal/clients"
 	"perch/internal/host/gateway"
-	"perch/internal/transport"
+	"perch/internal/httpx"
 )
 
 // gatewayURL keeps the port of a tunnel. The gateway answers to no name but this machine's own.
 func (d *Dashboard) gatewayURL(r *http.Request) string {
 	port := strconv.Itoa(d.options.Address.Port)
-	if address := addressOf(r); transport.IsLoopback(address.Hostname()) && address.Port() != "" {
+	if address := addressOf(r); httpx.IsLoopback(address.Hostname()) && address.Port() != "" {
 		port = address.Port()
 	}
-	return "http://" + transport.Loopback + ":" + port + gateway.Endpoint("", false)
+	return "http://" + httpx.Loopback + ":" + port + gateway.Endpoint("", false)
 }
 
 type gatewayView struct {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"perch/internal/dashboard/markup"
-	"perch/internal/transport"
+	"perch/internal/httpx"
 )
 
 const (
@@ -35,12 +35,12 @@ func asksOnce(r *http.Request) bool { return r.Header.Get("Perch-Once") != "" }
 
 // stream sends each part of a page, and then again whenever it differs, until the browser leaves or is signed out.
 func (d *Dashboard) stream(w http.ResponseWriter, r *http.Request, view view) {
-	defer d.options.Host.Desk.Attend()()
+	defer d.options.Questions.Watch()()
 	var following sync.WaitGroup
 	defer following.Wait()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	events := transport.NewEvents(w)
+	events := httpx.NewEvents(w)
 	var sending sync.Mutex
 	send := func(updates ...update) {
 		sending.Lock()
@@ -53,7 +53,7 @@ func (d *Dashboard) stream(w http.ResponseWriter, r *http.Request, view view) {
 	shown := map[string]update{}
 	for first := true; d.logins.valid(r); first = false {
 		hosted := d.options.Host
-		_, asked := hosted.Desk.Waiting()
+		asked := d.options.Questions.Changed()
 		acted := d.acted.Changed()
 		served := hosted.Changed()
 		audited := hosted.ActivityChanged()

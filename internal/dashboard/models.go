@@ -12,15 +12,15 @@ import (
 	"perch/internal/local"
 	"perch/internal/local/catalog"
 	"perch/internal/local/hardware"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 type modelsView struct {
 	// Record is the model in use, if there is one.
-	Record   *setup.Record
+	Record   *install.Record
 	Model    local.Status
 	Snippets []snippet
-	Install  setup.Progress
+	Install  install.Progress
 	Left     time.Duration
 
 	// Survey is nil until the machine has been looked at.
@@ -51,19 +51,19 @@ func rowOf(fit catalog.Fit, budget float64) modelRow {
 
 func (d *Dashboard) models(*visit) (_ screen, err error) {
 	view := modelsView{Model: d.options.Model.Status(), Free: tenths(hardware.AvailableGB())}
-	if view.Install, err = setup.ReadProgress(d.options.Home); err != nil {
+	if view.Install, err = install.ReadProgress(d.options.Home); err != nil {
 		return screen{}, err
 	}
 	if view.Install.Rate > 0 {
 		view.Left = time.Duration((view.Install.Total-view.Install.Done)/view.Install.Rate+1) * time.Second
 	}
 	var inUse string
-	switch record, err := setup.Load(d.options.Home); {
+	switch record, err := install.Load(d.options.Home); {
 	case err == nil:
 		view.Record = record
 		view.Snippets = modelSnippets(view.Model)
 		inUse = record.Model
-	case !errors.Is(err, setup.ErrNotInstalled):
+	case !errors.Is(err, install.ErrNotInstalled):
 		return screen{}, err
 	}
 	installed := fmt.Sprint(inUse, view.Install.Running, view.Install.PID) // differs whenever the models on the disk may
@@ -93,7 +93,7 @@ func (d *Dashboard) judgeModel(r *http.Request) (outcome, error) {
 	if field(r, "model") == "" {
 		return outcome{}, errors.New("name a model, such as `owner/repo:Q4_K_M`")
 	}
-	advisor, err := setup.NewAdvisor(r.Context(), d.options.Home, "")
+	advisor, err := install.NewAdvisor(r.Context(), d.options.Home, "")
 	if err != nil {
 		return outcome{}, err
 	}
@@ -106,7 +106,7 @@ func (d *Dashboard) judgeModel(r *http.Request) (outcome, error) {
 
 // installModel also switches to a model that is on the disk and, without a name, resumes an install.
 func (d *Dashboard) installModel(r *http.Request) (outcome, error) {
-	options := setup.Options{Model: field(r, "model")}
+	options := install.Options{Model: field(r, "model")}
 	if err := options.Normalize(); err != nil {
 		return outcome{}, err
 	}
@@ -115,7 +115,7 @@ func (d *Dashboard) installModel(r *http.Request) (outcome, error) {
 }
 
 func (d *Dashboard) cancelInstall(r *http.Request) (outcome, error) {
-	return outcome{}, setup.Cancel(r.Context(), d.options.Home)
+	return outcome{}, install.Cancel(r.Context(), d.options.Home)
 }
 
 func (d *Dashboard) startModel(r *http.Request) (outcome, error) {
@@ -133,7 +133,7 @@ func (d *Dashboard) stopModel(*http.Request) (outcome, error) {
 
 func (d *Dashboard) removeModel(r *http.Request) (outcome, error) {
 	defer d.survey.expire()
-	freed, err := setup.Remove(r.Context(), d.options.Home, field(r, "model"), "", func() error {
+	freed, err := install.Remove(r.Context(), d.options.Home, field(r, "model"), "", func() error {
 		d.options.Model.Stop()
 		return nil
 	})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/agent/form"
+	"perch/internal/approval/form"
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 const (
@@ -40,7 +40,7 @@ type offers struct {
 }
 
 // gather asks every running server, at once, for its lists.
-func (d *Dashboard) gather(ctx context.Context, lists ...rpc.List) (all offers) {
+func (d *Dashboard) gather(ctx context.Context, lists ...wire.List) (all offers) {
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
 	servers := slices.DeleteFunc(slices.Clone(d.options.Host.All()), func(s *host.Server) bool { return s.Status().State != host.Ready })
@@ -59,7 +59,7 @@ func (d *Dashboard) gather(ctx context.Context, lists ...rpc.List) (all offers) 
 	return all
 }
 
-func offersOf(ctx context.Context, server *host.Server, lists []rpc.List) (own offers) {
+func offersOf(ctx context.Context, server *host.Server, lists []wire.List) (own offers) {
 	for _, list := range lists {
 		entries, err := server.List(ctx, list)
 		if err != nil {
@@ -72,7 +72,7 @@ func offersOf(ctx context.Context, server *host.Server, lists []rpc.List) (own o
 				Name:        entry.Get("name").Str,
 				Description: entry.Get("description").Str,
 				URI:         cmp.Or(entry.Get("uri").Str, entry.Get("uriTemplate").Str),
-				Template:    list == rpc.Templates,
+				Template:    list == wire.Templates,
 			}
 			for _, argument := range entry.Get("arguments").Array() {
 				name := argument.Get("name").Str
@@ -87,11 +87,11 @@ func offersOf(ctx context.Context, server *host.Server, lists []rpc.List) (own o
 }
 
 func (d *Dashboard) prompts(r *http.Request) (offers, error) {
-	return d.gather(r.Context(), rpc.Prompts), nil
+	return d.gather(r.Context(), wire.Prompts), nil
 }
 
 func (d *Dashboard) resources(r *http.Request) (offers, error) {
-	return d.gather(r.Context(), rpc.Resources, rpc.Templates), nil
+	return d.gather(r.Context(), wire.Resources, wire.Templates), nil
 }
 
 func (d *Dashboard) promptForm(r *http.Request) (offer, error) {
@@ -99,7 +99,7 @@ func (d *Dashboard) promptForm(r *http.Request) (offer, error) {
 	if err != nil {
 		return offer{}, err
 	}
-	own := offersOf(r.Context(), server, []rpc.List{rpc.Prompts})
+	own := offersOf(r.Context(), server, []wire.List{wire.Prompts})
 	if i := slices.IndexFunc(own.Items, func(o offer) bool { return o.Name == r.FormValue("prompt") }); i >= 0 {
 		return own.Items[i], nil
 	}

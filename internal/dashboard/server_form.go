@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"perch/internal/config"
+	"perch/internal/secret"
 )
 
 // serverFields are an entry as its form has it.
@@ -98,7 +99,7 @@ func readCommand(r *http.Request, server *config.Server) error {
 func unhide(server, was config.Server) (_ config.Server, err error) {
 	shown := was.Concealed()
 	restore := func(typed, shown, stored string) string {
-		if typed == shown && strings.Contains(typed, config.Hidden) {
+		if typed == shown && strings.Contains(typed, secret.Mask) {
 			return stored
 		}
 		return typed
@@ -121,8 +122,8 @@ func unhide(server, was config.Server) (_ config.Server, err error) {
 		}
 	}
 	server.MapTexts(func(text string) string {
-		if strings.Contains(text, config.Hidden) {
-			err = fmt.Errorf("a value with %s in it was changed or moved; type the secret there again", config.Hidden)
+		if strings.Contains(text, secret.Mask) {
+			err = fmt.Errorf("a value with %s in it was changed or moved; type the secret there again", secret.Mask)
 		}
 		return text
 	})

@@ -9,7 +9,7 @@ import (
 	"perch/internal/agent/history"
 	"perch/internal/host"
 	"perch/internal/local"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 // listedChats is how many chats the sidebar has at first.
@@ -52,7 +52,7 @@ func (d *Dashboard) sidebar(v *visit, section string) sidebarView {
 			view.Troubled++
 		}
 	}
-	if record, err := setup.Load(d.options.Home); err == nil {
+	if record, err := install.Load(d.options.Home); err == nil {
 		view.Installed = record.Model
 	}
 

@@ -7,7 +7,7 @@ import (
 
 	"perch/internal/home"
 	"perch/internal/local/hardware"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 // surveyLife is how long a look at the machine holds while no install changes anything.
@@ -16,7 +16,7 @@ const surveyLife = time.Minute
 // findings are the machine, and how each model suits it.
 type findings struct {
 	Machine hardware.Machine
-	setup.Advice
+	install.Advice
 	Problem error
 }
 
@@ -57,7 +57,7 @@ func (s *survey) expire() {
 func look(h home.Home) *findings {
 	ctx, cancel := context.WithTimeout(context.Background(), surveyLife)
 	defer cancel()
-	advisor, err := setup.NewAdvisor(ctx, h, "")
+	advisor, err := install.NewAdvisor(ctx, h, "")
 	if err != nil {
 		return &findings{Problem: err}
 	}

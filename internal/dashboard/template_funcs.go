@@ -14,9 +14,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"perch/internal/agent/brain"
 	"perch/internal/config"
 	"perch/internal/dashboard/markup"
+	"perch/internal/llm"
 	"perch/internal/plain"
 )
 
@@ -64,7 +64,7 @@ func sentence(message any) template.HTML {
 
 // picture is an image as a URL that holds it, or "" if data is none.
 func picture(data []byte) template.URL {
-	image, err := brain.NewImage(data)
+	image, err := llm.NewImage(data)
 	if err != nil {
 		return ""
 	}

@@ -11,9 +11,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/agent/form"
+	"perch/internal/approval/form"
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
+	"perch/internal/tool"
 )
 
 // anyJSON is the kind of a field that no simpler control can hold.
@@ -53,7 +54,7 @@ func argumentsFrom(fields []form.Field, values form.Values, whole string) (json.
 		if !json.Valid([]byte(whole)) || whole[0] != '{' {
 			return nil, errors.New("the arguments are not a JSON object, such as `{\"path\": \"a.txt\"}`")
 		}
-		return rpc.Compact([]byte(whole)), nil
+		return wire.Compact([]byte(whole)), nil
 	}
 	arguments := map[string]any{}
 	for _, field := range fields {
@@ -78,7 +79,7 @@ func argumentsFrom(fields []form.Field, values form.Values, whole string) (json.
 const shownResult = 256 << 10
 
 type triedTool struct {
-	host.Result
+	tool.Result
 	Took     time.Duration
 	Language string
 	Cut      int64
@@ -94,7 +95,7 @@ func (d *Dashboard) tryTool(r *http.Request) (outcome, error) {
 		return outcome{}, err
 	}
 	began := time.Now()
-	result, err := d.options.Host.Call(r.Context(), tool.Name, arguments, host.Caller{Name: "dashboard, tried by hand", Ask: host.Consent, AtDesk: true})
+	result, err := d.options.Host.Call(r.Context(), tool.Name, arguments, d.byHand())
 	tried := triedTool{Result: result, Took: time.Since(began)}
 	tried.Cut = int64(len(result.Text) - shownResult)
 	if tried.Cut > 0 {
@@ -104,4 +105,8 @@ func (d *Dashboard) tryTool(r *http.Request) (outcome, error) {
 		tried.Language = "json"
 	}
 	return outcome{Result: render("tried-tool", tried)}, err
+}
+
+func (d *Dashboard) byHand() tool.Caller {
+	return tool.Caller{Name: "dashboard, tried by hand", Ask: d.options.Questions.AskOwnCall}
 }

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
 	"perch/internal/config"
 	"perch/internal/host"
+	"perch/internal/llm"
 )
 
 // listedTools bounds a page; a filter finds the others.
@@ -29,7 +29,7 @@ type toolList struct {
 }
 
 func tokensOf(tool host.Tool) int {
-	return agent.ToolTokens(brain.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
+	return agent.ToolTokens(llm.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
 }
 
 func (d *Dashboard) listTools(v *visit, server *host.Server) toolList {

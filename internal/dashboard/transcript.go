@@ -9,8 +9,9 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
+	"perch/internal/approval"
 	"perch/internal/dashboard/markup"
-	"perch/internal/host"
+	"perch/internal/tool"
 )
 
 // turn folds a prompt's events, live or replayed, into blocks.
@@ -36,7 +37,7 @@ type block struct {
 
 	// State is a call's: running, done, failed or stopped.
 	State     string
-	Progress  *agent.Progress
+	Progress  *tool.Progress
 	Questions []question
 }
 
@@ -92,10 +93,10 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Progressed:
 		target.Progress = event.Progress
 	case agent.Asked, agent.Elicited, agent.Sampling:
-		target.Questions = append(target.Questions, question{
-			ID: event.Question, Action: "/api/chats/" + t.Chat + "/answer", Kind: host.Kind(event.Type), Server: event.Call.Server,
+		target.Questions = append(target.Questions, question{Action: "/api/chats/" + t.Chat + "/answer", Question: approval.Question{
+			ID: event.Question, Kind: approval.Kind(event.Type), Server: event.Call.Server,
 			MayRemember: event.MayRemember, Caution: event.Caution, Form: event.Form, Text: event.Text,
-		})
+		}})
 	case agent.Decided:
 		target.Questions = slices.DeleteFunc(target.Questions, func(q question) bool { return q.ID == event.Question })
 	case agent.Returned:

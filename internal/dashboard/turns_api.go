@@ -9,7 +9,9 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/agent/history"
-	"perch/internal/transport"
+	"perch/internal/approval"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // These routes take JSON, and stream a chat as numbered blocks, for a script that holds a session.
@@ -50,7 +52,7 @@ func (d *Dashboard) startTurn(w http.ResponseWriter, r *http.Request) {
 
 // streamBlocks takes the running turn, if there is one, to be the last of turns.
 func streamBlocks(w http.ResponseWriter, r *http.Request, turns []*turn, current *running) {
-	events := transport.NewEvents(w)
+	events := httpx.NewEvents(w)
 	var sent, first int
 	for _, t := range turns {
 		first = sent
@@ -71,12 +73,12 @@ func streamBlocks(w http.ResponseWriter, r *http.Request, turns []*turn, current
 func (d *Dashboard) decide(w http.ResponseWriter, r *http.Request) {
 	var verdict struct {
 		Call string
-		agent.Decision
+		approval.Answer
 	}
 	if !readJSON(w, r, &verdict) {
 		return
 	}
-	if err := d.options.Agent.Running(r.PathValue("chat")).Decide(verdict.Call, verdict.Decision); err != nil {
+	if err := d.options.Questions.Answer(r.PathValue("chat"), verdict.Call, verdict.Answer); err != nil {
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
 	}
@@ -84,7 +86,7 @@ func (d *Dashboard) decide(w http.ResponseWriter, r *http.Request) {
 }
 
 func readJSON(w http.ResponseWriter, r *http.Request, v any) bool {
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, transport.MaxMessageSize)).Decode(v)
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, wire.MaxSize)).Decode(v)
 	if err != nil {
 		http.Error(w, "The request cannot be read: "+err.Error(), http.StatusBadRequest)
 	}

@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"perch/internal/host"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 // welcomeView is the empty chat: what a first answer, and a first tool, still take.
@@ -16,7 +16,7 @@ type welcomeView struct {
 func (d *Dashboard) welcome(v *visit) *welcomeView {
 	view := &welcomeView{}
 	if route, err := v.settings.LLM.ChatRoute(""); err == nil && route.IsLocal() && v.problem == nil {
-		_, err = setup.Load(d.options.Home)
+		_, err = install.Load(d.options.Home)
 		view.NeedsModel = err != nil
 	}
 	for _, server := range d.options.Host.Servers() {

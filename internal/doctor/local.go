@@ -10,7 +10,7 @@ import (
 	"perch/internal/config"
 	"perch/internal/local/embedding"
 	"perch/internal/local/engine"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/proc"
 )
 
@@ -25,28 +25,28 @@ func (d *doctor) needsModel() bool {
 }
 
 func (d *doctor) model(context.Context) (checks []Check) {
-	progress, err := setup.ReadProgress(d.Home)
+	progress, err := install.ReadProgress(d.Home)
 	switch {
 	case err != nil:
 		return told("model", Broken, err.Error(), runSetup)
 	case progress.Running:
 		return fault("model", Warning, "an install is running", "follow it with `perch status`")
-	case progress.Phase == setup.Failed || progress.Phase == setup.Interrupted:
+	case progress.Phase == install.Failed || progress.Phase == install.Interrupted:
 		checks = fault("model", Warning, "the last install did not finish: "+progress.Message, runSetup+", which goes on from there")
 	}
-	record, err := setup.Load(d.Home)
+	record, err := install.Load(d.Home)
 	switch {
-	case errors.Is(err, setup.ErrNotInstalled) && d.needsModel():
+	case errors.Is(err, install.ErrNotInstalled) && d.needsModel():
 		return append(checks, fault("model", Broken, "no model is installed, and the local one is to answer",
 			"run `perch up`, or name another brain under llm.routing in config.yaml")...)
-	case errors.Is(err, setup.ErrNotInstalled):
+	case errors.Is(err, install.ErrNotInstalled):
 		return append(checks, fine("model", "none is installed")...)
 	case err == nil:
 		err = record.CheckWeights()
 	}
 	if err != nil {
 		status := Broken
-		if errors.Is(err, setup.ErrTouched) {
+		if errors.Is(err, install.ErrTouched) {
 			status = Warning
 		}
 		return append(checks, told("model", status, err.Error(), runSetup)...)
@@ -55,7 +55,7 @@ func (d *doctor) model(context.Context) (checks []Check) {
 }
 
 func (d *doctor) engine(ctx context.Context) []Check {
-	record, err := setup.Load(d.Home)
+	record, err := install.Load(d.Home)
 	if err != nil {
 		return fine("engine", "none is needed without a model")
 	}
@@ -101,10 +101,10 @@ func (d *doctor) search(ctx context.Context) []Check {
 		}
 		return fine("search", "by words and by meaning, through %s", d.cfg.Search.Embeddings)
 	}
-	switch model, err := setup.LoadEmbedding(d.Home); {
+	switch model, err := install.LoadEmbedding(d.Home); {
 	case err == nil:
-		return fine("search", "by words and by meaning, with %s", setup.EmbeddingRepo)
-	case !errors.Is(err, setup.ErrNoEmbedding):
+		return fine("search", "by words and by meaning, with %s", install.EmbeddingRepo)
+	case !errors.Is(err, install.ErrNoEmbedding):
 		return told("search", Broken, err.Error(), "run `perch tools index`")
 	case model.Agreed:
 		return fine("search", "by words, until there are many tools and the embedding model is fetched")

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"perch/internal/host/toolsearch"
 	"perch/internal/plain"
+	"perch/internal/search"
 	"perch/internal/suggest"
 )
 
@@ -26,7 +26,7 @@ func (h *Host) currentCatalog() *catalog {
 		return h.catalog
 	}
 	c := &catalog{tools: []Tool{}, byName: map[string]int{}, byOwnName: map[[2]string]int{}, instructions: map[string]string{}}
-	var docs []toolsearch.Doc
+	var docs []search.Doc
 	for _, s := range h.servers {
 		for _, tool := range s.tools() {
 			if tool.Excluded {
@@ -35,7 +35,7 @@ func (h *Host) currentCatalog() *catalog {
 			c.add(tool)
 			c.instructions[s.name] = s.offering.Greeting.Instructions
 			if !tool.Denied {
-				docs = append(docs, toolsearch.Doc{Server: s.name, About: c.instructions[s.name], Name: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
+				docs = append(docs, search.Doc{Server: s.name, About: c.instructions[s.name], Name: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
 			}
 		}
 	}
@@ -136,7 +136,7 @@ func (h *Host) Matches(ctx context.Context, query string, limit int) (matches []
 }
 
 // SearchIndex is what [Host.Search] uses, with the tools as they are now.
-func (h *Host) SearchIndex() *toolsearch.Index {
+func (h *Host) SearchIndex() *search.Index {
 	h.currentCatalog()
 	return h.search
 }

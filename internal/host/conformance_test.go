@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
 )
 
 func TestTheConformanceSuitesClientScenariosPass(t *testing.T) {
 	client := kit.Program(t, "perch/internal/testkit/conformer")
-	for revision, want := range map[string]int{rpc.LastLegacy: 18, rpc.Modern: 32} {
+	for revision, want := range map[string]int{wire.LastLegacy: 18, wire.Modern: 32} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
 			suite := kit.NpmProgram(t, "conformance", "client", "--command", client, "--requirements", revision, "--timeout", "600000")

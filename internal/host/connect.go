@@ -15,8 +15,9 @@ import (
 	"time"
 
 	"perch/internal/host/link"
+	"perch/internal/mcp/wire"
 	"perch/internal/proc"
-	"perch/internal/rpc"
+	"perch/internal/secret"
 )
 
 // exitGrace is how long a server has to exit after its stdin closes, and again after SIGTERM.
@@ -32,7 +33,7 @@ var ErrHostsItself = errors.New("it is perch's own gateway, which would host its
 type connection struct {
 	*link.Session
 	launch launch
-	log    *redactor
+	log    *secret.Writer
 	// toolsChanged has the server's own word, and toolsExpired says that they may have.
 	toolsChanged, toolsExpired chan struct{}
 	// otherEra is a revision of the other era that the server speaks too, or "".
@@ -45,9 +46,9 @@ type connection struct {
 }
 
 func (s *Server) connect(ctx context.Context, l launch, log io.Writer) (_ *connection, err error) {
-	redact := s.host.redaction(l)
+	secrets := func() secret.Redactor { return s.host.secretsOf(l) }
 	c := &connection{
-		launch: l, log: &redactor{next: log, redact: redact},
+		launch: l, log: secret.NewWriter(log, secrets),
 		toolsChanged: make(chan struct{}, 1), toolsExpired: make(chan struct{}, 1),
 	}
 	options := link.Options{
@@ -56,11 +57,11 @@ func (s *Server) connect(ctx context.Context, l launch, log io.Writer) (_ *conne
 		Notify:   func(method string, params json.RawMessage, claimed bool) { s.takeNotice(c, method, params, claimed) },
 	}
 	if l.url == "" {
-		c.Session, err = c.spawn(ctx, &redactor{next: log, redact: redact}, options)
+		c.Session, err = c.spawn(ctx, secret.NewWriter(log, secrets), options)
 	} else {
 		c.Session, err = link.OverHTTP(ctx, s.host.httpClient(c), l.url, options)
 	}
-	if err == nil && rpc.ObjectOf(c.Info).Text(HomeField) == s.host.home.ID() {
+	if err == nil && wire.ObjectOf(c.Info).Text(HomeField) == s.host.home.ID() {
 		err = ErrHostsItself
 	}
 	if err != nil {
@@ -72,7 +73,7 @@ func (s *Server) connect(ctx context.Context, l launch, log io.Writer) (_ *conne
 	return c, nil
 }
 
-func (c *connection) spawn(ctx context.Context, stderr *redactor, options link.Options) (*link.Session, error) {
+func (c *connection) spawn(ctx context.Context, stderr *secret.Writer, options link.Options) (*link.Session, error) {
 	// Not the command's own pipes: waiting for it would close them on an unread last reply.
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
@@ -83,7 +84,7 @@ func (c *connection) spawn(ctx context.Context, stderr *redactor, options link.O
 		return nil, errors.Join(err, childIn.Close(), stdin.Close())
 	}
 	c.stdin = stdin
-	c.release = append(c.release, func() { _, _ = stdin.Close(), stdout.Close() }, stderr.finish)
+	c.release = append(c.release, func() { _, _ = stdin.Close(), stdout.Close() }, stderr.Flush)
 
 	l := c.launch
 	cmd := exec.Command(l.program, l.args...)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"perch/internal/config"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // turnLength is how long a token that is handed over should last.
@@ -30,7 +30,7 @@ func (s *Server) Direct(ctx context.Context) (json.RawMessage, error) {
 		return nil, ErrNeedsGate
 	case l.url == "":
 		args := append([]string{}, l.args...)
-		return rpc.Object{}.With("type", "stdio").With("command", l.program).With("args", args).With("env", l.env).JSON(), nil
+		return wire.Object{}.With("type", "stdio").With("command", l.program).With("args", args).With("env", l.env).JSON(), nil
 	}
 	headers := map[string]string{}
 	token, err := s.host.logins.Bearer(ctx, l.login, turnLength)
@@ -47,5 +47,5 @@ func (s *Server) Direct(ctx context.Context) (json.RawMessage, error) {
 	if conn != nil {
 		kind = conn.Transport
 	}
-	return rpc.Object{}.With("type", kind).With("url", l.url).With("headers", headers).JSON(), nil
+	return wire.Object{}.With("type", kind).With("url", l.url).With("headers", headers).JSON(), nil
 }

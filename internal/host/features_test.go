@@ -9,9 +9,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/approval"
+	"perch/internal/approval/form"
+	"perch/internal/llm/llmtest"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 func inBothEras(t *testing.T, more string) *fixture {
@@ -20,19 +23,24 @@ func inBothEras(t *testing.T, more string) *fixture {
 	return start(t, "name: old, "+common, "name: new, protocol: 2026-07-28, "+common)
 }
 
-func answering(result string, after time.Duration) host.Responder {
-	return func(context.Context, json.RawMessage) (json.RawMessage, error) {
+// declining is a person who says no to every question, after some time.
+func declining(after time.Duration) approval.Asker {
+	return func(context.Context, approval.Question) (approval.Answer, error) {
 		time.Sleep(after)
-		return json.RawMessage(result), nil
+		return approval.Answer{}, nil
 	}
+}
+
+// wren is a person who allows everything, gives their name in forms, and has a model that says "a wren".
+func wren() tool.Caller {
+	return tool.Caller{Sampler: llmtest.Saying("a wren").Open, Ask: func(context.Context, approval.Question) (approval.Answer, error) {
+		return approval.Answer{Allow: true, Values: form.Values{"username": {"wren"}, "name": {"wren"}, "interpretation": {"1"}}}, nil
+	}}
 }
 
 func TestAServersQuestionsAreAnsweredOrDeclined(t *testing.T) {
 	f := inBothEras(t, "")
-	person := host.Caller{
-		Elicit: answering(`{"action":"accept","content":{"username":"wren","name":"wren"}}`, 0),
-		Sample: answering(`{"role":"assistant","model":"m","content":{"type":"text","text":"a wren"}}`, 0),
-	}
+	person := wren()
 	for _, tc := range []struct{ tool, arguments, answered, unattended string }{
 		{"old__test_elicitation", `{"message":"who?"}`, "wren", "action=cancel"},
 		{"old__test_elicitation_sep1034_defaults", "", "age:30", "action=cancel"},
@@ -52,7 +60,7 @@ func TestAServersQuestionsAreAnsweredOrDeclined(t *testing.T) {
 
 func TestThePersonsTimeIsNotTheCalls(t *testing.T) {
 	f := inBothEras(t, "timeout: 1s, ")
-	result, err := f.Call(t.Context(), "old__test_elicitation", json.RawMessage(`{"message":"who?"}`), host.Caller{Elicit: answering(`{"action":"decline"}`, 1200*time.Millisecond)})
+	result, err := f.Call(t.Context(), "old__test_elicitation", json.RawMessage(`{"message":"who?"}`), tool.Caller{Ask: declining(1200 * time.Millisecond)})
 	kit.Must(t, err)
 	kit.Contains(t, result.Text, "action=decline")
 }
@@ -61,11 +69,11 @@ func TestProgressImagesResourcesAndPromptsArrive(t *testing.T) {
 	f := inBothEras(t, "")
 	for _, server := range []string{"old", "new"} {
 		var steps []float64
-		_, err := f.Call(t.Context(), server+"__test_tool_with_progress", nil, host.Caller{Progress: func(p host.Progress) { steps = append(steps, p.Done/p.Total) }})
+		_, err := f.Call(t.Context(), server+"__test_tool_with_progress", nil, tool.Caller{Progress: func(p tool.Progress) { steps = append(steps, p.Done/p.Total) }})
 		if diff := cmp.Diff([]float64{0, 0.5, 1}, steps); diff != "" || err != nil {
 			t.Error(diff, err)
 		}
-		picture, err := f.Call(t.Context(), server+"__test_image_content", nil, host.Caller{})
+		picture, err := f.Call(t.Context(), server+"__test_image_content", nil, tool.Caller{})
 		kit.Must(t, err)
 		resource, err := f.Read(t.Context(), server, "test://template/7/data")
 		kit.Must(t, err)
@@ -73,6 +81,23 @@ func TestProgressImagesResourcesAndPromptsArrive(t *testing.T) {
 		kit.Must(t, err)
 		kit.Contains(t, fmt.Sprintf("%s %s %s", picture.Images, resource.Text, prompt.Text), "\x89PNG", "ID: 7", "wren")
 	}
-	_, err := f.All()[0].Relay(t.Context(), rpc.CallTool, nil, host.Caller{})
+	_, err := f.All()[0].Relay(t.Context(), wire.CallTool, nil, tool.Caller{})
 	kit.Fails(t, err, "must pass the gate")
+}
+
+func TestASamplingIsShownToThePersonAndGoesToAModelWithoutTools(t *testing.T) {
+	f, model := inBothEras(t, ""), llmtest.Saying("a wren")
+	f.Sampler = model.Open
+	for _, allow := range []bool{false, true} {
+		result, err := f.Call(t.Context(), "old__test_sampling", json.RawMessage(`{"prompt":"orange"}`), tool.Caller{
+			Ask: func(_ context.Context, question approval.Question) (approval.Answer, error) {
+				kit.Contains(t, fmt.Sprint(question.Kind, " ", question.Server, " ", question.Text), "sampling old User: orange")
+				return approval.Answer{Allow: allow}, nil
+			},
+		})
+		kit.Contains(t, fmt.Sprint(result.Text, err), map[bool]string{false: "the user declined", true: "a wren"}[allow])
+	}
+	if got := model.Requests(); len(got) != 1 || len(got[0].Messages) != 1 || len(got[0].Tools) > 0 || got[0].MaxTokens == 0 {
+		t.Errorf("the model got %+v", got)
+	}
 }

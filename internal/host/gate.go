@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"time"
 
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/host/link"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
+	"perch/internal/tool"
 )
 
 // RefusedError reports a call that the policy or the person did not let through.
@@ -19,41 +21,41 @@ type RefusedError struct{ Why string }
 
 func (e *RefusedError) Error() string { return "the call was not run: " + e.Why }
 
-// Call runs a tool, by any of its names, through the gate. A failure of the tool itself is a [Result], not an error.
-func (h *Host) Call(ctx context.Context, name string, arguments json.RawMessage, caller Caller) (Result, error) {
-	tool, err := h.Find(ctx, name)
+// Call runs a tool, by any of its names, through the gate. A failure of the tool itself is a [tool.Result], not an error.
+func (h *Host) Call(ctx context.Context, name string, arguments json.RawMessage, caller tool.Caller) (tool.Result, error) {
+	t, err := h.Find(ctx, name)
 	if err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
-	return h.CallTool(ctx, tool, arguments, caller)
+	return h.CallTool(ctx, t, arguments, caller)
 }
 
 // CallTool is [Host.Call] for a tool that is at hand.
-func (h *Host) CallTool(ctx context.Context, tool Tool, arguments json.RawMessage, caller Caller) (Result, error) {
+func (h *Host) CallTool(ctx context.Context, t Tool, arguments json.RawMessage, caller tool.Caller) (tool.Result, error) {
 	if len(bytes.TrimSpace(arguments)) == 0 {
-		arguments = rpc.Empty
+		arguments = wire.Empty
 	}
-	if rpc.TooDeep(arguments) {
-		return Result{}, rpc.ErrTooDeep
+	if wire.TooDeep(arguments) {
+		return tool.Result{}, wire.ErrTooDeep
 	}
-	if !json.Valid(arguments) || !rpc.View(arguments).IsObject() {
-		return Result{}, fmt.Errorf("the arguments for %s are not a JSON object", tool.Name)
+	if !json.Valid(arguments) || !wire.View(arguments).IsObject() {
+		return tool.Result{}, fmt.Errorf("the arguments for %s are not a JSON object", t.Name)
 	}
-	params := rpc.Object{}.With("arguments", rpc.Compact(arguments))
-	raw, err := tool.Run(ctx, params, caller)
-	if refusal, ok := errors.AsType[*rpc.Error](err); ok {
-		err = fmt.Errorf("the server %q failed the call: %w", tool.Server, refusal)
+	params := wire.Object{}.With("arguments", wire.Compact(arguments))
+	raw, err := t.Run(ctx, params, caller)
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		err = fmt.Errorf("the server %q failed the call: %w", t.Server, refusal)
 	}
 	if err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
-	return tool.owner.resultOf(raw), nil
+	return t.owner.resultOf(raw), nil
 }
 
 // Run is the gate: every call of a hosted tool passes its policy, the person's consent
 // where that is due, and a time-out, and leaves an audit record. params and the result
-// are those of "tools/call". An error of the server's own is an [*rpc.Error].
-func (t Tool) Run(ctx context.Context, params rpc.Object, caller Caller) (result json.RawMessage, err error) {
+// are those of "tools/call". An error of the server's own is an [*wire.Error].
+func (t Tool) Run(ctx context.Context, params wire.Object, caller tool.Caller) (result json.RawMessage, err error) {
 	h, began := t.owner.host, time.Now()
 	// The person approves what the server reads, however often a client spells "arguments".
 	if arguments := params.Get("arguments"); arguments != nil {
@@ -68,9 +70,9 @@ func (t Tool) Run(ctx context.Context, params rpc.Object, caller Caller) (result
 	return result, err
 }
 
-func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Caller) error {
-	if caller.Screen != nil {
-		if err := caller.Screen(t.Name, arguments); err != nil {
+func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller tool.Caller) error {
+	if caller.Check != nil {
+		if err := caller.Check(t.Name, arguments); err != nil {
 			return &RefusedError{err.Error()}
 		}
 	}
@@ -87,11 +89,14 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller Calle
 		return nil
 	case auto && (current.ReadOnly || caller.AsksItself || s.host.AllowedAlways(ctx, t)):
 		return nil
-	case caller.Ask == nil:
-		return &RefusedError{"it needs the user's approval, and there is nobody to ask; the user can pass --yes"}
 	}
-	answer, err := caller.Ask(ctx, Question{Caller: caller.Name, Tool: t, Arguments: arguments, MayRemember: auto, Caution: s.Entry().Caution})
-	switch {
+	answer, err := ask(ctx, caller, approval.Question{
+		Kind: approval.ToolCall, Caller: caller.Name, Server: t.Server, Name: t.Name, Tool: t.Tool, Arguments: arguments,
+		MayRemember: auto, Caution: s.Entry().Caution,
+	})
+	switch _, nobody := errors.AsType[*approval.NobodyError](err); {
+	case nobody:
+		return &RefusedError{err.Error()}
 	case err != nil:
 		return err
 	case !answer.Allow && answer.Reason != "":
@@ -111,31 +116,31 @@ const TicketKey = "perch/ticket"
 const callerKey = "perch/caller"
 
 // CallerOf returns who made a call that is still running, so that the calls that it leads to can be theirs too.
-func (h *Host) CallerOf(ticket string) (Caller, bool) {
+func (h *Host) CallerOf(ticket string) (tool.Caller, bool) {
 	caller, running := h.inFlight.Load(ticket)
 	if !running {
-		return Caller{}, false
+		return tool.Caller{}, false
 	}
-	return caller.(Caller), true
+	return caller.(tool.Caller), true
 }
 
-func (t Tool) invoke(ctx context.Context, params rpc.Object, caller Caller) (json.RawMessage, error) {
+func (t Tool) invoke(ctx context.Context, params wire.Object, caller tool.Caller) (json.RawMessage, error) {
 	s := t.owner
 	entry := s.Entry()
-	ctx, limit := startTimeLimit(ctx, entry.Timeout)
-	defer limit.stop()
+	ctx, timeout := startTimeout(ctx, entry.Timeout)
+	defer timeout.Stop(nil)
 	if caller.Progress != nil {
-		params = params.With("_meta", params.Inner("_meta").Default(rpc.MetaProgress, 0))
+		params = params.With("_meta", params.Inner("_meta").Default(wire.MetaProgress, 0))
 	}
 	if entry.Socket != "" {
 		ticket := rand.Text()
-		s.host.inFlight.Store(ticket, limit.sparing(caller))
+		s.host.inFlight.Store(ticket, nestedCaller(caller, timeout))
 		defer s.host.inFlight.Delete(ticket)
 		params = params.With("_meta", params.Inner("_meta").With(TicketKey, ticket).With(callerKey, caller.Name))
 	}
-	request := link.Request{Method: rpc.CallTool, Params: params, Mirrors: t.Mirrors, NeedsTask: t.needsTask, Client: limit.pausedBy(s.clientOf(caller))}
+	request := link.Request{Method: wire.CallTool, Params: params, Mirrors: t.Mirrors, NeedsTask: t.needsTask, Peer: s.peerOf(caller, timeout)}
 	result, err := s.send(ctx, request)
-	if rpc.HasCode(err, rpc.CodeHeaderMismatch) { // nothing has run, and the tool's schema may have changed
+	if wire.HasCode(err, wire.CodeHeaderMismatch) { // nothing has run, and the tool's schema may have changed
 		if mirrors, changed := t.presentMirrors(ctx); changed {
 			request.Mirrors = mirrors
 			return s.send(ctx, request)
@@ -146,7 +151,7 @@ func (t Tool) invoke(ctx context.Context, params rpc.Object, caller Caller) (jso
 
 func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {
 	_, refused := errors.AsType[*RefusedError](err)
-	fields := rpc.ObjectOf(result)
+	fields := wire.ObjectOf(result)
 	switch {
 	case refused:
 		return Refused
@@ -156,7 +161,7 @@ func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {
 		return Cancelled
 	case err != nil || string(fields.Get("isError")) == "true":
 		return Errored
-	case fields.Text("resultType") == rpc.InputRequired:
+	case fields.Text("resultType") == wire.InputRequired:
 		return AskedBack
 	default:
 		return Succeeded

@@ -11,23 +11,27 @@ import (
 	"sync"
 	"time"
 
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/home"
-	"perch/internal/host/oauth"
-	"perch/internal/host/toolsearch"
+	"perch/internal/llm"
+	"perch/internal/mcp/oauth"
 	"perch/internal/plain"
+	"perch/internal/search"
 	"perch/internal/watch"
 )
 
 // Host owns the connections to a home's servers. It is safe for concurrent use.
 type Host struct {
-	// Desk holds the questions that only the person in the dashboard can answer.
-	Desk *Desk
+	// Questions gets those of the servers' questions that belong to no caller.
+	Questions *approval.Queue
+	// Sampler returns the model for a sampling whose caller names none. Set it before the first server starts.
+	Sampler func(context.Context) (llm.Model, error)
 
 	home    home.Home
 	ledger  *ledger
 	logins  *oauth.Manager
-	search  *toolsearch.Index
+	search  *search.Index
 	running sync.WaitGroup
 	// listeners are the keys, each a *func(Notice).
 	listeners sync.Map
@@ -41,8 +45,8 @@ type Host struct {
 }
 
 // New returns a host without servers.
-func New(h home.Home, db *sql.DB) *Host {
-	host := &Host{Desk: new(Desk), home: h, ledger: &ledger{db: db}, logins: oauth.NewManager(h), search: toolsearch.New()}
+func New(h home.Home, db *sql.DB, questions *approval.Queue) *Host {
+	host := &Host{Questions: questions, home: h, ledger: &ledger{db: db}, logins: oauth.NewManager(h), search: search.New()}
 	host.logins.OnLogin = func(server string) {
 		if err := host.Restart(server); err != nil {
 			slog.Warn("cannot connect after a login", "error", err)

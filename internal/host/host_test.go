@@ -16,11 +16,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 type fixture struct {
@@ -37,7 +39,7 @@ func start(t *testing.T, servers ...string) *fixture {
 	var err error
 	f.db, err = store.Open(t.Context(), f.home.Database())
 	kit.Must(t, err)
-	f.Host = host.New(f.home, f.db)
+	f.Host = host.New(f.home, f.db, new(approval.Queue))
 	t.Cleanup(func() { f.Close(); _ = f.db.Close() })
 	kit.Write(t, f.home.Secrets(), "TOKEN=tok-123456\nOTHER=unrelated-secret")
 	f.apply(servers...)
@@ -59,7 +61,7 @@ func (f *fixture) configure(servers ...string) {
 }
 
 func (f *fixture) try(name, arguments string) (string, error) {
-	result, err := f.Call(f.t.Context(), name, json.RawMessage(arguments), host.Caller{Name: "test"})
+	result, err := f.Call(f.t.Context(), name, json.RawMessage(arguments), tool.Caller{Name: "test"})
 	return result.Text, err
 }
 
@@ -204,7 +206,7 @@ func TestResultsLoseNothing(t *testing.T) {
 }
 
 func TestTheGate(t *testing.T) {
-	allow, always, deny := &host.Answer{Allow: true}, &host.Answer{Allow: true, Always: true}, &host.Answer{Reason: "not now"}
+	allow, always, deny := &approval.Answer{Allow: true}, &approval.Answer{Allow: true, Always: true}, &approval.Answer{Reason: "not now"}
 	var servers []string
 	for _, policy := range []string{"auto", "ask", "allow", "deny"} {
 		servers = append(servers, fmt.Sprintf("name: %s, approve: %[1]s, %s", policy, kit.MCPServer(t)))
@@ -213,7 +215,7 @@ func TestTheGate(t *testing.T) {
 	var wantAudit []string
 	for i, step := range []struct {
 		tool    string
-		answer  *host.Answer // nil where there is nobody to ask
+		answer  *approval.Answer // nil where there is nobody to ask
 		asked   bool
 		refusal string
 	}{
@@ -229,9 +231,12 @@ func TestTheGate(t *testing.T) {
 		{tool: "deny__echo", answer: allow, refusal: "denies"},
 	} {
 		proof, asked := filepath.Join(t.TempDir(), "ran"), false
-		caller := host.Caller{Name: "test"}
+		caller := tool.Caller{Name: "test"}
 		if step.answer != nil {
-			caller.Ask = func(context.Context, host.Question) (host.Answer, error) { asked = true; return *step.answer, nil }
+			caller.Ask = func(context.Context, approval.Question) (approval.Answer, error) {
+				asked = true
+				return *step.answer, nil
+			}
 		}
 		_, err := f.Call(t.Context(), step.tool, json.RawMessage(kit.JSON(map[string]string{"file": proof})), caller)
 		_, refused := errors.AsType[*host.RefusedError](err)

@@ -14,9 +14,10 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/home"
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
+	"perch/internal/mcp/wire"
 	"perch/internal/proc"
-	"perch/internal/rpc"
+	"perch/internal/secret"
 )
 
 // launch is how to reach a server, with its references resolved. A server whose
@@ -42,7 +43,7 @@ type launch struct {
 
 	startupTimeout time.Duration
 	// secrets are the values that must stay out of logs and errors.
-	secrets []string
+	secrets secret.Redactor
 	// credentials are those of them that are surely no ordinary text.
 	credentials []string
 	baseEnv     proc.Env
@@ -59,7 +60,7 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		l.socket, l.url = entry.Socket, "http://localhost/mcp"
 		return l
 	}
-	l.fingerprint = fmt.Sprintf("%x", sha256.Sum256(rpc.Encode([]any{entry.Command, entry.Args, entry.Cwd, entry.URL})))
+	l.fingerprint = fmt.Sprintf("%x", sha256.Sum256(wire.Encode([]any{entry.Command, entry.Args, entry.Cwd, entry.URL})))
 	l.credentials = secrets.Credentials(entry)
 	expand := func(text string) string {
 		expanded, used, err := secrets.Expand(text)
@@ -102,7 +103,7 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		if strings.Contains(entry.Command, " ") {
 			mend = `put the program alone in "command", and its arguments in "args"`
 		}
-		l.problem = cutSecrets(err.Error(), l.secrets) + "; " + mend
+		l.problem = l.secrets.Text(err.Error()) + "; " + mend
 	}
 	return l
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/host"
 	kit "perch/internal/testkit"
@@ -28,7 +29,7 @@ func TestASlowServerDelaysNothingOnceItsToolsAreKnown(t *testing.T) {
 	f.Close()
 	kit.Must(t, os.Remove(gate))
 
-	f.Host = host.New(f.home, f.db)
+	f.Host = host.New(f.home, f.db, new(approval.Queue))
 	f.configure(slow, "name: hung, "+kit.MCPServer(t, "silent"), "name: good, "+kit.MCPServer(t))
 	kit.Contains(t, f.call("good__echo", ""), "echo")
 	kit.Must(t, f.Await(t.Context(), 0))

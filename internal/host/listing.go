@@ -4,23 +4,23 @@ import (
 	"context"
 	"reflect"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // list asks for the server's tools.
 func (s *Server) list(ctx context.Context, conn *connection) (*offering, error) {
-	definitions, err := conn.List(ctx, rpc.Tools)
+	definitions, err := conn.List(ctx, wire.Tools)
 	if err != nil {
 		return nil, err
 	}
 	offered := &offering{Fingerprint: conn.launch.fingerprint, Greeting: conn.Greeting}
 	for _, definition := range definitions {
 		// The protocol has a client leave out a tool whose headers it could not send.
-		if _, err := rpc.Mirrors(rpc.ObjectOf(definition).Get("inputSchema")); err != nil && conn.IsModern() && conn.Transport != "stdio" {
-			conn.logf("perch leaves out the tool %s: %v", rpc.ObjectOf(definition).Get("name"), err)
+		if _, err := wire.Mirrors(wire.ObjectOf(definition).Get("inputSchema")); err != nil && conn.IsModern() && conn.Transport != "stdio" {
+			conn.logf("perch leaves out the tool %s: %v", wire.ObjectOf(definition).Get("name"), err)
 			continue
 		}
-		offered.Definitions = append(offered.Definitions, rpc.View(definition).Raw)
+		offered.Definitions = append(offered.Definitions, wire.View(definition).Raw)
 	}
 	offered.read(s)
 	return offered, nil
@@ -50,7 +50,7 @@ func (s *Server) revalidate() {
 }
 
 // presentMirrors asks a modern server which headers the tool wants now.
-func (t Tool) presentMirrors(ctx context.Context) (mirrors []rpc.Mirror, changed bool) {
+func (t Tool) presentMirrors(ctx context.Context) (mirrors []wire.Mirror, changed bool) {
 	conn := t.owner.currentConnection()
 	if conn == nil || !conn.IsModern() {
 		return nil, false

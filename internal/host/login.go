@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
 )
 
 // BeginLogin prepares the page on which the person signs in to a server. dashboard is the
@@ -26,7 +26,7 @@ func (h *Host) BeginLogin(ctx context.Context, name string, dashboard *url.URL) 
 	}
 	login, err := h.logins.Begin(ctx, l.login, oauth.CallbackURL(dashboard))
 	if err != nil {
-		return nil, errors.New(h.redaction(l)(err.Error())) // the addresses that were tried may hold a key
+		return nil, errors.New(h.secretsOf(l).Text(err.Error())) // the addresses that were tried may hold a key
 	}
 	return login, nil
 }

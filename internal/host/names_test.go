@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"perch/internal/tool"
 )
 
 func TestAnyToolsGetLegalDistinctSteadyNames(t *testing.T) {
@@ -21,7 +23,7 @@ func TestAnyToolsGetLegalDistinctSteadyNames(t *testing.T) {
 	for range 20_000 {
 		server, name := word(), word()
 		if _, has := c.byOwnName[[2]string{server, name}]; !has {
-			c.add(Tool{Server: server, Tool: name, Name: brainName(server, name)})
+			c.add(Tool{Info: tool.Info{Server: server, Tool: name, Name: brainName(server, name)}})
 		}
 	}
 	for _, tool := range c.tools {

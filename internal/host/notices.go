@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // Notice is a notification that belongs to no call.
@@ -28,7 +28,7 @@ func (h *Host) announce(notice Notice) {
 }
 
 func (h *Host) announceLists(from *Server) {
-	for _, method := range []string{rpc.ToolsChanged, rpc.PromptsChanged, rpc.ResourcesChanged} {
+	for _, method := range []string{wire.ToolsChanged, wire.PromptsChanged, wire.ResourcesChanged} {
 		h.announce(Notice{From: from, Method: method})
 	}
 }
@@ -36,11 +36,11 @@ func (h *Host) announceLists(from *Server) {
 // takeNotice gets what a connection sends unasked. claimed says that it belongs to a call.
 func (s *Server) takeNotice(c *connection, method string, params json.RawMessage, claimed bool) {
 	switch method {
-	case rpc.ToolsChanged: // announced once they are listed again
+	case wire.ToolsChanged: // announced once they are listed again
 		signal(c.toolsChanged)
 		return
-	case rpc.Log:
-		c.logf("[%s] %s", rpc.View(params).Get("level"), rpc.View(params).Get("data"))
+	case wire.Log:
+		c.logf("[%s] %s", wire.View(params).Get("level"), wire.View(params).Get("data"))
 	}
 	if !claimed {
 		s.host.announce(Notice{From: s, Method: method, Params: params})

@@ -9,8 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/host/link"
-	"perch/internal/rpc"
-	"perch/internal/stored"
+	"perch/internal/mcp/wire"
+	"perch/internal/statefile"
 )
 
 // offering is what a server said of itself and its tools. It never changes, and
@@ -31,7 +31,7 @@ const offeringVersion = 1
 func (o *offering) read(s *Server) {
 	o.tools, o.byName = make([]Tool, len(o.Definitions)), make(map[string]int, len(o.Definitions))
 	for i, definition := range o.Definitions {
-		o.tools[i] = toolOf(s, rpc.Raw(gjson.Parse(definition)))
+		o.tools[i] = toolOf(s, wire.Raw(gjson.Parse(definition)))
 		o.byName[o.tools[i].Tool] = i
 	}
 }
@@ -43,10 +43,10 @@ func (s *Server) offeringPath() string {
 // recall runs under the lock. It returns nil if there is nothing of use.
 func (s *Server) recall() *offering {
 	var kept offering
-	if s.launch.fingerprint == "" || stored.Load(s.offeringPath(), offeringVersion, &kept) != nil || kept.Fingerprint != s.launch.fingerprint {
+	if s.launch.fingerprint == "" || statefile.Load(s.offeringPath(), offeringVersion, &kept) != nil || kept.Fingerprint != s.launch.fingerprint {
 		return nil
 	}
-	kept.Greeting.Capabilities, kept.Greeting.Info = rpc.Compact(kept.Greeting.Capabilities), rpc.Compact(kept.Greeting.Info)
+	kept.Greeting.Capabilities, kept.Greeting.Info = wire.Compact(kept.Greeting.Capabilities), wire.Compact(kept.Greeting.Info)
 	kept.read(s)
 	return &kept
 }
@@ -54,10 +54,10 @@ func (s *Server) recall() *offering {
 // remember only logs a failure, which costs no more than a wait at the next start.
 func (s *Server) remember(o *offering) {
 	path := s.offeringPath()
-	if _, newer := errors.AsType[*stored.NewerError](stored.Load(path, offeringVersion, new(struct{}))); newer || o.Fingerprint == "" {
+	if _, newer := errors.AsType[*statefile.NewerError](statefile.Load(path, offeringVersion, new(struct{}))); newer || o.Fingerprint == "" {
 		return
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), stored.Checkpoint(path, offeringVersion, o)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), statefile.Checkpoint(path, offeringVersion, o)); err != nil {
 		slog.Warn("cannot remember a server's tools", "server", s.name, "error", err)
 	}
 }

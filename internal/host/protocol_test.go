@@ -2,7 +2,6 @@ package host_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,10 +11,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/approval"
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
+	"perch/internal/tool"
 )
 
 // scene is one request to a scripted server.
@@ -40,9 +41,9 @@ func always(outcome string) func(scene) string { return func(scene) string { ret
 func scripted(t *testing.T, revision, capabilities string, lines script) string {
 	t.Helper()
 	greeting := always(fmt.Sprintf(`"result":{"protocolVersion":%q,"supportedVersions":[%[1]q],"capabilities":%s}`, revision, capabilities))
-	lines[rpc.Initialize], lines[rpc.Discover] = greeting, greeting
-	if lines[rpc.Tools.Method] == nil {
-		lines[rpc.Tools.Method] = always(`"result":{"tools":[{"name":"work"}]}`)
+	lines[wire.Initialize], lines[wire.Discover] = greeting, greeting
+	if lines[wire.Tools.Method] == nil {
+		lines[wire.Tools.Method] = always(`"result":{"tools":[{"name":"work"}]}`)
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := scene{r, w, messageIn(r)}
@@ -51,7 +52,7 @@ func scripted(t *testing.T, revision, capabilities string, lines script) string 
 			w.WriteHeader(http.StatusAccepted)
 			return
 		}
-		transport.MarkEventStream(w.Header())
+		httpx.MarkEventStream(w.Header())
 		if outcome := line(s); outcome != "" {
 			s.say(responseTo(s.message, outcome))
 		}
@@ -66,16 +67,16 @@ const hasTools = `{"tools":{}}`
 func taskServer(t *testing.T, lines script, result func(s scene, progressToken string) string) string {
 	t.Helper()
 	var token atomic.Value
-	lines[rpc.Tools.Method] = always(`"result":{"tools":[{"name":"work","execution":{"taskSupport":"required"}}]}`)
-	lines[rpc.CallTool] = func(s scene) string {
+	lines[wire.Tools.Method] = always(`"result":{"tools":[{"name":"work","execution":{"taskSupport":"required"}}]}`)
+	lines[wire.CallTool] = func(s scene) string {
 		if !s.message.Get("params.task").IsObject() {
 			return `"error":{"code":-32601,"message":"only as a task"}`
 		}
 		token.Store(s.message.Get("params._meta.progressToken").Raw)
 		return `"result":{"task":{"taskId":"t1","status":"working"}}`
 	}
-	lines[rpc.TaskResult] = func(s scene) string { return result(s, token.Load().(string)) }
-	return scripted(t, rpc.LastLegacy, `{"tools":{},"tasks":{"cancel":{},"requests":{"tools":{"call":{}}}}}`, lines)
+	lines[wire.TaskResult] = func(s scene) string { return result(s, token.Load().(string)) }
+	return scripted(t, wire.LastLegacy, `{"tools":{},"tasks":{"cancel":{},"requests":{"tools":{"call":{}}}}}`, lines)
 }
 
 func TestAToolThatRequiresATaskRunsLikeAnyOther(t *testing.T) {
@@ -86,13 +87,13 @@ func TestAToolThatRequiresATaskRunsLikeAnyOther(t *testing.T) {
 	}
 	f := start(t, taskServer(t, script{"": takeAnswer}, func(s scene, token string) string {
 		s.say(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"message":"halfway","progressToken":` + token + `}}`)
-		s.say(`{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"_meta":{"` + rpc.MetaTask + `":{"taskId":"t1"}}}}`)
+		s.say(`{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{"_meta":{"` + wire.MetaTask + `":{"taskId":"t1"}}}}`)
 		return saying(s.message.Get("params.taskId").Str + " heard " + <-answers)
 	}))
 	var progress string
-	result, err := f.Call(t.Context(), "s__work", nil, host.Caller{
-		Progress: func(p host.Progress) { progress = p.Message },
-		Elicit:   answering(`{"action":"decline"}`, 0),
+	result, err := f.Call(t.Context(), "s__work", nil, tool.Caller{
+		Progress: func(p tool.Progress) { progress = p.Message },
+		Ask:      declining(0),
 	})
 	kit.Must(t, err)
 	kit.Contains(t, progress+": "+result.Text, `halfway: t1 heard {"action":"decline"`, `{"taskId":"t1"}`)
@@ -105,19 +106,19 @@ func TestACancelledCallCancelsItsTask(t *testing.T) {
 		cancelled <- s.message.Get("params.taskId").Str
 		return `"result":{}`
 	}
-	f := start(t, taskServer(t, script{rpc.CancelTask: takeCancel}, func(s scene, _ string) string {
+	f := start(t, taskServer(t, script{wire.CancelTask: takeCancel}, func(s scene, _ string) string {
 		cancel()
 		<-s.Context().Done()
 		return ""
 	}))
-	_, err := f.Call(ctx, "s__work", nil, host.Caller{})
+	_, err := f.Call(ctx, "s__work", nil, tool.Caller{})
 	kit.Fails(t, err, "did not finish")
 	kit.Contains(t, <-cancelled, "t1")
 }
 
 func TestAnEmptyCursorLeadsOnInTheModernEraAlone(t *testing.T) {
-	for revision, want := range map[string]int{rpc.Modern: 2, rpc.LastLegacy: 1} {
-		f := start(t, scripted(t, revision, hasTools, script{rpc.Tools.Method: func(s scene) string {
+	for revision, want := range map[string]int{wire.Modern: 2, wire.LastLegacy: 1} {
+		f := start(t, scripted(t, revision, hasTools, script{wire.Tools.Method: func(s scene) string {
 			if s.message.Get("params.cursor").Exists() {
 				return `"result":{"tools":[{"name":"second"}],"nextCursor":null}`
 			}
@@ -131,14 +132,14 @@ func TestAnEmptyCursorLeadsOnInTheModernEraAlone(t *testing.T) {
 
 func TestToolsThatHaveExpiredAreListedAgain(t *testing.T) {
 	var listings, announcements atomic.Int32
-	f := start(t, scripted(t, rpc.Modern, hasTools, script{rpc.Tools.Method: func(scene) string {
+	f := start(t, scripted(t, wire.Modern, hasTools, script{wire.Tools.Method: func(scene) string {
 		if listings.Add(1) < 4 {
 			return `"result":{"ttlMs":1,"tools":[{"name":"old"}]}`
 		}
 		return `"result":{"ttlMs":1,"tools":[{"name":"new"}]}`
 	}}))
 	defer f.Listen(func(notice host.Notice) {
-		if notice.Method == rpc.ToolsChanged && slices.Contains(f.names(), "mcp__s__new") {
+		if notice.Method == wire.ToolsChanged && slices.Contains(f.names(), "mcp__s__new") {
 			announcements.Add(1)
 		}
 	})()
@@ -153,14 +154,14 @@ func TestToolsThatHaveExpiredAreListedAgain(t *testing.T) {
 
 func TestACallThatLacksANewHeaderIsRepeatedWithIt(t *testing.T) {
 	var refused atomic.Bool
-	f := start(t, scripted(t, rpc.Modern, hasTools, script{
-		rpc.Tools.Method: func(scene) string {
+	f := start(t, scripted(t, wire.Modern, hasTools, script{
+		wire.Tools.Method: func(scene) string {
 			if !refused.Load() {
 				return `"result":{"tools":[{"name":"work"}]}`
 			}
 			return `"result":{"tools":[{"name":"work","inputSchema":{"properties":{"region":{"type":"string","x-mcp-header":"Region"}}}}]}`
 		},
-		rpc.CallTool: func(s scene) string {
+		wire.CallTool: func(s scene) string {
 			if region := s.Header.Get("Mcp-Param-Region"); region != "" {
 				return saying(region)
 			}
@@ -177,9 +178,9 @@ func TestACallThatLacksANewHeaderIsRepeatedWithIt(t *testing.T) {
 func TestASubscriptionIsOpenedAgainHoweverItEnded(t *testing.T) {
 	var listens atomic.Int32
 	var grown atomic.Bool
-	f := start(t, scripted(t, rpc.Modern, `{"tools":{"listChanged":true}}`, script{
-		rpc.Tools.Method: func(scene) string { return fmt.Sprintf(`"result":{"tools":[{"name":"grown-%t"}]}`, grown.Load()) },
-		rpc.Listen: func(s scene) string { //nolint:unparam // a script's signature
+	f := start(t, scripted(t, wire.Modern, `{"tools":{"listChanged":true}}`, script{
+		wire.Tools.Method: func(scene) string { return fmt.Sprintf(`"result":{"tools":[{"name":"grown-%t"}]}`, grown.Load()) },
+		wire.Listen: func(s scene) string { //nolint:unparam // a script's signature
 			id := s.message.Get("id").Raw
 			switch listens.Add(1) {
 			case 1:
@@ -189,7 +190,7 @@ func TestASubscriptionIsOpenedAgainHoweverItEnded(t *testing.T) {
 				s.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`)
 			default:
 				grown.Store(true)
-				s.say(fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":{"_meta":{%q:%s}}}`, rpc.Acknowledged, rpc.MetaSubscription, id))
+				s.say(fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":{"_meta":{%q:%s}}}`, wire.Acknowledged, wire.MetaSubscription, id))
 			}
 			<-s.Context().Done()
 			return ""
@@ -200,12 +201,12 @@ func TestASubscriptionIsOpenedAgainHoweverItEnded(t *testing.T) {
 
 func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
 	answered, withdrawn := make(chan string, 2), make(chan struct{})
-	f := start(t, scripted(t, rpc.LastLegacy, hasTools, script{
+	f := start(t, scripted(t, wire.LastLegacy, hasTools, script{
 		"": func(s scene) string {
 			answered <- s.message.Get("id").Str
 			return ""
 		},
-		rpc.CallTool: func(s scene) string {
+		wire.CallTool: func(s scene) string {
 			s.say(`{"jsonrpc":"2.0","id":"q","method":"elicitation/create","params":{}}`)
 			s.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"q"}}`)
 			<-withdrawn
@@ -217,10 +218,10 @@ func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
 			return saying(fmt.Sprint(ids))
 		},
 	}))
-	result, err := f.Call(t.Context(), "s__work", nil, host.Caller{Elicit: func(ctx context.Context, _ json.RawMessage) (json.RawMessage, error) {
+	result, err := f.Call(t.Context(), "s__work", nil, tool.Caller{Ask: func(ctx context.Context, _ approval.Question) (approval.Answer, error) {
 		<-ctx.Done()
 		close(withdrawn)
-		return nil, ctx.Err()
+		return approval.Answer{}, ctx.Err()
 	}})
 	kit.Must(t, err)
 	kit.Contains(t, result.Text, "ping49")
@@ -229,13 +230,13 @@ func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
 
 func TestWhatACallerCannotActOnFailsAndSaysWhy(t *testing.T) {
 	for _, tc := range []struct{ revision, outcome, want string }{
-		{rpc.Modern, `"result":{"resultType":"task","taskId":"t1"}`, `the type "task"`},
+		{wire.Modern, `"result":{"resultType":"task","taskId":"t1"}`, `the type "task"`},
 		{
-			rpc.LastLegacy, `"error":{"code":-32042,"message":"more is needed","data":{"elicitations":[{"url":"https://example.com/link","message":"Link it"}]}}`,
+			wire.LastLegacy, `"error":{"code":-32042,"message":"more is needed","data":{"elicitations":[{"url":"https://example.com/link","message":"Link it"}]}}`,
 			"must open https://example.com/link (Link it)",
 		},
 	} {
-		_, err := start(t, scripted(t, tc.revision, hasTools, script{rpc.CallTool: always(tc.outcome)})).try("s__work", "")
+		_, err := start(t, scripted(t, tc.revision, hasTools, script{wire.CallTool: always(tc.outcome)})).try("s__work", "")
 		kit.Fails(t, err, tc.want)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"perch/internal/host"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 func TestRealServers(t *testing.T) {
@@ -21,12 +21,9 @@ func TestRealServers(t *testing.T) {
 		"name: files, "+kit.NodeServer(t, "mcp-server-filesystem", dir),
 		fmt.Sprintf("name: memory, env: {MEMORY_FILE_PATH: %q}, ", filepath.Join(t.TempDir(), "memory"))+kit.NodeServer(t, "mcp-server-memory"),
 		fmt.Sprintf("name: git, command: %q", kit.Cached(t, "python-servers", "bin", "mcp-server-git")))
-	progress := make(chan host.Progress, 100)
-	person := host.Caller{
-		Ask: host.Consent, Progress: func(p host.Progress) { progress <- p },
-		Elicit: answering(`{"action":"accept","content":{"name":"wren"}}`, 0),
-		Sample: answering(`{"role":"assistant","model":"m","content":{"type":"text","text":"a wren"}}`, 0),
-	}
+	progress := make(chan tool.Progress, 100)
+	person := wren()
+	person.Progress = func(p tool.Progress) { progress <- p }
 	for _, step := range [][3]string{
 		{"files__write_file", fmt.Sprintf(`{"path":"%s/a.txt","content":"buy milk"}`, dir), "a.txt"},
 		{"files__read_text_file", fmt.Sprintf(`{"path":"%s/a.txt"}`, dir), "buy milk"},

@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"perch/internal/host/link"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
+	"perch/internal/tool"
 )
 
 // send waits for a server that is starting. It repeats a request only if that certainly never ran.
@@ -26,45 +27,45 @@ func (s *Server) send(ctx context.Context, request link.Request) (result json.Ra
 		if _, unsent := errors.AsType[*link.NotSentError](err); unsent && try < tries {
 			continue
 		}
-		redact := s.host.redaction(conn.launch)
-		if refusal, ok := errors.AsType[*rpc.Error](err); ok {
-			return nil, &rpc.Error{Code: refusal.Code, Message: redact(refusal.Message + visitsIn(refusal)), Data: redactJSON(refusal.Data, redact)}
+		secrets := s.host.secretsOf(conn.launch)
+		if refusal, ok := errors.AsType[*wire.Error](err); ok {
+			return nil, &wire.Error{Code: refusal.Code, Message: secrets.Text(refusal.Message + visitsIn(refusal)), Data: secrets.JSON(refusal.Data)}
 		}
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("the call to the server %q did not finish: %w", s.name, context.Cause(ctx))
 		}
-		return nil, fmt.Errorf("the server %q failed the call: %s", s.name, redact(conn.explain(err).Error()))
+		return nil, fmt.Errorf("the server %q failed the call: %s", s.name, secrets.Text(conn.explain(err).Error()))
 	}
 }
 
 // visitsIn spells out the pages to which a refusal sends the user. Most callers see only an error's message.
-func visitsIn(refusal *rpc.Error) string {
-	if refusal.Code != rpc.CodeVisitRequired {
+func visitsIn(refusal *wire.Error) string {
+	if refusal.Code != wire.CodeVisitRequired {
 		return ""
 	}
 	var visits strings.Builder
-	for _, visit := range rpc.View(refusal.Data).Get("elicitations").Array() {
+	for _, visit := range wire.View(refusal.Data).Get("elicitations").Array() {
 		fmt.Fprintf(&visits, "; before another try, the user must open %s (%s)", plain.Line(visit.Get("url").Str), plain.Excerpt(visit.Get("message").Str, 300))
 	}
 	return visits.String()
 }
 
 // Relay sends a request other than a tool's call, under the server's time-out, and returns its result.
-func (s *Server) Relay(ctx context.Context, method string, params rpc.Object, caller Caller) (json.RawMessage, error) {
-	if method == rpc.CallTool {
+func (s *Server) Relay(ctx context.Context, method string, params wire.Object, caller tool.Caller) (json.RawMessage, error) {
+	if method == wire.CallTool {
 		return nil, errors.New("a tool's call must pass the gate")
 	}
-	ctx, limit := startTimeLimit(ctx, s.Entry().Timeout)
-	defer limit.stop()
-	return s.send(ctx, link.Request{Method: method, Params: params, Client: limit.pausedBy(s.clientOf(caller))})
+	ctx, timeout := startTimeout(ctx, s.Entry().Timeout)
+	defer timeout.Stop(nil)
+	return s.send(ctx, link.Request{Method: method, Params: params, Peer: s.peerOf(caller, timeout)})
 }
 
 // List returns the server's prompts, resources or templates as they are now. It
 // waits for a starting server only as [Host.Settle] does.
-func (s *Server) List(ctx context.Context, list rpc.List) ([]json.RawMessage, error) {
+func (s *Server) List(ctx context.Context, list wire.List) ([]json.RawMessage, error) {
 	s.await(ctx, ListGrace, (*Server).hasTried)
-	ctx, limit := startTimeLimit(ctx, min(s.Entry().Timeout, ListGrace))
-	defer limit.stop()
+	ctx, timeout := startTimeout(ctx, min(s.Entry().Timeout, ListGrace))
+	defer timeout.Stop(nil)
 	if status := s.Status(); status.State != Ready && status.Tools == 0 {
 		return nil, fmt.Errorf("the server %q is not running", s.name)
 	}
@@ -74,44 +75,44 @@ func (s *Server) List(ctx context.Context, list rpc.List) ([]json.RawMessage, er
 	}
 	entries, err := conn.List(ctx, list)
 	if err != nil {
-		return nil, fmt.Errorf("the server %q failed: %s", s.name, s.host.redaction(conn.launch)(err.Error()))
+		return nil, fmt.Errorf("the server %q failed: %s", s.name, s.host.secretsOf(conn.launch).Text(err.Error()))
 	}
 	return entries, nil
 }
 
 // Read returns the contents of a server's resource.
-func (h *Host) Read(ctx context.Context, server, uri string) (Result, error) {
+func (h *Host) Read(ctx context.Context, server, uri string) (tool.Result, error) {
 	s, err := h.Server(server)
 	if err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
-	raw, err := s.Relay(ctx, rpc.ReadResource, rpc.Object{}.With("uri", uri), Caller{})
+	raw, err := s.Relay(ctx, wire.ReadResource, wire.Object{}.With("uri", uri), tool.Caller{})
 	if err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
 	var r rendering
-	for _, contents := range rpc.View(raw).Get("contents").ForEach {
+	for _, contents := range wire.View(raw).Get("contents").ForEach {
 		r.addResource(contents)
 	}
 	return r.result(), nil
 }
 
 // Prompt returns the messages of a server's prompt, one after the other.
-func (h *Host) Prompt(ctx context.Context, server, name string, arguments map[string]string) (Result, error) {
+func (h *Host) Prompt(ctx context.Context, server, name string, arguments map[string]string) (tool.Result, error) {
 	s, err := h.Server(server)
 	if err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
-	params := rpc.Object{}.With("name", name)
+	params := wire.Object{}.With("name", name)
 	if len(arguments) > 0 {
 		params = params.With("arguments", arguments)
 	}
-	raw, err := s.Relay(ctx, rpc.GetPrompt, params, Caller{})
+	raw, err := s.Relay(ctx, wire.GetPrompt, params, tool.Caller{})
 	if err != nil {
-		return Result{}, err
+		return tool.Result{}, err
 	}
 	var r rendering
-	for _, message := range rpc.View(raw).Get("messages").ForEach {
+	for _, message := range wire.View(raw).Get("messages").ForEach {
 		r.addBlock(message.Get("content"))
 	}
 	return r.result(), nil

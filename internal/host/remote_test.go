@@ -15,8 +15,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 // remote is a server of the official SDK behind a handler that a test can bend.
@@ -94,7 +95,7 @@ func TestEveryTransportCarriesCallsCancelsAndChanges(t *testing.T) {
 
 			ctx, cancel := context.WithCancel(t.Context())
 			go func() { <-r.running; cancel() }()
-			_, err := f.Call(ctx, "r__wait", nil, host.Caller{Name: "test"})
+			_, err := f.Call(ctx, "r__wait", nil, tool.Caller{Name: "test"})
 			kit.Fails(t, err, "did not finish")
 			<-r.cancelled
 
@@ -106,7 +107,7 @@ func TestEveryTransportCarriesCallsCancelsAndChanges(t *testing.T) {
 }
 
 func TestEveryRevisionIsSpoken(t *testing.T) {
-	for _, revision := range rpc.Revisions {
+	for _, revision := range wire.Revisions {
 		f := start(t, newRemote(t, "stateless", nil).entry()+", protocol: "+revision, "name: s, approve: allow, protocol: "+revision+", "+kit.EverythingServer(t))
 		kit.Contains(t, f.call("r__echo", `{"a":1}`)+f.call("s__test_simple_text", ""), `{"a":1}`, "simple text")
 		for _, status := range f.Servers() {
@@ -126,10 +127,10 @@ func TestAnOlderServerMayTakeTheProbeBadly(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRemote(t, "stateful", func(w http.ResponseWriter, r *http.Request, method string) bool {
-				if method == rpc.Discover {
+				if method == wire.Discover {
 					react(w, r)
 				}
-				return method == rpc.Discover
+				return method == wire.Discover
 			})
 			kit.Contains(t, start(t, r.entry()).call("r__echo", `{"a":1}`), `{"a":1}`)
 		})
@@ -140,16 +141,16 @@ func TestAModernServerThatMissedTheProbeIsStillFound(t *testing.T) {
 	var probes atomic.Int32
 	r := newRemote(t, "stateless", func(w http.ResponseWriter, r *http.Request, method string) bool {
 		switch {
-		case method == rpc.Discover && probes.Add(1) == 1:
+		case method == wire.Discover && probes.Add(1) == 1:
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case method == rpc.Initialize:
+		case method == wire.Initialize:
 			_, _ = io.WriteString(w, responseTo(messageIn(r), `"error":{"code":-32601,"message":"no such method"}`))
 		default:
 			return false
 		}
 		return true
 	})
-	if status := start(t, r.entry()).Servers()[0]; status.Revision != rpc.Modern {
+	if status := start(t, r.entry()).Servers()[0]; status.Revision != wire.Modern {
 		t.Errorf("got %+v", status)
 	}
 }
@@ -185,7 +186,7 @@ func TestAReplyPastTheLimitFailsItsCallAlone(t *testing.T) {
 		mediaType := oversized.Swap(nil)
 		if mediaType != nil {
 			w.Header().Set("Content-Type", *mediaType)
-			_, _ = io.WriteString(w, `data: {"jsonrpc":"2.0","result":"`+strings.Repeat(".", rpc.MaxSize)+"\"}\n\n")
+			_, _ = io.WriteString(w, `data: {"jsonrpc":"2.0","result":"`+strings.Repeat(".", wire.MaxSize)+"\"}\n\n")
 		}
 		return mediaType != nil
 	})

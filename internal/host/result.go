@@ -10,30 +10,19 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
+	"perch/internal/tool"
 )
 
-// Result is what a tool, a resource or a prompt returned, for a model or a person.
-type Result struct {
-	// Text says all that Structured does, and marks the place of each image.
-	Text    string `json:"text"`
-	IsError bool   `json:"is_error"`
-	// Images are as the server sent them. Whoever shows one checks what it really is.
-	Images     [][]byte        `json:"images,omitempty"`
-	Structured json.RawMessage `json:"structured,omitempty"`
-	// Raw is a tool's whole result, as MCP has it.
-	Raw json.RawMessage `json:"-"`
-}
-
-func (s *Server) resultOf(raw json.RawMessage) Result {
-	fields := rpc.ObjectOf(raw)
+func (s *Server) resultOf(raw json.RawMessage) tool.Result {
+	fields := wire.ObjectOf(raw)
 	var r rendering
-	for _, block := range rpc.View(fields.Get("content")).Array() {
+	for _, block := range wire.View(fields.Get("content")).Array() {
 		r.addBlock(block)
 	}
 	structured := fields.Get("structuredContent")
-	if rpc.View(structured).Type == gjson.Null {
+	if wire.View(structured).Type == gjson.Null {
 		structured = nil
 	} else if !slices.ContainsFunc(r.parts, func(text string) bool { return Repeats(text, structured) }) {
 		r.parts = append(r.parts, string(structured))
@@ -41,8 +30,8 @@ func (s *Server) resultOf(raw json.RawMessage) Result {
 	result := r.result()
 	result.Structured, result.Raw, result.IsError = structured, raw, string(fields.Get("isError")) == "true"
 	if result.IsError { // errors often quote the request that failed
-		redact := s.host.redaction(s.currentLaunch())
-		result.Text, result.Structured, result.Raw = redact(result.Text), redactJSON(structured, redact), redactJSON(raw, redact)
+		secrets := s.host.secretsOf(s.currentLaunch())
+		result.Text, result.Structured, result.Raw = secrets.Text(result.Text), secrets.JSON(structured), secrets.JSON(raw)
 	}
 	return result
 }
@@ -53,8 +42,8 @@ type rendering struct {
 	images [][]byte
 }
 
-func (r *rendering) result() Result {
-	return Result{Text: strings.Join(r.parts, "\n"), Images: r.images}
+func (r *rendering) result() tool.Result {
+	return tool.Result{Text: strings.Join(r.parts, "\n"), Images: r.images}
 }
 
 func (r *rendering) notef(format string, args ...any) {

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"perch/internal/host/oauth"
+	"perch/internal/backoff"
 	"perch/internal/logfile"
+	"perch/internal/mcp/oauth"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
 )
 
 const (
@@ -57,7 +58,7 @@ func (s *Server) update(ctx context.Context, change func()) {
 	if newTools && newConnection {
 		s.host.announceLists(s)
 	} else if newTools {
-		s.host.announce(Notice{From: s, Method: rpc.ToolsChanged})
+		s.host.announce(Notice{From: s, Method: wire.ToolsChanged})
 	}
 }
 
@@ -75,14 +76,16 @@ func (s *Server) keepConnected(ctx context.Context, l launch) {
 		return
 	}
 	defer log.Close()
-	for pause := time.Duration(0); ctx.Err() == nil; pause = min(max(2*pause, firstPause), longestPause) {
+	pauses := backoff.Backoff{First: firstPause, Longest: longestPause}
+	for pause := time.Duration(0); ctx.Err() == nil; pause = pauses.Next() {
 		var recent logfile.Recent
 		began := time.Now()
 		wasReady, err := s.serve(ctx, l, io.MultiWriter(log, &recent))
 		if wasReady && time.Since(began) > min(10*pause, longestPause) {
 			pause = 0
+			pauses.Reset()
 		}
-		problem := s.host.redaction(l)(plain.Line(err.Error()))
+		problem := s.host.secretsOf(l).Text(plain.Line(err.Error()))
 		if lines := recent.Lines(); len(lines) > 0 {
 			problem += ": " + plain.Excerpt(strings.Join(lines[max(0, len(lines)-3):], " | "), 400)
 		}
@@ -96,10 +99,7 @@ func (s *Server) keepConnected(ctx context.Context, l launch) {
 		case !wasReady || pause > briefPause:
 			s.fail(ctx, Failed, problem)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		_ = backoff.Sleep(ctx, pause) // the loop's condition sees the end of ctx
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"perch/internal/host/oauth"
+	"perch/internal/mcp/oauth"
 )
 
 // State is how a server is doing.

@@ -11,9 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 // messageIn reads the message of a request that the test answers itself.
@@ -44,11 +44,11 @@ func TestACallsStreamIsResumedUntilItsAnswerHasCome(t *testing.T) {
 			var answer atomic.Value
 			var resumptions atomic.Int32
 			r := newRemote(t, "stateful", func(w http.ResponseWriter, r *http.Request, method string) bool {
-				if method != rpc.CallTool && r.Header.Get("Last-Event-ID") != "a" {
+				if method != wire.CallTool && r.Header.Get("Last-Event-ID") != "a" {
 					return false
 				}
-				transport.MarkEventStream(w.Header())
-				if method == rpc.CallTool {
+				httpx.MarkEventStream(w.Header())
+				if method == wire.CallTool {
 					answer.Store(responseTo(messageIn(r), saying("at last")))
 					_, _ = io.WriteString(w, tc.first)
 				} else if earlier := int(resumptions.Add(1)) - 1; earlier < len(tc.setbacks) {
@@ -73,7 +73,7 @@ func TestASessionsStreamIsOpenedThoughTheFirstTryFails(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return true
 		}
-		transport.MarkEventStream(w.Header())
+		httpx.MarkEventStream(w.Header())
 		_, _ = io.WriteString(w, `data: {"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"heard"}}`+"\n\n")
 		return true
 	})

@@ -11,8 +11,8 @@ type subscription struct {
 
 // Subscribe has the changes of a resource announced, across restarts too, until stop is called.
 func (s *Server) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
-	ctx, limit := startTimeLimit(ctx, min(s.Entry().Timeout, ListGrace))
-	defer limit.stop()
+	ctx, timeout := startTimeout(ctx, min(s.Entry().Timeout, ListGrace))
+	defer timeout.Stop(nil)
 	s.subscribing.Lock()
 	defer s.subscribing.Unlock()
 	followed := s.subscriptions[uri]

@@ -7,31 +7,24 @@ import (
 	"fmt"
 
 	"perch/internal/config"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
+	"perch/internal/tool"
 )
 
 // Tool is a hosted tool.
 type Tool struct {
-	// Name is what a brain calls it, and Tool what its server does.
-	Name        string          `json:"name"`
-	Server      string          `json:"server"`
-	Tool        string          `json:"tool"`
-	Description string          `json:"description"`
-	InputSchema json.RawMessage `json:"input_schema"`
-	ReadOnly    bool            `json:"read_only"`
-	Policy      config.Policy   `json:"policy"`
+	tool.Info
+	Policy config.Policy `json:"policy"`
 	// Denied says that its policy refuses every call.
 	Denied bool `json:"denied,omitempty"`
 
 	// Excluded says that its server's include or exclude takes it off the offer.
 	Excluded bool `json:"-"`
-	// GatewayName is what a client of the gateway calls it.
-	GatewayName string `json:"-"`
 	// Definition is all that its server says of it.
 	Definition json.RawMessage `json:"-"`
 	// Mirrors are the arguments that a modern request repeats in its headers.
-	Mirrors []rpc.Mirror `json:"-"`
+	Mirrors []wire.Mirror `json:"-"`
 	// LooseOutput says that its output schema is not an object's, as only the modern era allows.
 	LooseOutput bool `json:"-"`
 
@@ -40,21 +33,21 @@ type Tool struct {
 }
 
 func toolOf(s *Server, definition json.RawMessage) Tool {
-	fields := rpc.ObjectOf(definition)
-	tool := Tool{
-		Server: s.name, Tool: fields.Text("name"), Description: rpc.View(fields.Get("description")).Str,
-		InputSchema: fields.Default("inputSchema", rpc.Empty).Get("inputSchema"),
-		ReadOnly:    string(fields.Inner("annotations").Get("readOnlyHint")) == "true", Definition: definition, owner: s,
-	}
-	tool.needsTask = fields.Inner("execution").Text("taskSupport") == "required"
+	fields := wire.ObjectOf(definition)
+	t := Tool{Definition: definition, owner: s, Info: tool.Info{
+		Server: s.name, ServerKey: SafeName(s.name), Tool: fields.Text("name"), Description: wire.View(fields.Get("description")).Str,
+		InputSchema: fields.Default("inputSchema", wire.Empty).Get("inputSchema"),
+		ReadOnly:    string(fields.Inner("annotations").Get("readOnlyHint")) == "true",
+	}}
+	t.needsTask = fields.Inner("execution").Text("taskSupport") == "required"
 	if schema := fields.Get("outputSchema"); schema != nil {
-		tool.LooseOutput = rpc.ObjectOf(schema).Text("type") != "object"
+		t.LooseOutput = wire.ObjectOf(schema).Text("type") != "object"
 	}
-	tool.Name = brainName(s.name, tool.Tool)
-	if mirrors, err := rpc.Mirrors(tool.InputSchema); err == nil {
-		tool.Mirrors = mirrors
+	t.Name = brainName(s.name, t.Tool)
+	if mirrors, err := wire.Mirrors(t.InputSchema); err == nil {
+		t.Mirrors = mirrors
 	}
-	return tool
+	return t
 }
 
 // under returns the tool with what its server's entry says of it.

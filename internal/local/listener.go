@@ -7,9 +7,9 @@ import (
 	"net/http"
 
 	"perch/internal/config"
+	"perch/internal/httpx"
 	"perch/internal/local/front"
-	"perch/internal/local/setup"
-	"perch/internal/transport"
+	"perch/internal/local/install"
 )
 
 // DefaultPort is the front's port unless it is taken, or another was chosen.
@@ -28,7 +28,7 @@ type listener struct {
 }
 
 // listen opens the front where the record says, unless it is there already.
-func (r *Runner) listen(record *setup.Record) error {
+func (r *Runner) listen(record *install.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.front != nil && r.front.host == record.Host && (record.Port == 0 || record.Port == r.front.port) {
@@ -36,7 +36,7 @@ func (r *Runner) listen(record *setup.Record) error {
 	}
 	opened := &listener{host: record.Host}
 	var err error
-	if !transport.IsLoopback(record.Host) {
+	if !httpx.IsLoopback(record.Host) {
 		if opened.key, err = r.frontKey(); err != nil {
 			return err
 		}
@@ -46,15 +46,15 @@ func (r *Runner) listen(record *setup.Record) error {
 	}
 	var socket net.Listener
 	if record.Port == 0 {
-		socket, err = transport.ListenFrom(record.Host, DefaultPort)
+		socket, err = httpx.ListenFrom(record.Host, DefaultPort)
 	} else {
-		socket, err = transport.Listen(record.Host, record.Port)
+		socket, err = httpx.Listen(record.Host, record.Port)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot serve the model: %w; free the port, or choose another with `perch setup --port N`", err)
 	}
-	opened.port = transport.Port(socket)
-	opened.server = transport.Serve(socket, front.New(r, opened.key))
+	opened.port = httpx.Port(socket)
+	opened.server = httpx.Serve(socket, front.New(r, opened.key))
 	if record.Port == 0 && opened.port != DefaultPort {
 		opened.note = fmt.Sprintf("Port %d is taken, so the model is on %d; `perch setup --port N` chooses another.", DefaultPort, opened.port)
 	}

@@ -17,11 +17,11 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
 	"perch/internal/local/engine"
 	"perch/internal/local/hardware"
-	"perch/internal/local/setup"
-	"perch/internal/transport"
+	"perch/internal/local/install"
 	"perch/internal/watch"
 )
 
@@ -60,7 +60,7 @@ func (r *Runner) Start(ctx context.Context, settings config.Local, rpc []string)
 	if r.closed {
 		return errors.New("perch is shutting down")
 	}
-	record, err := setup.Load(r.home)
+	record, err := install.Load(r.home)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (r *Runner) Start(ctx context.Context, settings config.Local, rpc []string)
 	return r.replace(wanted, record.MemoryGB)
 }
 
-func (r *Runner) planFor(ctx context.Context, record *setup.Record, settings config.Local, rpc []string) (plan, error) {
+func (r *Runner) planFor(ctx context.Context, record *install.Record, settings config.Local, rpc []string) (plan, error) {
 	if missing := record.Missing(); missing != "" {
 		return plan{}, fmt.Errorf("%s is gone; run `perch setup` to get it again", missing)
 	}
@@ -261,7 +261,7 @@ func (r *Runner) Status() Status {
 	if r.front != nil {
 		host := r.front.host
 		if net.ParseIP(host).IsUnspecified() {
-			host = transport.Loopback
+			host = httpx.Loopback
 		}
 		base := "http://" + net.JoinHostPort(host, strconv.Itoa(r.front.port))
 		status.URLs = URLs{OpenAI: base + "/v1", Anthropic: base}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 )
 
 var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
@@ -38,4 +39,19 @@ func Excerpt(s string, limit int) string {
 		return string(runes)
 	}
 	return string(runes[:limit-1]) + "…"
+}
+
+// Ends returns the head and the tail of a text, of size bytes together and in whole characters.
+func Ends(text string, size int) (head, tail string) {
+	size = max(0, min(size, len(text)))
+	return text[:RuneStart(text, size*2/3)], strings.ToValidUTF8(text[len(text)-size/3:], "")
+}
+
+// RuneStart moves an offset back to where its character begins, or to the end of the text.
+func RuneStart(text string, offset int) int {
+	offset = min(offset, len(text))
+	for offset > 0 && offset < len(text) && !utf8.RuneStart(text[offset]) {
+		offset--
+	}
+	return offset
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // Build identifies an executable.
@@ -68,7 +68,7 @@ func LastingExecutable(dir string) (string, error) {
 			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}
-	if err := stored.CopyFile(kept, path); err != nil {
+	if err := statefile.CopyFile(kept, path); err != nil {
 		return "", fmt.Errorf("cannot keep a copy of perch for the background: %w", err)
 	}
 	return kept, nil

@@ -11,10 +11,10 @@ import (
 	"net/http"
 	"time"
 
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/server"
 	"perch/internal/repl/sockets"
-	"perch/internal/rpc"
-	"perch/internal/transport"
 )
 
 // Bridge relays a client's stdio to the session at socket, whenever one is there.
@@ -23,10 +23,10 @@ func Bridge(ctx context.Context, socket string, stdin io.Reader, stdout io.Write
 	if socket != sockets.Default() {
 		command += " --mcp-socket " + socket
 	}
-	transport.Bridge{
-		Client: sockets.Client(socket), URL: "http://localhost/mcp", Header: http.Header{rpc.HeaderParty: {rand.Text()}},
+	httpx.Bridge{
+		Client: sockets.Client(socket), URL: "http://localhost/mcp", Header: http.Header{wire.HeaderParty: {rand.Text()}},
 		Ordered: true, Drain: time.Minute,
-		Absent: func(request rpc.Message, cause error) rpc.Message {
+		Absent: func(request wire.Message, cause error) wire.Message {
 			why := fmt.Errorf("no Python session is running at %s. Ask the user to start one in a terminal, with `%s`, and then call again", socket, command)
 			_, refused := errors.AsType[*net.OpError](cause)
 			absent := refused || errors.Is(cause, fs.ErrNotExist)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"perch/internal/home"
+	"perch/internal/httpx"
 	"perch/internal/proc"
 	"perch/internal/repl/python"
 	"perch/internal/repl/registry"
@@ -23,7 +24,6 @@ import (
 	"perch/internal/repl/server"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
-	"perch/internal/transport"
 )
 
 // Options say what session to run.
@@ -106,7 +106,7 @@ func Run(ctx context.Context, o Options) error {
 	if o.Port != 0 {
 		public = server.Guard(offer, o.TokenHash)
 	}
-	defer shutDown(transport.Serve(listener, public))
+	defer shutDown(httpx.Serve(listener, public))
 	if entry.Python, err = live.Python(ctx); err == nil {
 		leave, err := o.register(ctx, entry, offer.Private())
 		if err != nil {
@@ -127,14 +127,14 @@ func settled(ctx context.Context, live *session.Session) error {
 }
 
 // shutDown lets the calls in flight say how the session ended.
-func shutDown(web *http.Server) { transport.Drain(web, 500*time.Millisecond) }
+func shutDown(web *http.Server) { httpx.Drain(web, 500*time.Millisecond) }
 
 func (o Options) listen(ctx context.Context) (net.Listener, error) {
 	switch {
 	case o.NoMCP:
 		return nil, nil
 	case o.Port != 0:
-		listener, err := transport.Listen(transport.Loopback, o.Port)
+		listener, err := httpx.Listen(httpx.Loopback, o.Port)
 		if err != nil {
 			return nil, fmt.Errorf("cannot listen: %w; choose another with --mcp-port", err)
 		}
@@ -175,7 +175,7 @@ func (o Options) register(ctx context.Context, entry registry.Entry, private htt
 	if err != nil {
 		return nil, err
 	}
-	web := transport.Serve(listener, private)
+	web := httpx.Serve(listener, private)
 	if sandbox.HasOutside() {
 		if err := sandbox.Register(ctx, entry); err != nil {
 			return nil, errors.Join(err, web.Close())

@@ -17,8 +17,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"perch/internal/control"
+	"perch/internal/httpx"
 	"perch/internal/plain"
-	"perch/internal/transport"
 	"perch/internal/version"
 )
 
@@ -48,7 +48,7 @@ func Serve(ctx context.Context, c control.Control, stdin io.Reader, stdout, stde
 		}),
 	}
 	s.addTools()
-	err := s.mcp.Run(ctx, &transport.ToClient{Stdin: stdin, Stdout: stdout, Drain: time.Minute})
+	err := s.mcp.Run(ctx, &httpx.ToClient{Stdin: stdin, Stdout: stdout, Drain: time.Minute})
 	if errors.Is(err, io.EOF) || ctx.Err() != nil {
 		return nil
 	}

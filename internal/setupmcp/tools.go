@@ -8,14 +8,14 @@ import (
 
 	"perch/internal/control"
 	"perch/internal/local/hardware"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 type arguments = map[string]*jsonschema.Schema
 
 func (s *server) addTools() {
 	targetDir := func() *jsonschema.Schema {
-		return text("The folder of models, which need not exist yet. By default that of the last install, or " + setup.DefaultDir + ".")
+		return text("The folder of models, which need not exist yet. By default that of the last install, or " + install.DefaultDir + ".")
 	}
 	const anyModel = "a catalog id, owner/repo or owner/repo:QUANT on the Hugging Face hub, or the path of a GGUF file"
 	reads := func(title string, network bool) *mcp.ToolAnnotations {
@@ -48,7 +48,7 @@ func (s *server) addTools() {
 		"model":        text("The model: " + anyModel + ". By default the unfinished, the installed or else the recommended one."),
 		"target_dir":   targetDir(),
 		"model_dir":    text("A folder that holds, or is to hold, this model's files, in place of one inside target_dir."),
-		"backend":      choice("What to compute on. auto tries CUDA, then Vulkan, then the CPU; on Apple silicon, Metal.", setup.Backends...),
+		"backend":      choice("What to compute on. auto tries CUDA, then Vulkan, then the CPU; on Apple silicon, Metal.", install.Backends...),
 		"port":         bounded("integer", "The port of the model's APIs. By default 8000, or the next free one.", 1, 65535),
 		"start":        flag("Start the model once it is installed.", true),
 		"wait_seconds": withDefault(bounded("number", "Wait this long for the install to end, reporting progress.", 0, 86400), 0),
@@ -89,17 +89,17 @@ type modelQuery struct {
 }
 
 func (s *server) detectHardware(ctx context.Context, _ *mcp.CallToolRequest, in modelQuery) (hardware.Machine, error) {
-	advisor, err := setup.NewAdvisor(ctx, s.control.Home, in.TargetDir)
+	advisor, err := install.NewAdvisor(ctx, s.control.Home, in.TargetDir)
 	if err != nil {
 		return hardware.Machine{}, err
 	}
 	return advisor.Machine, nil
 }
 
-func (s *server) recommendModels(ctx context.Context, _ *mcp.CallToolRequest, in modelQuery) (setup.Advice, error) {
-	advisor, err := setup.NewAdvisor(ctx, s.control.Home, in.TargetDir)
+func (s *server) recommendModels(ctx context.Context, _ *mcp.CallToolRequest, in modelQuery) (install.Advice, error) {
+	advisor, err := install.NewAdvisor(ctx, s.control.Home, in.TargetDir)
 	if err != nil {
-		return setup.Advice{}, err
+		return install.Advice{}, err
 	}
 	return advisor.Advise(ctx, in.Model, in.IncludeUnfit)
 }

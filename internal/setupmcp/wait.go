@@ -8,7 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"perch/internal/control"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 )
 
 // lookEvery is how often a waiting call looks at what it waits for.
@@ -31,7 +31,7 @@ type installResult struct {
 }
 
 func (s *server) install(ctx context.Context, request *mcp.CallToolRequest, in installRequest) (result installResult, err error) {
-	options := setup.Options{Model: in.Model, Dir: in.TargetDir, ModelDir: in.ModelDir, Backend: in.Backend, Port: in.Port}
+	options := install.Options{Model: in.Model, Dir: in.TargetDir, ModelDir: in.ModelDir, Backend: in.Backend, Port: in.Port}
 	if err := options.Normalize(); err != nil {
 		return result, err
 	}
@@ -41,7 +41,7 @@ func (s *server) install(ctx context.Context, request *mcp.CallToolRequest, in i
 	}
 	reporter := reporter{request: request}
 	wait(ctx, in.WaitSeconds, func() bool {
-		progress, err := setup.ReadProgress(s.control.Home)
+		progress, err := install.ReadProgress(s.control.Home)
 		reporter.install(ctx, progress)
 		return err != nil || !progress.Running
 	})
@@ -50,7 +50,7 @@ func (s *server) install(ctx context.Context, request *mcp.CallToolRequest, in i
 }
 
 // failed implements [fallible]: the reason is in install.message.
-func (r installResult) failed() bool { return r.Install.Phase == setup.Failed }
+func (r installResult) failed() bool { return r.Install.Phase == install.Failed }
 
 type startRequest struct {
 	OpenBrowser bool    `json:"open_browser"`
@@ -109,7 +109,7 @@ type reporter struct {
 // keepAlive is the longest silence: clients time a call out unless they hear progress.
 const keepAlive = 5 * time.Second
 
-func (r *reporter) install(ctx context.Context, progress setup.Progress) {
+func (r *reporter) install(ctx context.Context, progress install.Progress) {
 	if progress.Done > r.last {
 		r.send(ctx, progress.Done, progress.Total, progress.Message)
 	} else {

@@ -15,7 +15,7 @@ import (
 
 	_ "modernc.org/sqlite" // the driver
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // The files are applied in the order of their names, and the schema's version
@@ -25,7 +25,7 @@ import (
 var migrations embed.FS
 
 // Open opens the database at path, creating or migrating it. One from a newer
-// perch is left untouched, with a [*stored.NewerError].
+// perch is left untouched, with a [*statefile.NewerError].
 func Open(ctx context.Context, path string) (*sql.DB, error) {
 	// SQLite gives its journal the mode of this file.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
@@ -46,7 +46,7 @@ func Open(ctx context.Context, path string) (*sql.DB, error) {
 	db.SetMaxOpenConns(1)
 	if err := migrate(ctx, db, path); err != nil {
 		_ = db.Close()
-		if _, newer := errors.AsType[*stored.NewerError](err); newer {
+		if _, newer := errors.AsType[*statefile.NewerError](err); newer {
 			return nil, err
 		}
 		return nil, fmt.Errorf("cannot open %s: %w; free some space if the disk is full, or else move the file away to start afresh", path, err)
@@ -64,7 +64,7 @@ func migrate(ctx context.Context, db *sql.DB, path string) error {
 		return err
 	}
 	if version > len(files) {
-		return &stored.NewerError{Path: path, Found: version, Known: len(files)}
+		return &statefile.NewerError{Path: path, Found: version, Known: len(files)}
 	}
 	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
 		return err

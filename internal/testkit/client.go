@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // Client is one session of Streamable HTTP, on a connection of its own. It does as
@@ -28,9 +28,9 @@ func Dial(t testing.TB, url, token string) *Client {
 		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token},
 	}}
 	t.Cleanup(c.Close)
-	_, err := c.Request(rpc.Initialize, `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"load","version":"1"}}`)
+	_, err := c.Request(wire.Initialize, `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"load","version":"1"}}`)
 	Must(t, err)
-	c.header.Set(rpc.HeaderRevision, "2025-06-18")
+	c.header.Set(wire.HeaderRevision, "2025-06-18")
 	_, err = c.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	Must(t, err)
 	return c
@@ -41,7 +41,7 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Call returns the unparsed response to a tool's call. It holds until the next request.
 func (c *Client) Call(tool, arguments string) ([]byte, error) {
-	return c.Request(rpc.CallTool, `{"name":"`+tool+`","arguments":`+arguments+`}`)
+	return c.Request(wire.CallTool, `{"name":"`+tool+`","arguments":`+arguments+`}`)
 }
 
 // Request is [Client.Call] for any method.
@@ -61,9 +61,9 @@ func (c *Client) post(body string) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	if id := response.Header.Get(rpc.HeaderSession); id != "" && c.lastID == 1 {
+	if id := response.Header.Get(wire.HeaderSession); id != "" && c.lastID == 1 {
 		c.header = c.header.Clone()
-		c.header.Set(rpc.HeaderSession, id)
+		c.header.Set(wire.HeaderSession, id)
 	}
 	c.reply.Reset()
 	if _, err = io.Copy(&c.reply, response.Body); err == nil && response.StatusCode >= http.StatusMultipleChoices {

@@ -102,19 +102,19 @@ func (b Anthropic) assistant(message Message) anthropicMessage {
 	if strings.TrimSpace(message.Text) == "" && len(message.Calls) == 0 {
 		return wire // the API refuses a message that ends in thinking, as one that was cut off there does
 	}
-	for _, block := range message.replayTo(b.origin()).Blocks {
+	for _, block := range message.ReplayTo(b.origin()).Blocks {
 		wire.Content = append(wire.Content, block)
 	}
 	wire.Content = append(wire.Content, anthropicContent(message.Text, nil)...)
 	for _, call := range message.Calls {
-		wire.Content = append(wire.Content, object{"type": "tool_use", "id": wireID(call.ID), "name": call.Name, "input": json.RawMessage(call.wireArguments())})
+		wire.Content = append(wire.Content, object{"type": "tool_use", "id": wireID(call.ID), "name": call.Name, "input": json.RawMessage(string(call.Object()))})
 	}
 	return wire
 }
 
 func anthropicContent(text string, images []Image) (blocks []any) {
 	for _, image := range images {
-		blocks = append(blocks, object{"type": "image", "source": object{"type": "base64", "media_type": image.MediaType, "data": image.base64()}})
+		blocks = append(blocks, object{"type": "image", "source": object{"type": "base64", "media_type": image.MediaType, "data": image.Base64()}})
 	}
 	if strings.TrimSpace(text) != "" {
 		blocks = append(blocks, object{"type": "text", "text": text})

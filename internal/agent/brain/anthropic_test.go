@@ -11,22 +11,23 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	kit "perch/internal/testkit"
 )
 
 // longRequest has every kind of message, in the orders that a stop and a crash leave.
 func longRequest(t *testing.T) brain.Request {
-	thought := &brain.Replay{To: "work:Anthropic"}
+	thought := &llm.Replay{To: "work:Anthropic"}
 	thought.Blocks = append(thought.Blocks, []byte(`{"type":"thinking","thinking":"hm","signature":"sig"}`))
 	return brain.Request{
-		System: "Be brief.", Tools: []brain.Tool{{Name: "f", Schema: []byte(`{"type":"object","properties":{}}`)}},
-		Messages: []brain.Message{
-			{Role: brain.User, Text: "never answered"},
-			{Role: brain.User, Images: pixel(t)},
-			{Role: brain.Assistant, Text: "\n", Replay: thought, Calls: []brain.Call{{ID: "a", Name: "f", Arguments: "{}"}, {ID: "b", Name: "f", Arguments: "{"}}},
-			{Role: brain.ToolRole, CallID: "a", Images: pixel(t)},
-			{Role: brain.ToolRole, CallID: "b", IsError: true},
-			{Role: brain.User, Text: "go on"},
+		System: "Be brief.", Tools: []llm.Tool{{Name: "f", Schema: []byte(`{"type":"object","properties":{}}`)}},
+		Messages: []llm.Message{
+			{Role: llm.User, Text: "never answered"},
+			{Role: llm.User, Images: pixel(t)},
+			{Role: llm.Assistant, Text: "\n", Replay: thought, Calls: []llm.Call{{ID: "a", Name: "f", Arguments: "{}"}, {ID: "b", Name: "f", Arguments: "{"}}},
+			{Role: llm.ToolRole, CallID: "a", Images: pixel(t)},
+			{Role: llm.ToolRole, CallID: "b", IsError: true},
+			{Role: llm.User, Text: "go on"},
 		},
 	}
 }
@@ -76,7 +77,7 @@ func TestAnAnthropicStream(t *testing.T) {
 		kit.Must(t, err)
 		reply.Replay = nil
 		want := brain.Reply{
-			Message: brain.Message{Role: brain.Assistant, Reasoning: "hm", Calls: []brain.Call{{ID: "a", Name: "f", Arguments: `{"n":1}`}, {ID: "b", Name: "f", Arguments: lastArguments}}},
+			Message: llm.Message{Role: llm.Assistant, Reasoning: "hm", Calls: []llm.Call{{ID: "a", Name: "f", Arguments: `{"n":1}`}, {ID: "b", Name: "f", Arguments: lastArguments}}},
 			CutOff:  stop == "max_tokens", Usage: brain.Usage{PromptTokens: 321, CachedTokens: 20, AnswerTokens: 7},
 		}
 		if diff := cmp.Diff(want, reply); diff != "" || h.reasoning != "hm" {
@@ -139,8 +140,8 @@ func TestAModelThatIsNotToThinkIsToldSo(t *testing.T) {
 func TestAReplyThatWasCutOffInItsThinkingIsNotSentBack(t *testing.T) {
 	var bodies []string
 	request := asking("hi")
-	thought := &brain.Replay{To: "work:m", Blocks: []json.RawMessage{[]byte(`{"type":"thinking","thinking":"hm","signature":"sig"}`)}}
-	request.Messages = append(request.Messages, brain.Message{Role: brain.Assistant, Replay: thought}, brain.Message{Role: brain.User, Text: "go on"})
+	thought := &llm.Replay{To: "work:m", Blocks: []json.RawMessage{[]byte(`{"type":"thinking","thinking":"hm","signature":"sig"}`)}}
+	request.Messages = append(request.Messages, llm.Message{Role: llm.Assistant, Replay: thought}, llm.Message{Role: llm.User, Text: "go on"})
 	_, err := serve(t, anthropic, recording(&bodies, fine)).Respond(t.Context(), request, ignore)
 	kit.Must(t, err)
 	kit.Lacks(t, bodies[0], "assistant")

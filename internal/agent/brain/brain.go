@@ -4,6 +4,8 @@ package brain
 import (
 	"context"
 	"encoding/json"
+
+	"perch/internal/llm"
 )
 
 // Brain continues conversations.
@@ -29,62 +31,25 @@ type Request struct {
 	Stop        []string
 }
 
-// Role says who wrote a message.
-type Role string
-
-// The roles.
-const (
-	User      Role = "user"
-	Assistant Role = "assistant"
-	ToolRole  Role = "tool"
+type (
+	Role    = llm.Role
+	Message = llm.Message
+	Replay  = llm.Replay
+	Call    = llm.Call
+	Tool    = llm.Tool
+	Image   = llm.Image
 )
 
-// Message is part of a conversation. Its JSON is stored in the history.
-type Message struct {
-	Role      Role    `json:"role"`
-	Text      string  `json:"text"`
-	Images    []Image `json:"images,omitempty"`
-	Reasoning string  `json:"reasoning,omitempty"`
-	Calls     []Call  `json:"calls,omitempty"`
-	Replay    *Replay `json:"replay,omitempty"`
-	// CallID and IsError belong to a tool's result.
-	CallID  string `json:"call_id,omitempty"`
-	IsError bool   `json:"is_error,omitempty"`
-}
+const (
+	User      = llm.User
+	Assistant = llm.Assistant
+	ToolRole  = llm.ToolRole
+)
 
-// Replay is what a provider wants back with its own message, and no other may get.
-type Replay struct {
-	// To is the backend and the model that wrote the message.
-	To string `json:"to"`
-	// ReasoningField is the field in which the reasoning came.
-	ReasoningField string `json:"reasoning_field,omitempty"`
-	// Blocks are signed or encrypted reasoning.
-	Blocks []json.RawMessage `json:"blocks,omitempty"`
-	// Calls are signatures, in the order of the calls.
-	Calls []json.RawMessage `json:"calls,omitempty"`
-}
-
-// replayTo returns what a message holds for a backend's model, which may be nothing.
-func (m Message) replayTo(origin string) Replay {
-	if m.Replay == nil || m.Replay.To != origin {
-		return Replay{}
-	}
-	return *m.Replay
-}
-
-// Call is a brain's call of a tool.
-type Call struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	// Arguments is meant to be a JSON object, but is as the model wrote it.
-	Arguments string `json:"arguments"`
-}
-
-// Tool is offered to a brain.
-type Tool struct {
-	Name, Description string
-	Schema            json.RawMessage
-}
+var (
+	NewImage   = llm.NewImage
+	ErrNoImage = llm.ErrNoImage
+)
 
 // Delta is a piece of a reply.
 type Delta struct {

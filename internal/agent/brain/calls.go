@@ -21,14 +21,6 @@ func IsObject(text string) bool {
 	return strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text))
 }
 
-// wireArguments are a call's arguments for a request. Some servers fail for good on any that were cut off.
-func (c Call) wireArguments() string {
-	if IsObject(c.Arguments) {
-		return c.Arguments
-	}
-	return "{}"
-}
-
 // wireID returns an id that every provider takes, whichever made it.
 func wireID(id string) string {
 	if id != "" && len(id) <= 40 && !strings.ContainsFunc(id, isIllegal) {

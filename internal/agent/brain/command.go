@@ -63,7 +63,7 @@ func Transcript(messages []Message) string {
 			lines = append(lines, speakers[message.Role]+message.Text)
 		}
 		for _, call := range message.Calls {
-			lines = append(lines, "Assistant called "+call.Name+" "+call.wireArguments())
+			lines = append(lines, "Assistant called "+call.Name+" "+string(call.Object()))
 		}
 	}
 	return strings.Join(lines, "\n\n")

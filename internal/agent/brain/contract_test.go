@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
 )
@@ -82,20 +83,20 @@ func TestTheContract(t *testing.T) {
 }
 
 func asking(text string) brain.Request {
-	return brain.Request{System: "Be brief.", Messages: []brain.Message{{Role: brain.User, Text: text}}}
+	return brain.Request{System: "Be brief.", Messages: []llm.Message{{Role: llm.User, Text: text}}}
 }
 
-func pixel(t *testing.T) []brain.Image {
+func pixel(t *testing.T) []llm.Image {
 	data, _ := base64.StdEncoding.DecodeString(kit.Pixel)
-	image, err := brain.NewImage(data)
+	image, err := llm.NewImage(data)
 	kit.Must(t, err)
-	return []brain.Image{image}
+	return []llm.Image{image}
 }
 
 // heard is what a brain emitted.
 type heard struct {
 	text, reasoning, notices string
-	steps                    []brain.Message
+	steps                    []llm.Message
 }
 
 func (h *heard) emit(delta brain.Delta) {
@@ -115,11 +116,11 @@ func testContract(t *testing.T, open func(*testing.T, variant) subject) {
 		s, request := open(t, variant{}), asking("An earlier question")
 		const text = "Grüße, 世界 {model} $HOME <b>"
 		request.Messages = append(request.Messages,
-			brain.Message{Role: brain.Assistant, Calls: []brain.Call{{ID: "functions.f:0", Name: "f", Arguments: `{"cut":"of`}}},
-			brain.Message{Role: brain.ToolRole, CallID: "functions.f:0", Text: "An earlier result"},
-			brain.Message{Role: brain.Assistant, Text: "An earlier answer"}, brain.Message{Role: brain.User, Text: text})
+			llm.Message{Role: llm.Assistant, Calls: []llm.Call{{ID: "functions.f:0", Name: "f", Arguments: `{"cut":"of`}}},
+			llm.Message{Role: llm.ToolRole, CallID: "functions.f:0", Text: "An earlier result"},
+			llm.Message{Role: llm.Assistant, Text: "An earlier answer"}, llm.Message{Role: llm.User, Text: text})
 		var h heard
-		if reply, err := s.Respond(t.Context(), request, h.emit); err != nil || reply.Text != text || h.text != text || reply.Role != brain.Assistant {
+		if reply, err := s.Respond(t.Context(), request, h.emit); err != nil || reply.Text != text || h.text != text || reply.Role != llm.Assistant {
 			t.Errorf("got %+v, %v, after %+v", reply, err, h)
 		}
 		kit.Contains(t, s.received(), "Be brief.", "An earlier question", "An earlier result", "An earlier answer")
@@ -155,7 +156,7 @@ func testContract(t *testing.T, open func(*testing.T, variant) subject) {
 func testToolsAndImages(t *testing.T, s subject) {
 	t.Run("it calls a tool", func(t *testing.T) {
 		request := asking(`call mcp__s__echo {"text":"é"}`)
-		request.Tools = []brain.Tool{{Name: "mcp__s__echo", Schema: []byte(`{"type":"object","properties":{}}`)}}
+		request.Tools = []llm.Tool{{Name: "mcp__s__echo", Schema: []byte(`{"type":"object","properties":{}}`)}}
 		request.Servers = map[string]json.RawMessage{"s": standIn(t)}
 		var h heard
 		reply, err := s.Respond(t.Context(), request, h.emit)
@@ -183,7 +184,7 @@ func standIn(t *testing.T) json.RawMessage {
 
 func TestACommandGetsItsPromptAsText(t *testing.T) {
 	script := kit.Script(t, t.TempDir(), "model", `printf '[%s]' "$@" "$(ls -A)" "$(cat)"`)
-	prompt := brain.Request{Messages: []brain.Message{{Role: brain.User, Text: `--help; $(id) "{model}"`}}}
+	prompt := brain.Request{Messages: []llm.Message{{Role: llm.User, Text: `--help; $(id) "{model}"`}}}
 	for template, want := range map[string]string{
 		"-m {model} {prompt}": `[-m][m][ --help; $(id) "{model}"][][]`,
 		"--model={model}":     `[--model=m][][--help; $(id) "{model}"]`,

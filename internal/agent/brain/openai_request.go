@@ -67,17 +67,17 @@ func openAIUser(text string, images []Image) object {
 		parts = append(parts, object{"type": "text", "text": text})
 	}
 	for _, image := range images {
-		parts = append(parts, object{"type": "image_url", "image_url": object{"url": "data:" + image.MediaType + ";base64," + image.base64()}})
+		parts = append(parts, object{"type": "image_url", "image_url": object{"url": "data:" + image.MediaType + ";base64," + image.Base64()}})
 	}
 	return object{"role": User, "content": parts}
 }
 
 func (b OpenAI) assistant(message Message) object {
 	wire := object{"role": Assistant, "content": message.Text}
-	replay := message.replayTo(b.origin())
+	replay := message.ReplayTo(b.origin())
 	var calls []object
 	for i, call := range message.Calls {
-		calls = append(calls, object{"id": wireID(call.ID), "type": "function", "function": object{"name": call.Name, "arguments": call.wireArguments()}})
+		calls = append(calls, object{"id": wireID(call.ID), "type": "function", "function": object{"name": call.Name, "arguments": string(call.Object())}})
 		if i < len(replay.Calls) && gjson.ParseBytes(replay.Calls[i]).IsObject() {
 			calls[i]["extra_content"] = replay.Calls[i]
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	kit "perch/internal/testkit"
 )
 
@@ -120,7 +121,7 @@ func FuzzStreams(f *testing.F) {
 
 func withTools(text string) brain.Request {
 	request := asking(text)
-	request.Tools = []brain.Tool{{Name: "clock", Schema: []byte(`{"properties":{"zone":{"type":"string"},"hours":{"type":"integer"}}}`)}}
+	request.Tools = []llm.Tool{{Name: "clock", Schema: []byte(`{"properties":{"zone":{"type":"string"},"hours":{"type":"integer"}}}`)}}
 	return request
 }
 

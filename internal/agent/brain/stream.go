@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"perch/internal/transport"
+	"perch/internal/backoff"
 
 	"github.com/tidwall/gjson"
 )
@@ -101,7 +101,7 @@ type lostError struct{ error }
 // mayPass reports whether the same request may succeed later, and how long the server asks to wait.
 func mayPass(err error) (wait time.Duration, passes bool) {
 	if refusal, refused := errors.AsType[*Refusal](err); refused {
-		return transport.RetryAfter(refusal.header), refusal.passes()
+		return backoff.RetryAfter(refusal.header), refusal.passes()
 	}
 	_, lost := errors.AsType[lostError](err)
 	return 0, lost

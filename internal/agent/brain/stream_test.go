@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 	kit "perch/internal/testkit"
 )
 
@@ -156,9 +157,9 @@ func TestAFieldThatIsRefusedByNameIsGivenUp(t *testing.T) {
 	} {
 		request := asking("hi")
 		request.MaxTokens, request.Temperature, request.Stop = 9, new(0.5), []string{"END"}
-		own := &brain.Replay{To: "work:m", ReasoningField: "reasoning_content"}
+		own := &llm.Replay{To: "work:m", ReasoningField: "reasoning_content"}
 		own.Blocks = append(own.Blocks, []byte(`{"type":"thinking","signature":"old"}`))
-		request.Messages = append(request.Messages, brain.Message{Role: brain.Assistant, Text: "earlier", Replay: own}, brain.Message{Role: brain.Assistant, Text: "another's"})
+		request.Messages = append(request.Messages, llm.Message{Role: llm.Assistant, Text: "earlier", Replay: own}, llm.Message{Role: llm.Assistant, Text: "another's"})
 		var bodies []string
 		_, err := serve(t, c.wrap, recording(&bodies, refuse(400, c.refusal))).Respond(t.Context(), request, ignore)
 		kit.Fails(t, err, c.refusal)

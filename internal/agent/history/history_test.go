@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/llm"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
 )
@@ -22,7 +22,7 @@ func newStore(t *testing.T) *history.Store {
 // talk adds messages of the user and the assistant in turn, and returns their ids.
 func talk(t *testing.T, s *history.Store, chatID string, texts ...string) (ids []int64) {
 	for i, text := range texts {
-		message := history.Message{Message: brain.Message{Role: []brain.Role{brain.User, brain.Assistant}[i%2], Text: text}}
+		message := history.Message{Message: llm.Message{Role: []llm.Role{llm.User, llm.Assistant}[i%2], Text: text}}
 		kit.Must(t, s.Append(t.Context(), chatID, &message))
 		ids = append(ids, message.ID)
 	}
@@ -67,7 +67,7 @@ func TestSearchTakesNoCharacterForSyntax(t *testing.T) {
 func TestWhatStandsOnAMessageGoesWithIt(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
 	ids := talk(t, s, "a", "first", "secret")
-	result := history.Message{Message: brain.Message{Role: brain.ToolRole, CallID: "c", Images: []brain.Image{{ID: "i", MediaType: "image/png", Data: []byte("x")}}}, Whole: "whole"}
+	result := history.Message{Message: llm.Message{Role: llm.ToolRole, CallID: "c", Images: []llm.Image{{ID: "i", MediaType: "image/png", Data: []byte("x")}}}, Whole: "whole"}
 	kit.Must(t, s.Append(ctx, "a", &result))
 	kit.Must(t, s.SaveSummary(ctx, history.Summary{Through: ids[1], Text: "summary"}))
 	if whole, err := s.Result(ctx, "a", "c"); err != nil || whole != "whole" {

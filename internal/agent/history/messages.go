@@ -10,16 +10,17 @@ import (
 	"time"
 
 	"perch/internal/agent/brain"
+	"perch/internal/llm"
 )
 
 // Remark is the role of a message that is for the person alone, such as why a turn failed.
-const Remark brain.Role = "remark"
+const Remark llm.Role = "remark"
 
 // Message is a part of a chat. Its JSON is what is stored.
 type Message struct {
 	// ID rises within a chat.
 	ID int64 `json:"-"`
-	brain.Message
+	llm.Message
 
 	// Attachments and Matches belong to the user's message. Matches are the
 	// tools that fit it, in the words that a model reads after it, every time.
@@ -48,7 +49,7 @@ type Attachment struct {
 
 // Call is the call of the tool that really runs, though the model went through another.
 type Call struct {
-	brain.Call
+	llm.Call
 	// Server and Tool are the tool's own names. They are empty for one that is not hosted.
 	Server string `json:"server,omitempty"`
 	Tool   string `json:"tool,omitempty"`
@@ -174,8 +175,8 @@ func (s *Store) HasBefore(ctx context.Context, chatID string, id int64) (has boo
 }
 
 // Image returns an image with its data. Its type was checked, and is safe to serve.
-func (s *Store) Image(ctx context.Context, id string) (brain.Image, error) {
-	image := brain.Image{ID: id}
+func (s *Store) Image(ctx context.Context, id string) (llm.Image, error) {
+	image := llm.Image{ID: id}
 	err := s.db.QueryRowContext(ctx, `SELECT media_type, data FROM files WHERE id = ? AND media_type LIKE 'image/%' LIMIT 1`, id).Scan(&image.MediaType, &image.Data)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = ErrNoFile

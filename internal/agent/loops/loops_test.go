@@ -15,7 +15,9 @@ import (
 	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/agent/loops"
+	"perch/internal/approval"
 	"perch/internal/config"
+	"perch/internal/llm"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
 )
@@ -48,7 +50,7 @@ func (m *mind) Respond(ctx context.Context, request brain.Request, _ func(brain.
 	case <-time.After(length):
 	case <-ctx.Done():
 	}
-	return brain.Reply{Message: brain.Message{Role: brain.Assistant, Text: "done"}}, err
+	return brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: "done"}}, err
 }
 
 // expectStarts lets time pass, and checks the minutes at which runs have begun.
@@ -68,7 +70,7 @@ func withRunner(t *testing.T, test func(t *testing.T, m *mind, newRunner func(..
 		db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "perch.db"))
 		kit.Must(t, err)
 		m, chats := &mind{began: time.Now()}, history.New(db)
-		turns := agent.New(chats, m, m)
+		turns := agent.New(chats, m, m, new(approval.Queue))
 		t.Cleanup(func() { turns.Close(); _ = db.Close() })
 		test(t, m, func(all ...config.Loop) *loops.Runner {
 			r := loops.New(turns, chats)

@@ -27,8 +27,6 @@ type Options struct {
 	Local func(ctx context.Context, cfg *config.Config, notify func(string)) (agent.Mind, error)
 	// Conceal cuts the servers' keys from a result that has passed no gate.
 	Conceal func(string) string
-	// EntryName is a server's name among those that are lent.
-	EntryName func(server string) string
 }
 
 // Router implements [agent.Router]. A home has one at a time.
@@ -83,7 +81,7 @@ func (r *Router) candidate(cfg *config.Config, target string) agent.Candidate {
 }
 
 func (r *Router) open(cfg *config.Config, route config.Route) (mind agent.Mind, err error) {
-	mind = agent.Mind{Name: route.String(), Context: route.Backend.Context, EntryName: r.options.EntryName}
+	mind = agent.Mind{Name: route.String(), Context: route.Backend.Context}
 	if route.Backend.HTTP != "" {
 		mind.Brain, err = service(cfg, route)
 		return mind, err

@@ -12,6 +12,7 @@ import (
 	"perch/internal/agent/brain"
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/llm"
 	"perch/internal/plain"
 )
 
@@ -173,6 +174,6 @@ func (r *Router) Test(ctx context.Context, target string) (Trial, error) {
 	if err != nil {
 		return Trial{}, err
 	}
-	reply, err := mind.Respond(ctx, brain.Request{Messages: []brain.Message{{Role: brain.User, Text: "Say OK."}}, MaxTokens: 32}, func(brain.Delta) {})
+	reply, err := mind.Respond(ctx, brain.Request{Messages: []llm.Message{{Role: llm.User, Text: "Say OK."}}, MaxTokens: 32}, func(brain.Delta) {})
 	return Trial{Target: candidate.Name, Answer: plain.Excerpt(reply.Text, 100), Elapsed: time.Since(began)}, err
 }

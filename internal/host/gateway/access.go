@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"strings"
 
-	"perch/internal/host"
-	"perch/internal/stored"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/statefile"
+	"perch/internal/tool"
 )
 
 // access is what a credential allows.
@@ -18,7 +18,7 @@ type access struct {
 	// lifetime ends its requests too.
 	lifetime context.Context
 	// callerOf is set for a grant, whose calls are those of a turn.
-	callerOf func(tool string) host.Caller
+	callerOf func(tool string) tool.Caller
 }
 
 type tokenFile struct {
@@ -32,8 +32,8 @@ func (g *Gateway) tokenPath() string { return g.home.State("gateway.json") }
 // loadToken does without a file that is missing or damaged, which the next token replaces.
 func (g *Gateway) loadToken() error {
 	var kept tokenFile
-	err := stored.Load(g.tokenPath(), tokenVersion, &kept)
-	if _, newer := errors.AsType[*stored.NewerError](err); newer || errors.Is(err, fs.ErrPermission) {
+	err := statefile.Load(g.tokenPath(), tokenVersion, &kept)
+	if _, newer := errors.AsType[*statefile.NewerError](err); newer || errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	if kept.Token != "" {
@@ -50,7 +50,7 @@ func (g *Gateway) Token(rotate bool) (string, error) {
 		return *token, nil
 	}
 	token := "perch-" + rand.Text()
-	if err := stored.Save(g.tokenPath(), tokenVersion, tokenFile{token}); err != nil {
+	if err := statefile.Save(g.tokenPath(), tokenVersion, tokenFile{token}); err != nil {
 		return "", err
 	}
 	g.token.Store(&token)
@@ -59,7 +59,7 @@ func (g *Gateway) Token(rotate bool) (string, error) {
 
 // Grant returns a Bearer token whose calls are those of the caller that callerOf
 // gives for a tool's name. revoke ends the token, and the calls that it is making.
-func (g *Gateway) Grant(callerOf func(tool string) host.Caller) (token string, revoke func()) {
+func (g *Gateway) Grant(callerOf func(tool string) tool.Caller) (token string, revoke func()) {
 	lifetime, end := context.WithCancel(g.owner.lifetime)
 	token, granted := rand.Text(), &access{lifetime, callerOf}
 	g.grants.Store(token, granted)
@@ -71,7 +71,7 @@ func (g *Gateway) Grant(callerOf func(tool string) host.Caller) (token string, r
 }
 
 func (g *Gateway) accessOf(r *http.Request) *access {
-	if token := g.token.Load(); token != nil && transport.HasKey(r, *token) {
+	if token := g.token.Load(); token != nil && httpx.HasKey(r, *token) {
 		return g.owner
 	}
 	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")

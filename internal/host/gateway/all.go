@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"perch/internal/host"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
 )
 
 // allServers offers every server, with tools and prompts named <server>__<name>.
@@ -43,8 +43,8 @@ func (a allServers) tool(ctx context.Context, name string) (host.Tool, error) {
 	return a.host.Find(ctx, name)
 }
 
-func (a allServers) list(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
-	if list == rpc.Tools {
+func (a allServers) list(ctx context.Context, list wire.List) (entries []json.RawMessage, err error) {
+	if list == wire.Tools {
 		err = a.host.Await(ctx, host.ListGrace)
 		for _, tool := range a.host.Tools() {
 			if !tool.Denied {
@@ -56,9 +56,9 @@ func (a allServers) list(ctx context.Context, list rpc.List) (entries []json.Raw
 	taken := map[string]bool{}
 	for _, listing := range a.directory.gather(ctx, a.servers(), list, true) {
 		for _, entry := range listing.entries {
-			fields := rpc.ObjectOf(entry)
+			fields := wire.ObjectOf(entry)
 			key := fields.Text(list.Key)
-			if list == rpc.Prompts {
+			if list == wire.Prompts {
 				key = host.GatewayName(listing.server.Name(), key)
 			} else if taken[key] {
 				key = aliasScheme + url.PathEscape(listing.server.Name()) + "/" + key
@@ -70,8 +70,8 @@ func (a allServers) list(ctx context.Context, list rpc.List) (entries []json.Raw
 	return entries, nil
 }
 
-func (a allServers) locate(ctx context.Context, list rpc.List, key string) (places []place, err error) {
-	if list == rpc.Prompts {
+func (a allServers) locate(ctx context.Context, list wire.List, key string) (places []place, err error) {
+	if list == wire.Prompts {
 		return a.locatePrompt(ctx, key)
 	}
 	if alias, isAlias := strings.CutPrefix(key, aliasScheme); isAlias {
@@ -83,10 +83,10 @@ func (a allServers) locate(ctx context.Context, list rpc.List, key string) (plac
 	}
 	// A resource need not be listed, so a server is the likelier the more of the URI's beginning it lists.
 	likeness := map[*host.Server]int{}
-	for _, list := range []rpc.List{rpc.Resources, rpc.Templates} {
+	for _, list := range []wire.List{wire.Resources, wire.Templates} {
 		for _, listing := range a.directory.gather(ctx, a.servers(), list, false) {
 			for _, entry := range listing.entries {
-				likeness[listing.server] = max(likeness[listing.server], likenessOf(key, rpc.View(entry).Get(list.Key).Str))
+				likeness[listing.server] = max(likeness[listing.server], likenessOf(key, wire.View(entry).Get(list.Key).Str))
 			}
 		}
 	}
@@ -98,8 +98,8 @@ func (a allServers) locate(ctx context.Context, list rpc.List, key string) (plac
 	slices.SortStableFunc(places, func(x, y place) int { return cmp.Compare(likeness[y.server], likeness[x.server]) })
 	switch {
 	case len(places) == 0:
-		failure := rpc.Errorf(rpc.CodeResourceNotFound, "no server has the resource %q", plain.Excerpt(key, 200))
-		failure.Data = rpc.Object{}.With("uri", key).JSON()
+		failure := wire.Errorf(wire.CodeResourceNotFound, "no server has the resource %q", plain.Excerpt(key, 200))
+		failure.Data = wire.Object{}.With("uri", key).JSON()
 		return nil, failure
 	case likeness[places[0].server] > len(key):
 		return places[:1], nil
@@ -126,13 +126,13 @@ func likenessOf(uri, listed string) (shared int) {
 
 func (a allServers) locatePrompt(ctx context.Context, name string) ([]place, error) {
 	for _, fresh := range []bool{false, true} {
-		for _, listing := range a.directory.gather(ctx, a.servers(), rpc.Prompts, fresh) {
+		for _, listing := range a.directory.gather(ctx, a.servers(), wire.Prompts, fresh) {
 			for _, entry := range listing.entries {
-				if own := rpc.ObjectOf(entry).Text("name"); host.GatewayName(listing.server.Name(), own) == name {
+				if own := wire.ObjectOf(entry).Text("name"); host.GatewayName(listing.server.Name(), own) == name {
 					return []place{{listing.server, own}}, nil
 				}
 			}
 		}
 	}
-	return nil, rpc.Errorf(rpc.CodeInvalidParams, "there is no prompt %q; prompts are named <server>__<name>", plain.Excerpt(name, 128))
+	return nil, wire.Errorf(wire.CodeInvalidParams, "there is no prompt %q; prompts are named <server>__<name>", plain.Excerpt(name, 128))
 }

@@ -7,23 +7,24 @@ import (
 	"strings"
 	"testing"
 
+	"perch/internal/approval"
 	"perch/internal/config"
-	"perch/internal/host"
 	"perch/internal/host/gateway"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
 func TestCallsPassUnchangedBetweenAllRevisions(t *testing.T) {
 	t.Parallel()
 	f := start(t, "name: old, protocol: 2024-11-05, "+kit.MCPServer(t), "name: new, "+kit.MCPServer(t, "modern"))
 	const odd = `"content":[{"type":"hologram","n":9007199254740993,"x":1.0e2}],"novel":{"é":"\u00e9"}`
-	for _, revision := range rpc.Revisions {
+	for _, revision := range wire.Revisions {
 		for _, server := range []string{"old", "new"} {
 			for path, tool := range map[string]string{"/mcp": server + "__result", "/mcp/" + server: "result"} {
 				c := f.connect(path, revision, "{}")
-				kit.Contains(t, c.ask(rpc.CallTool, callOf(tool, "{"+odd+"}")).Get("result").Raw, odd)
-				kit.Contains(t, c.ask(rpc.Tools.Method, "").Get("result.tools.#.name").Raw, `"`+tool+`"`)
+				kit.Contains(t, c.ask(wire.CallTool, callOf(tool, "{"+odd+"}")).Get("result").Raw, odd)
+				kit.Contains(t, c.ask(wire.Tools.Method, "").Get("result.tools.#.name").Raw, `"`+tool+`"`)
 			}
 		}
 	}
@@ -33,20 +34,20 @@ func TestCallsPassUnchangedBetweenAllRevisions(t *testing.T) {
 func TestOnlyATokenFromThisMachineGetsIn(t *testing.T) {
 	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t))
-	old := f.connect("/mcp", rpc.Modern, "{}")
+	old := f.connect("/mcp", wire.Modern, "{}")
 	var err error
 	f.token, err = f.gateway.Token(true)
 	kit.Must(t, err)
-	foreign, anonymous := f.connect("/mcp", rpc.Modern, "{}"), f.connect("/mcp/s", rpc.Modern, "{}")
+	foreign, anonymous := f.connect("/mcp", wire.Modern, "{}"), f.connect("/mcp/s", wire.Modern, "{}")
 	foreign.header.Set("Origin", "https://page.example")
 	anonymous.header.Del("Authorization")
-	for c, want := range map[*client]int{old: 401, anonymous: 401, foreign: 403, f.connect("/mcp", rpc.Modern, "{}"): 200} {
-		if reply := c.send(rpc.Tools.Method, ""); reply.StatusCode != want {
+	for c, want := range map[*client]int{old: 401, anonymous: 401, foreign: 403, f.connect("/mcp", wire.Modern, "{}"): 200} {
+		if reply := c.send(wire.Tools.Method, ""); reply.StatusCode != want {
 			t.Errorf("%v got %d, want %d: %s", c.header, reply.StatusCode, want, reply.all())
 		}
 	}
-	kit.Contains(t, old.send(rpc.Ping, "").Header.Get("WWW-Authenticate"), "invalid_token")
-	kit.Lacks(t, anonymous.send(rpc.Ping, "").Header.Get("WWW-Authenticate"), "error")
+	kit.Contains(t, old.send(wire.Ping, "").Header.Get("WWW-Authenticate"), "invalid_token")
+	kit.Lacks(t, anonymous.send(wire.Ping, "").Header.Get("WWW-Authenticate"), "error")
 	next, err := gateway.New(f.home, f.host, func() {})
 	kit.Must(t, err)
 	defer next.Close()
@@ -58,30 +59,30 @@ func TestOnlyATokenFromThisMachineGetsIn(t *testing.T) {
 func TestPoliciesHold(t *testing.T) {
 	t.Parallel()
 	f := start(t, "name: auto, exclude: [env], tools: {die: deny}, "+kit.MCPServer(t), "name: ask, approve: ask, "+kit.MCPServer(t), "name: down, command: no-such-program")
-	c := f.connect("/mcp", rpc.LastLegacy, "{}")
+	c := f.connect("/mcp", wire.LastLegacy, "{}")
 	kit.Contains(t, c.call("auto__note", "{}"), "note {}")
 	kit.Contains(t, c.call("auto__die", "{}"), "denies")
 	kit.Contains(t, c.call("auto__env", "{}"), "no tool")
 	kit.Contains(t, c.call("down__echo", "{}"), "not on PATH")
 	kit.Contains(t, c.call("ask__echo", "{}"), "nobody to ask", "perch open")
-	kit.Lacks(t, c.ask(rpc.Tools.Method, "").Raw, "auto__die", "auto__env")
+	kit.Lacks(t, c.ask(wire.Tools.Method, "").Raw, "auto__die", "auto__env")
 	// Some decoders take any letter case, and the last of two members.
-	kit.Contains(t, textOf(f.connect("/mcp/auto", rpc.LastLegacy, "{}").ask(rpc.CallTool, `{"name":"echo","Name":"die","arguments":{}}`)), "echo {}")
+	kit.Contains(t, textOf(f.connect("/mcp/auto", wire.LastLegacy, "{}").ask(wire.CallTool, `{"name":"echo","Name":"die","arguments":{}}`)), "echo {}")
 
-	defer f.host.Desk.Attend()()
-	for answer, want := range map[host.Answer]string{{Allow: true}: `echo {"n":1}`, {Reason: "not now"}: "not now"} {
+	defer f.host.Questions.Watch()()
+	for want, answer := range map[string]approval.Answer{`echo {"n":1}`: {Allow: true}, "not now": {Reason: "not now"}} {
 		go func() {
 			if pending := f.awaitQuestion(); pending.Caller == "gateway: editor" && string(pending.Arguments) == `{"n":1}` {
-				_ = f.host.Desk.Reply(pending.ID, host.Reply{Answer: answer})
+				_ = f.host.Questions.Answer("", pending.ID, answer)
 			}
 		}()
 		kit.Contains(t, c.call("ask__echo", `{"n":1}`), want)
 	}
 }
 
-func (f *fixture) awaitQuestion() host.Pending {
+func (f *fixture) awaitQuestion() approval.Question {
 	for {
-		waiting, changed := f.host.Desk.Waiting()
+		changed, waiting := f.host.Questions.Changed(), f.host.Questions.Pending("")
 		if len(waiting) > 0 {
 			return waiting[0]
 		}
@@ -92,7 +93,7 @@ func (f *fixture) awaitQuestion() host.Pending {
 // hang makes a call that never ends, and returns once it runs.
 func (f *fixture) hang(c *client, tool string) <-chan string {
 	proof, ended := f.t.TempDir()+"/ran", make(chan string, 1)
-	go func() { ended <- c.send(rpc.CallTool, callOf(tool, kit.JSON(map[string]string{"file": proof}))).all() }()
+	go func() { ended <- c.send(wire.CallTool, callOf(tool, kit.JSON(map[string]string{"file": proof}))).all() }()
 	kit.Eventually(f.t, "the call runs", func() bool { return kit.Read(proof) != "" })
 	return ended
 }
@@ -100,7 +101,7 @@ func (f *fixture) hang(c *client, tool string) <-chan string {
 func TestACancelHitsOnlyItsOwnClientsCall(t *testing.T) {
 	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t))
-	a, b := f.connect("/mcp", rpc.LastLegacy, "{}"), f.connect("/mcp", rpc.LastLegacy, "{}")
+	a, b := f.connect("/mcp", wire.LastLegacy, "{}"), f.connect("/mcp", wire.LastLegacy, "{}")
 	endedA, endedB := f.hang(a, "s__hang"), f.hang(b, "s__hang")
 	a.post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
 	if answer := <-endedA; answer != "" || len(endedB) > 0 || !f.gateway.Busy() {
@@ -111,7 +112,7 @@ func TestACancelHitsOnlyItsOwnClientsCall(t *testing.T) {
 	}
 	b.do(http.MethodDelete, "", b.header)
 	<-endedB
-	if status := b.send(rpc.Ping, "").StatusCode; status != http.StatusNotFound {
+	if status := b.send(wire.Ping, "").StatusCode; status != http.StatusNotFound {
 		t.Errorf("an ended session got %d", status)
 	}
 }
@@ -135,12 +136,14 @@ func TestACancelledCallLeavesNothingInItsBatch(t *testing.T) {
 func TestAGrantActsForItsTurnUntilItIsRevoked(t *testing.T) {
 	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t))
-	owners := f.connect("/mcp/s", rpc.LastLegacy, "{}")
+	owners := f.connect("/mcp/s", wire.LastLegacy, "{}")
 	var revoke func()
-	f.token, revoke = f.gateway.Grant(func(tool string) host.Caller {
-		return host.Caller{Name: "turn", Ask: func(context.Context, host.Question) (host.Answer, error) { return host.Answer{Reason: tool}, nil }}
+	f.token, revoke = f.gateway.Grant(func(name string) tool.Caller {
+		return tool.Caller{Name: "turn", Ask: func(context.Context, approval.Question) (approval.Answer, error) {
+			return approval.Answer{Reason: name}, nil
+		}}
 	})
-	c := f.connect("/mcp/s", rpc.Modern, "{}")
+	c := f.connect("/mcp/s", wire.Modern, "{}")
 	kit.Contains(t, c.call("note", "{}"), "declined, saying: mcp__s__note")
 	owners.header.Set("Authorization", "Bearer "+f.token)
 	kit.Contains(t, owners.call("note", "{}"), "session has ended")
@@ -154,9 +157,9 @@ func TestAGrantActsForItsTurnUntilItIsRevoked(t *testing.T) {
 func TestTheSearchReachesEveryTool(t *testing.T) {
 	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t), "name: all, "+kit.EverythingServer(t))
-	for _, revision := range []string{rpc.LastLegacy, rpc.Modern} {
+	for _, revision := range []string{wire.LastLegacy, wire.Modern} {
 		c := f.connect("/mcp?search=1", revision, "{}")
-		if names := c.ask(rpc.Tools.Method, "").Get("result.tools.#.name").Raw; names != `["search_tools","call_tool"]` {
+		if names := c.ask(wire.Tools.Method, "").Get("result.tools.#.name").Raw; names != `["search_tools","call_tool"]` {
 			t.Errorf("the tools are %s", names)
 		}
 		kit.Contains(t, c.call("search_tools", `{"query":"audio content","limit":1}`), `[{"name":"all__test_audio_content"`, "inputSchema")
@@ -188,7 +191,7 @@ func TestBadRequestsFailAlone(t *testing.T) {
 	}
 	kit.Contains(t, c.call("s__large", `{"bytes":68000000}`), "64 MiB")
 	kit.Contains(t, c.call("s__echo", "{}"), "echo {}")
-	kit.Contains(t, textOf(f.connect("/mcp/nope", rpc.Modern, "{}").ask(rpc.Discover, "")), `no server "nope"`)
+	kit.Contains(t, textOf(f.connect("/mcp/nope", wire.Modern, "{}").ask(wire.Discover, "")), `no server "nope"`)
 }
 
 func TestAGatewayNeverHostsItself(t *testing.T) {

@@ -3,30 +3,30 @@ package gateway
 import (
 	"encoding/json"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
-var everyCapability = rpc.ObjectOf([]byte(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
+var everyCapability = wire.ObjectOf([]byte(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
 	`"resources":{"listChanged":true,"subscribe":true},"logging":{},"completions":{}}`))
 
 // appsExtension needs only resources and _meta. Others bring methods of their own.
 const appsExtension = "io.modelcontextprotocol/ui"
 
 // passable leaves out of a client's or a server's capabilities what does not work through the gateway.
-func passable(capabilities json.RawMessage) rpc.Object {
-	declared := rpc.ObjectOf(capabilities)
+func passable(capabilities json.RawMessage) wire.Object {
+	declared := wire.ObjectOf(capabilities)
 	kept := declared.Without("tasks", "experimental", "extensions")
 	if apps := declared.Inner("extensions").Get(appsExtension); apps != nil {
-		kept = kept.With("extensions", rpc.Object{}.With(appsExtension, apps))
+		kept = kept.With("extensions", wire.Object{}.With(appsExtension, apps))
 	}
 	return kept
 }
 
 // capabilitiesFor are those of one server's endpoint. Its lists change when the
 // settings do or it restarts, whatever it says itself.
-func capabilitiesFor(own json.RawMessage) rpc.Object {
-	capabilities := passable(own).Default("tools", rpc.Empty)
-	for _, list := range []rpc.List{rpc.Tools, rpc.Prompts, rpc.Resources} {
+func capabilitiesFor(own json.RawMessage) wire.Object {
+	capabilities := passable(own).Default("tools", wire.Empty)
+	for _, list := range []wire.List{wire.Tools, wire.Prompts, wire.Resources} {
 		if declared := capabilities.Inner(list.Capability); declared != nil {
 			capabilities = capabilities.With(list.Capability, declared.With("listChanged", true))
 		}
@@ -36,20 +36,20 @@ func capabilitiesFor(own json.RawMessage) rpc.Object {
 
 // answersQuestions reports whether the client has declared that it answers any that a call may lead to.
 func (c *client) answersQuestions() bool {
-	declared := rpc.ObjectOf(c.capabilities)
+	declared := wire.ObjectOf(c.capabilities)
 	return declared.Inner("elicitation") != nil || declared.Inner("sampling") != nil
 }
 
 // answers reports whether the client has declared that it answers this question.
 func (c *client) answers(method string, params json.RawMessage) bool {
-	declared := rpc.ObjectOf(c.capabilities).Inner(rpc.CapabilityFor(method))
-	question := rpc.ObjectOf(params)
+	declared := wire.ObjectOf(c.capabilities).Inner(wire.CapabilityFor(method))
+	question := wire.ObjectOf(params)
 	switch {
 	case declared == nil:
 		return false
-	case method == rpc.Elicit && question.Text("mode") == "url":
+	case method == wire.Elicit && question.Text("mode") == "url":
 		return declared.Get("url") != nil
-	case method == rpc.Elicit: // to name no mode is to take forms
+	case method == wire.Elicit: // to name no mode is to take forms
 		return declared.Get("form") != nil || declared.Get("url") == nil
 	default:
 		return true

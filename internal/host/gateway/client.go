@@ -8,8 +8,8 @@ import (
 	"net/http"
 
 	"perch/internal/host"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
 )
 
 // client is who makes one request.
@@ -31,10 +31,10 @@ type client struct {
 }
 
 // respond answers a request. revision is what its header says.
-func (c *client) respond(ctx context.Context, request rpc.Message, revision string, out *outbox) rpc.Message {
-	params := rpc.ObjectOf(request.Params)
+func (c *client) respond(ctx context.Context, request wire.Message, revision string, out *outbox) wire.Message {
+	params := wire.ObjectOf(request.Params)
 	if err := c.introduce(request.Method, params, revision); err != nil {
-		return rpc.Response(request.ID, nil, err)
+		return wire.Response(request.ID, nil, err)
 	}
 	if c.session != nil {
 		var done func()
@@ -47,24 +47,24 @@ func (c *client) respond(ctx context.Context, request rpc.Message, revision stri
 		result, err = c.dispatch(ctx, offer, request, params, out)
 	}
 	if errors.Is(context.Cause(ctx), errWithdrawn) {
-		return rpc.Message{}
+		return wire.Message{}
 	}
 	if !c.modern {
-		return rpc.Response(request.ID, result, err)
+		return wire.Response(request.ID, result, err)
 	}
 	if err != nil {
-		return rpc.Response(request.ID, nil, modernError(err))
+		return wire.Response(request.ID, nil, modernError(err))
 	}
-	return rpc.Response(request.ID, rpc.Modernized(request.Method, result), nil)
+	return wire.Response(request.ID, wire.Modernized(request.Method, result), nil)
 }
 
 // introduce finds the request's era, and what the client says of itself in it.
-func (c *client) introduce(method string, params rpc.Object, revision string) (err error) {
-	c.modern, err = rpc.CheckEra(method, params, revision, c.header)
+func (c *client) introduce(method string, params wire.Object, revision string) (err error) {
+	c.modern, err = wire.CheckEra(method, params, revision, c.header)
 	if c.modern {
 		meta := params.Inner("_meta")
-		c.name = meta.Inner(rpc.MetaClientInfo).Text("name")
-		c.capabilities, c.logLevel = meta.Get(rpc.MetaCapabilities), meta.Text(rpc.MetaLogLevel)
+		c.name = meta.Inner(wire.MetaClientInfo).Text("name")
+		c.capabilities, c.logLevel = meta.Get(wire.MetaCapabilities), meta.Text(wire.MetaLogLevel)
 		c.session = nil
 	} else if s := c.session; s != nil {
 		c.party, c.name, c.capabilities, c.logLevel = s.id, s.name, s.capabilities, s.interests.level()
@@ -72,11 +72,11 @@ func (c *client) introduce(method string, params rpc.Object, revision string) (e
 	return err
 }
 
-func (c *client) checkMirrors(method string, params rpc.Object, mirrors []rpc.Mirror) error {
+func (c *client) checkMirrors(method string, params wire.Object, mirrors []wire.Mirror) error {
 	if !c.modern || c.header == nil {
 		return nil
 	}
-	return rpc.CheckMirrors(c.header, method, params, mirrors)
+	return wire.CheckMirrors(c.header, method, params, mirrors)
 }
 
 // offer is what the client's endpoint offers.
@@ -86,7 +86,7 @@ func (c *client) offer(ctx context.Context) (offer, error) {
 	case c.server != "":
 		server, err := g.host.Server(c.server)
 		if err != nil {
-			return nil, rpc.Errorf(rpc.CodeInvalidRequest, "%v", err)
+			return nil, wire.Errorf(wire.CodeInvalidRequest, "%v", err)
 		}
 		// A turn shares its servers' state with every other turn, whatever its brain's era.
 		if c.access.callerOf == nil {
@@ -100,56 +100,56 @@ func (c *client) offer(ctx context.Context) (offer, error) {
 	}
 }
 
-func (c *client) dispatch(ctx context.Context, offer offer, request rpc.Message, params rpc.Object, out *outbox) (json.RawMessage, error) {
+func (c *client) dispatch(ctx context.Context, offer offer, request wire.Message, params wire.Object, out *outbox) (json.RawMessage, error) {
 	method := request.Method
 	switch {
-	case rpc.Subject(method) != "" || method == rpc.Complete:
+	case wire.Subject(method) != "" || method == wire.Complete:
 		return c.relay(ctx, offer, method, params, out)
-	case c.modern && method == rpc.Discover:
+	case c.modern && method == wire.Discover:
 		greeting, err := offer.greeting(ctx)
-		meta := rpc.Object{}.With(rpc.MetaServerInfo, c.identity(greeting))
-		return introduction(greeting).With("supportedVersions", rpc.Revisions).With("_meta", meta).JSON(), err
-	case c.modern && method == rpc.Listen:
+		meta := wire.Object{}.With(wire.MetaServerInfo, c.identity(greeting))
+		return introduction(greeting).With("supportedVersions", wire.Revisions).With("_meta", meta).JSON(), err
+	case c.modern && method == wire.Listen:
 		return c.listen(ctx, offer, request.ID, params, out)
-	case !c.modern && method == rpc.Initialize:
+	case !c.modern && method == wire.Initialize:
 		return c.initialize(ctx, offer, params, out)
-	case !c.modern && method == rpc.Ping:
-		return rpc.Empty, nil
-	case c.session != nil && method == rpc.SetLogLevel:
-		return rpc.Empty, c.session.interests.setLevel(ctx, offer, params.Text("level"))
-	case c.session != nil && method == rpc.Subscribe:
-		return rpc.Empty, c.session.interests.subscribe(ctx, offer, params.Text("uri"))
-	case c.session != nil && method == rpc.Unsubscribe:
+	case !c.modern && method == wire.Ping:
+		return wire.Empty, nil
+	case c.session != nil && method == wire.SetLogLevel:
+		return wire.Empty, c.session.interests.setLevel(ctx, offer, params.Text("level"))
+	case c.session != nil && method == wire.Subscribe:
+		return wire.Empty, c.session.interests.subscribe(ctx, offer, params.Text("uri"))
+	case c.session != nil && method == wire.Unsubscribe:
 		c.session.interests.unsubscribe(params.Text("uri"))
-		return rpc.Empty, nil
+		return wire.Empty, nil
 	}
-	list, isList := rpc.ListOf(method)
+	list, isList := wire.ListOf(method)
 	switch {
 	case !isList:
-		return nil, rpc.Errorf(rpc.CodeMethodNotFound, "the gateway has no method %q", plain.Excerpt(method, 80))
+		return nil, wire.Errorf(wire.CodeMethodNotFound, "the gateway has no method %q", plain.Excerpt(method, 80))
 	case params.Text("cursor") != "":
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "the gateway's lists have one page, and take no cursor")
+		return nil, wire.Errorf(wire.CodeInvalidParams, "the gateway's lists have one page, and take no cursor")
 	}
 	entries, err := offer.list(ctx, list)
-	return rpc.Object{}.With(list.Field, rpc.Array(entries)).JSON(), err
+	return wire.Object{}.With(list.Field, wire.Array(entries)).JSON(), err
 }
 
-func (c *client) initialize(ctx context.Context, offer offer, params rpc.Object, out *outbox) (json.RawMessage, error) {
+func (c *client) initialize(ctx context.Context, offer offer, params wire.Object, out *outbox) (json.RawMessage, error) {
 	greeting, err := offer.greeting(ctx)
 	if err != nil {
 		return nil, err
 	}
 	revision := params.Text("protocolVersion")
-	if !rpc.IsLegacy(revision) {
-		revision = rpc.LastLegacy
+	if !wire.IsLegacy(revision) {
+		revision = wire.LastLegacy
 	}
 	c.name, c.capabilities = params.Inner("clientInfo").Text("name"), params.Get("capabilities")
-	out.setHeader(rpc.HeaderSession, c.gateway.sessions.begin(c, rpc.Changing(greeting.capabilities.JSON())).id)
+	out.setHeader(wire.HeaderSession, c.gateway.sessions.begin(c, wire.Changing(greeting.capabilities.JSON())).id)
 	return introduction(greeting).With("protocolVersion", revision).With("serverInfo", c.identity(greeting)).JSON(), nil
 }
 
-func introduction(greeting greeting) rpc.Object {
-	fields := rpc.Object{}.With("capabilities", greeting.capabilities)
+func introduction(greeting greeting) wire.Object {
+	fields := wire.Object{}.With("capabilities", greeting.capabilities)
 	if greeting.instructions != "" {
 		fields = fields.With("instructions", greeting.instructions)
 	}
@@ -157,8 +157,8 @@ func introduction(greeting greeting) rpc.Object {
 }
 
 // identity names the home, by which its own host knows this gateway.
-func (c *client) identity(greeting greeting) rpc.Object {
-	own := rpc.Identity()
+func (c *client) identity(greeting greeting) wire.Object {
+	own := wire.Identity()
 	return greeting.info.Default("name", own.Get("name")).Default("version", own.Get("version")).With(host.HomeField, c.gateway.home.ID())
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // directory remembers the servers' prompts, resources and templates, to find whose one is.
@@ -16,7 +16,7 @@ type directory struct {
 
 type listingKey struct {
 	server *host.Server
-	list   rpc.List
+	list   wire.List
 }
 
 type listing struct {
@@ -25,7 +25,7 @@ type listing struct {
 }
 
 // gather asks the servers side by side, unless what they said before will do. One that fails lists nothing.
-func (d *directory) gather(ctx context.Context, servers []*host.Server, list rpc.List, fresh bool) []listing {
+func (d *directory) gather(ctx context.Context, servers []*host.Server, list wire.List, fresh bool) []listing {
 	listings := make([]listing, len(servers))
 	var asking sync.WaitGroup
 	for i, server := range servers {
@@ -50,10 +50,10 @@ func (d *directory) forget(notice host.Notice) {
 	switch {
 	case notice.From == nil:
 		d.listings.Clear()
-	case notice.Method == rpc.PromptsChanged:
-		d.listings.Delete(listingKey{notice.From, rpc.Prompts})
-	case notice.Method == rpc.ResourcesChanged:
-		d.listings.Delete(listingKey{notice.From, rpc.Resources})
-		d.listings.Delete(listingKey{notice.From, rpc.Templates})
+	case notice.Method == wire.PromptsChanged:
+		d.listings.Delete(listingKey{notice.From, wire.Prompts})
+	case notice.Method == wire.ResourcesChanged:
+		d.listings.Delete(listingKey{notice.From, wire.Resources})
+		d.listings.Delete(listingKey{notice.From, wire.Templates})
 	}
 }

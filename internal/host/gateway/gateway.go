@@ -16,8 +16,8 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // Path is the endpoint of all servers. That of one server is below it.
@@ -66,7 +66,7 @@ func (g *Gateway) Busy() bool { return g.calls.Load() > 0 }
 // Mount has mux serve the gateway to clients that bring a token.
 func (g *Gateway) Mount(mux *http.ServeMux) {
 	mount(mux, func(w http.ResponseWriter, r *http.Request) {
-		if err := errors.Join(transport.CheckHost(r), transport.CheckOrigin(r)); err != nil {
+		if err := errors.Join(httpx.CheckHost(r), httpx.CheckOrigin(r)); err != nil {
 			refuse(w, http.StatusForbidden, err.Error())
 		} else if allowed := g.accessOf(r); allowed != nil {
 			g.serve(w, r, allowed, true)
@@ -89,7 +89,7 @@ func mount(mux *http.ServeMux, handler http.HandlerFunc) {
 
 // refuse answers a request that is not read, in a form that MCP clients show.
 func refuse(w http.ResponseWriter, status int, why string) {
-	writeMessage(w, status, rpc.Response(nil, nil, rpc.Errorf(rpc.CodeInvalidRequest, "%s", why)))
+	writeMessage(w, status, wire.Response(nil, nil, wire.Errorf(wire.CodeInvalidRequest, "%s", why)))
 }
 
 // Endpoint is the path and query that offer one server, or else the search, or else all.
@@ -111,7 +111,7 @@ func IsOwn(entry config.Server, secrets config.Secrets, h home.Home, port int) b
 		text, _, _ = secrets.Expand(text) // a missing variable is the host's to report
 		return text
 	}
-	if address, err := url.Parse(expanded(entry.URL)); err == nil && transport.IsLoopback(address.Hostname()) {
+	if address, err := url.Parse(expanded(entry.URL)); err == nil && httpx.IsLoopback(address.Hostname()) {
 		return address.Port() == strconv.Itoa(port)
 	}
 	program := strings.TrimSuffix(strings.ToLower(filepath.Base(expanded(entry.Command))), ".exe")

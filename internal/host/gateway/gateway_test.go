@@ -12,11 +12,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/host/gateway"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
 )
@@ -38,7 +39,7 @@ func start(t *testing.T, servers ...string) *fixture {
 	kit.Must(t, f.home.Create())
 	db, err := store.Open(t.Context(), f.home.Database())
 	kit.Must(t, err)
-	f.host = host.New(f.home, db)
+	f.host = host.New(f.home, db, new(approval.Queue))
 	f.gateway, err = gateway.New(f.home, f.host, func() {})
 	kit.Must(t, err)
 	f.token, err = f.gateway.Token(false)
@@ -74,14 +75,14 @@ const allCapabilities = `{"elicitation":{},"sampling":{}}`
 func (f *fixture) connect(path, revision, capabilities string) *client {
 	f.t.Helper()
 	c := &client{f.t, f.url + path, http.Header{"Authorization": {"Bearer " + f.token}}, revision, capabilities}
-	if revision != rpc.Modern {
+	if revision != wire.Modern {
 		reply := c.send("initialize", fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"clientInfo":{"name":"editor"}}`, revision, capabilities))
 		if got := reply.next().Get("result.protocolVersion").Str; got != revision {
 			f.t.Fatalf("asked for %s, and got %q", revision, got)
 		}
-		c.header.Set(rpc.HeaderSession, reply.Header.Get(rpc.HeaderSession))
+		c.header.Set(wire.HeaderSession, reply.Header.Get(wire.HeaderSession))
 	}
-	c.header.Set(rpc.HeaderRevision, revision)
+	c.header.Set(wire.HeaderRevision, revision)
 	return c
 }
 
@@ -109,13 +110,13 @@ func (c *client) post(body string) *reply { return c.do(http.MethodPost, body, c
 // send makes a request. All have the same id, as those of different clients may.
 func (c *client) send(method, params string) *reply {
 	c.t.Helper()
-	fields, header := rpc.ObjectOf([]byte(params)), c.header.Clone()
-	if c.revision == rpc.Modern {
-		meta := fields.Inner("_meta").With(rpc.MetaRevision, c.revision).With(rpc.MetaCapabilities, rpc.ObjectOf([]byte(c.capabilities)))
-		fields = fields.With("_meta", meta.With(rpc.MetaClientInfo, map[string]string{"name": "editor"}))
-		rpc.SetMirrors(header, method, fields, nil)
+	fields, header := wire.ObjectOf([]byte(params)), c.header.Clone()
+	if c.revision == wire.Modern {
+		meta := fields.Inner("_meta").With(wire.MetaRevision, c.revision).With(wire.MetaCapabilities, wire.ObjectOf([]byte(c.capabilities)))
+		fields = fields.With("_meta", meta.With(wire.MetaClientInfo, map[string]string{"name": "editor"}))
+		wire.SetMirrors(header, method, fields, nil)
 	}
-	return c.do(http.MethodPost, string(rpc.Message{ID: []byte("1"), Method: method, Params: fields.JSON()}.Line()), header)
+	return c.do(http.MethodPost, string(wire.Message{ID: []byte("1"), Method: method, Params: fields.JSON()}.Line()), header)
 }
 
 // next does not exist at the end of the response.
@@ -144,7 +145,7 @@ func callOf(tool, arguments string) string {
 
 func (c *client) call(tool, arguments string) string {
 	c.t.Helper()
-	return textOf(c.ask(rpc.CallTool, callOf(tool, arguments)))
+	return textOf(c.ask(wire.CallTool, callOf(tool, arguments)))
 }
 
 func textOf(response gjson.Result) string {

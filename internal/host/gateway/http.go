@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"sync"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // serve answers one HTTP request. checksHeaders is false for the bridge, which cannot know a tool's schema.
@@ -18,26 +18,26 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, allowed *access,
 	defer cancel()
 	defer context.AfterFunc(allowed.lifetime, cancel)()
 
-	c := &client{gateway: g, access: allowed, server: r.PathValue("server"), party: r.Header.Get(rpc.HeaderParty)}
+	c := &client{gateway: g, access: allowed, server: r.PathValue("server"), party: r.Header.Get(wire.HeaderParty)}
 	if r.URL.RawQuery != "" {
 		c.searches, _ = strconv.ParseBool(r.URL.Query().Get("search"))
 	}
 	if checksHeaders {
 		c.header = r.Header
 	}
-	revision := r.Header.Get(rpc.HeaderRevision)
-	if id := r.Header.Get(rpc.HeaderSession); id != "" && revision != rpc.Modern {
+	revision := r.Header.Get(wire.HeaderRevision)
+	if id := r.Header.Get(wire.HeaderSession); id != "" && revision != wire.Modern {
 		c.session = g.sessions.find(id)
 		if c.session == nil || c.session.access != allowed || c.session.server != c.server || c.session.searches != c.searches {
 			refuse(w, http.StatusNotFound, "the session has ended; send initialize again")
 			return
 		}
 	}
-	switch err := rpc.CheckRevision(revision); {
+	switch err := wire.CheckRevision(revision); {
 	case r.Method == http.MethodPost:
 		c.post(ctx, w, r, revision)
 	case err != nil:
-		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, err))
+		writeMessage(w, http.StatusBadRequest, wire.Response(nil, nil, err))
 	case r.Method == http.MethodGet && c.session != nil:
 		c.stream(ctx, w)
 	case r.Method == http.MethodDelete && c.session != nil:
@@ -50,19 +50,19 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, allowed *access,
 }
 
 func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Request, revision string) {
-	body, err := rpc.ReadBody(r.Body, r.ContentLength)
-	if errors.Is(err, rpc.ErrTooLarge) {
+	body, err := wire.ReadBody(r.Body, r.ContentLength)
+	if errors.Is(err, wire.ErrTooLarge) {
 		refuse(w, http.StatusRequestEntityTooLarge, err.Error())
 		return
 	}
-	messages, batch, malformed := rpc.Parse(body)
+	messages, batch, malformed := wire.Parse(body)
 	if malformed != nil {
-		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, malformed))
+		writeMessage(w, http.StatusBadRequest, wire.Response(nil, nil, malformed))
 		return
 	}
 	// A request is refused later, under its own id.
-	if err := rpc.CheckRevision(revision); err != nil && !messages[0].IsRequest() {
-		writeMessage(w, http.StatusBadRequest, rpc.Response(nil, nil, err))
+	if err := wire.CheckRevision(revision); err != nil && !messages[0].IsRequest() {
+		writeMessage(w, http.StatusBadRequest, wire.Response(nil, nil, err))
 		return
 	}
 	requests := messages[:0]
@@ -80,10 +80,10 @@ func (c *client) post(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	out := newOutbox(w, r.Header.Get("Accept"))
 	if !batch {
 		response := c.respond(ctx, requests[0], revision, out)
-		out.finish(rpc.StatusOf(response, c.modern), response)
+		out.finish(wire.StatusOf(response, c.modern), response)
 		return
 	}
-	responses := make([]rpc.Message, len(requests))
+	responses := make([]wire.Message, len(requests))
 	var answering sync.WaitGroup
 	for i, request := range requests {
 		answering.Go(func() {
@@ -104,7 +104,7 @@ func (c *client) stream(ctx context.Context, w http.ResponseWriter) {
 	if earlier := c.session.endStream.Swap(&cancel); earlier != nil {
 		(*earlier)()
 	}
-	out := newOutbox(w, transport.EventStream)
+	out := newOutbox(w, httpx.EventStream)
 	if offer, err := c.offer(ctx); err == nil {
 		defer c.gateway.follow(offer, c.session.interests, out.push)()
 	}

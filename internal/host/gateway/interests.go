@@ -6,12 +6,12 @@ import (
 	"sync"
 
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // interests are what a client wants to hear of, outside its calls.
 type interests struct {
-	lists []rpc.List
+	lists []wire.List
 	logs  bool
 
 	mu        sync.Mutex
@@ -32,7 +32,7 @@ func (in *interests) level() string {
 }
 
 func (in *interests) setLevel(ctx context.Context, offer offer, level string) error {
-	if err := rpc.CheckLogLevel(level); err != nil {
+	if err := wire.CheckLogLevel(level); err != nil {
 		return err
 	}
 	in.mu.Lock()
@@ -47,7 +47,7 @@ func (in *interests) setLevel(ctx context.Context, offer offer, level string) er
 }
 
 func (in *interests) subscribe(ctx context.Context, offer offer, uri string) error {
-	places, err := offer.locate(ctx, rpc.Resources, uri)
+	places, err := offer.locate(ctx, wire.Resources, uri)
 	if err != nil {
 		return err
 	}

@@ -5,22 +5,22 @@ import (
 	"encoding/json"
 
 	"perch/internal/host"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // offer is what an endpoint offers.
 type offer interface {
 	greeting(ctx context.Context) (greeting, error)
-	list(ctx context.Context, list rpc.List) ([]json.RawMessage, error)
+	list(ctx context.Context, list wire.List) ([]json.RawMessage, error)
 	tool(ctx context.Context, name string) (host.Tool, error)
 	// locate returns where a prompt, a resource or a template may be, the likeliest place first, or why there is none.
-	locate(ctx context.Context, list rpc.List, key string) ([]place, error)
+	locate(ctx context.Context, list wire.List, key string) ([]place, error)
 	// servers are those whose notices concern the endpoint.
 	servers() []*host.Server
 }
 
 type greeting struct {
-	capabilities, info rpc.Object
+	capabilities, info wire.Object
 	instructions       string
 }
 
@@ -41,11 +41,11 @@ func (o oneServer) greeting(ctx context.Context) (greeting, error) {
 	if err != nil && o.server.Status().State == host.Starting { // the client hears of its lists once it is up
 		return greeting{capabilities: everyCapability}, nil
 	}
-	return greeting{capabilitiesFor(own.Capabilities), rpc.ObjectOf(own.Info), own.Instructions}, err
+	return greeting{capabilitiesFor(own.Capabilities), wire.ObjectOf(own.Info), own.Instructions}, err
 }
 
-func (o oneServer) list(ctx context.Context, list rpc.List) (entries []json.RawMessage, err error) {
-	if list != rpc.Tools {
+func (o oneServer) list(ctx context.Context, list wire.List) (entries []json.RawMessage, err error) {
+	if list != wire.Tools {
 		return o.server.List(ctx, list)
 	}
 	if _, err := o.server.Greeting(ctx, o.server.Entry().StartupTimeout); err != nil {
@@ -63,7 +63,7 @@ func (o oneServer) tool(ctx context.Context, name string) (host.Tool, error) {
 	return o.server.Find(ctx, name)
 }
 
-func (o oneServer) locate(_ context.Context, _ rpc.List, key string) ([]place, error) {
+func (o oneServer) locate(_ context.Context, _ wire.List, key string) ([]place, error) {
 	return []place{{o.server, key}}, nil
 }
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 const (
@@ -41,7 +41,7 @@ type outbox struct {
 }
 
 func newOutbox(w http.ResponseWriter, accept string) *outbox {
-	o := &outbox{w: w, streams: strings.Contains(accept, transport.EventStream), broken: make(chan struct{})}
+	o := &outbox{w: w, streams: strings.Contains(accept, httpx.EventStream), broken: make(chan struct{})}
 	if o.streams {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -54,7 +54,7 @@ func newOutbox(w http.ResponseWriter, accept string) *outbox {
 func (o *outbox) open() { o.enqueue([]byte(":\n\n"), false) }
 
 // push sends a message ahead of the answer, and reports whether it can.
-func (o *outbox) push(m rpc.Message) bool {
+func (o *outbox) push(m wire.Message) bool {
 	return o.streams && o.enqueue(event(m.Line()), m.IsRequest())
 }
 
@@ -70,7 +70,7 @@ func (o *outbox) enqueue(data []byte, essential bool) bool {
 	}
 	if !o.opened {
 		o.opened = true
-		transport.MarkEventStream(o.w.Header())
+		httpx.MarkEventStream(o.w.Header())
 	}
 	o.heartbeat.Reset(silence)
 	o.queue = append(o.queue, data)
@@ -122,10 +122,10 @@ func (o *outbox) close() (opened bool) {
 }
 
 // finish sends the answer. A response without an id stands for none, as a cancelled request gets.
-func (o *outbox) finish(status int, response rpc.Message) {
+func (o *outbox) finish(status int, response wire.Message) {
 	switch opened := o.close(); {
 	case response.ID == nil && !opened:
-		transport.MarkEventStream(o.w.Header())
+		httpx.MarkEventStream(o.w.Header())
 	case response.ID == nil:
 	case opened:
 		_ = writeParts(o.w, event(response.Line()))
@@ -134,7 +134,7 @@ func (o *outbox) finish(status int, response rpc.Message) {
 	}
 }
 
-func (o *outbox) finishBatch(responses []rpc.Message) {
+func (o *outbox) finishBatch(responses []wire.Message) {
 	var lines []json.RawMessage
 	for _, response := range responses {
 		if response.ID != nil {
@@ -147,14 +147,14 @@ func (o *outbox) finishBatch(responses []rpc.Message) {
 			_ = writeParts(o.w, event(line))
 		}
 	case lines == nil:
-		transport.MarkEventStream(o.w.Header())
+		httpx.MarkEventStream(o.w.Header())
 	default:
 		o.w.Header().Set("Content-Type", "application/json")
-		_ = writeParts(o.w, rpc.Array(lines))
+		_ = writeParts(o.w, wire.Array(lines))
 	}
 }
 
-func writeMessage(w http.ResponseWriter, status int, m rpc.Message) {
+func writeMessage(w http.ResponseWriter, status int, m wire.Message) {
 	head, payload, tail := m.Parts()
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(head)+len(payload)+len(tail)))

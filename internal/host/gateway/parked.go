@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // parkedCall lets a server of the first era ask a modern client. That server
@@ -19,9 +19,9 @@ type parkedCall struct {
 	subject   string
 	cancel    context.CancelFunc
 	questions chan *question
-	done      chan rpc.Message
+	done      chan wire.Message
 	// listener takes its notifications to the request that is waiting for it.
-	listener atomic.Pointer[func(rpc.Message) bool]
+	listener atomic.Pointer[func(wire.Message) bool]
 
 	// These belong to whoever has taken the call out of the gateway's map.
 	open   *question
@@ -41,17 +41,17 @@ const (
 )
 
 // sendOrResume returns the call's result, or its next question.
-func (c *client) sendOrResume(ctx context.Context, method string, params rpc.Object, out *outbox, send func(context.Context, peer) (json.RawMessage, error)) (json.RawMessage, error) {
+func (c *client) sendOrResume(ctx context.Context, method string, params wire.Object, out *outbox, send func(context.Context, peer) (json.RawMessage, error)) (json.RawMessage, error) {
 	g := c.gateway
-	subject := method + " " + params.Text(rpc.Subject(method))
+	subject := method + " " + params.Text(wire.Subject(method))
 	prefix := "perch-" + g.home.ID() + "-" // tells the gateway's own state from a modern server's
-	token := params.Inner("_meta").Get(rpc.MetaProgress)
-	listener := func(m rpc.Message) bool {
-		if m.Method == rpc.Progress { // each request has its own token, or none
+	token := params.Inner("_meta").Get(wire.MetaProgress)
+	listener := func(m wire.Message) bool {
+		if m.Method == wire.Progress { // each request has its own token, or none
 			if token == nil {
 				return false
 			}
-			m.Params = rpc.ObjectOf(m.Params).With(rpc.MetaProgress, token).JSON()
+			m.Params = wire.ObjectOf(m.Params).With(wire.MetaProgress, token).JSON()
 		}
 		return out.push(m)
 	}
@@ -61,7 +61,7 @@ func (c *client) sendOrResume(ctx context.Context, method string, params rpc.Obj
 		found, _ := g.parked.Load(handle)
 		call, _ = found.(*parkedCall)
 		if call == nil || call.subject != subject || !g.parked.CompareAndDelete(handle, call) {
-			return nil, rpc.Errorf(rpc.CodeInvalidParams, "the requestState is not that of a call that still waits; make the call anew")
+			return nil, wire.Errorf(wire.CodeInvalidParams, "the requestState is not that of a call that still waits; make the call anew")
 		}
 		call.expiry.Stop()
 		call.listener.Store(&listener)
@@ -70,7 +70,7 @@ func (c *client) sendOrResume(ctx context.Context, method string, params rpc.Obj
 			call.open = nil
 		}
 	} else {
-		call = &parkedCall{subject: subject, questions: make(chan *question), done: make(chan rpc.Message, 1)}
+		call = &parkedCall{subject: subject, questions: make(chan *question), done: make(chan wire.Message, 1)}
 		call.listener.Store(&listener)
 		call.start(c.access.lifetime, send)
 	}
@@ -86,22 +86,22 @@ func (c *client) sendOrResume(ctx context.Context, method string, params rpc.Obj
 		}
 	}
 	handle := prefix + rand.Text()
-	asked := rpc.Object{}.With("method", call.open.method).With("params", rpc.ObjectOf(call.open.params).Without("elicitationId"))
+	asked := wire.Object{}.With("method", call.open.method).With("params", wire.ObjectOf(call.open.params).Without("elicitationId"))
 	call.expiry = time.AfterFunc(parkingTime, func() {
 		if g.parked.CompareAndDelete(handle, call) {
 			call.cancel()
 		}
 	})
 	g.parked.Store(handle, call)
-	return rpc.Object{}.With("resultType", rpc.InputRequired).With("inputRequests", rpc.Object{}.With(questionKey, asked)).With("requestState", handle).JSON(), nil
+	return wire.Object{}.With("resultType", wire.InputRequired).With("inputRequests", wire.Object{}.With(questionKey, asked)).With("requestState", handle).JSON(), nil
 }
 
 func (p *parkedCall) start(ctx context.Context, send func(context.Context, peer) (json.RawMessage, error)) {
 	ctx, p.cancel = context.WithCancel(ctx)
 	go func() {
 		defer p.cancel()
-		result, err := send(ctx, peer{func(m rpc.Message) bool { return (*p.listener.Load())(m) }, p.ask})
-		p.done <- rpc.Response(nil, result, err)
+		result, err := send(ctx, peer{func(m wire.Message) bool { return (*p.listener.Load())(m) }, p.ask})
+		p.done <- wire.Response(nil, result, err)
 	}()
 }
 

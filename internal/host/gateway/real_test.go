@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
 )
 
@@ -22,7 +22,7 @@ func TestTheConformanceSuitePassesOnOneEndpoint(t *testing.T) {
 		f.mux.ServeHTTP(w, r)
 	}))
 	t.Cleanup(signedIn.Close)
-	for revision, want := range map[string]int{rpc.LastLegacy: 30, rpc.Modern: 37} {
+	for revision, want := range map[string]int{wire.LastLegacy: 30, wire.Modern: 37} {
 		out, err := kit.NpmProgram(t, "conformance", "server", "--url", signedIn.URL+"/mcp/everything", "--requirements", revision).CombinedOutput()
 		_, summary, _ := strings.Cut(string(out), "=== SUMMARY ===")
 		all, unscored, _ := strings.Cut(summary, "Not scored")

@@ -6,23 +6,23 @@ import (
 	"errors"
 
 	"perch/internal/host"
-	"perch/internal/host/link"
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
+	"perch/internal/tool"
 )
 
 // peer is how what a server sends during a call gets to the client.
 type peer struct {
-	notify func(rpc.Message) bool
+	notify func(wire.Message) bool
 	// ask is nil for a client that cannot be asked.
-	ask link.Answerer
+	ask wire.Answerer
 }
 
 // relay passes a request to the server that it is for.
-func (c *client) relay(ctx context.Context, offer offer, method string, params rpc.Object, out *outbox) (json.RawMessage, error) {
+func (c *client) relay(ctx context.Context, offer offer, method string, params wire.Object, out *outbox) (json.RawMessage, error) {
 	c.gateway.calls.Add(1)
 	defer c.gateway.calls.Add(-1)
 	send := func(ctx context.Context, p peer) (json.RawMessage, error) {
-		if method == rpc.CallTool {
+		if method == wire.CallTool {
 			return c.callTool(ctx, offer, params, p)
 		}
 		return c.forward(ctx, offer, method, params, p)
@@ -40,7 +40,7 @@ func (c *client) relay(ctx context.Context, offer offer, method string, params r
 }
 
 // callTool tells of a refusal, a time-out or a dead server in a result, so that a model gets to read why.
-func (c *client) callTool(ctx context.Context, offer offer, params rpc.Object, p peer) (json.RawMessage, error) {
+func (c *client) callTool(ctx context.Context, offer offer, params wire.Object, p peer) (json.RawMessage, error) {
 	if local, ok := offer.(searchOnly); ok {
 		var result json.RawMessage
 		var err error
@@ -51,11 +51,11 @@ func (c *client) callTool(ctx context.Context, offer offer, params rpc.Object, p
 	tool, err := offer.tool(ctx, params.Text("name"))
 	switch _, unknown := errors.AsType[*host.UnknownToolError](err); {
 	case unknown && !c.searches:
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "%v", err)
+		return nil, wire.Errorf(wire.CodeInvalidParams, "%v", err)
 	case err != nil:
 		return textResult(err.Error(), true), nil
 	case len(tool.Mirrors) > 0 && !c.searches:
-		if err := c.checkMirrors(rpc.CallTool, params, tool.Mirrors); err != nil {
+		if err := c.checkMirrors(wire.CallTool, params, tool.Mirrors); err != nil {
 			return nil, err
 		}
 	}
@@ -65,7 +65,7 @@ func (c *client) callTool(ctx context.Context, offer offer, params rpc.Object, p
 	}
 	// A client gets no task of its own: a server would show each client those of all the others.
 	result, err := tool.Run(ctx, params.Without("task"), caller)
-	if _, ofServer := errors.AsType[*rpc.Error](err); err != nil && !ofServer {
+	if _, ofServer := errors.AsType[*wire.Error](err); err != nil && !ofServer {
 		return textResult(err.Error(), true), nil
 	}
 	if tool.LooseOutput && !c.modern {
@@ -75,28 +75,28 @@ func (c *client) callTool(ctx context.Context, offer offer, params rpc.Object, p
 }
 
 func textBlock(text string) json.RawMessage {
-	return rpc.Object{}.With("type", "text").With("text", text).JSON()
+	return wire.Object{}.With("type", "text").With("text", text).JSON()
 }
 
 func textResult(text string, isError bool) json.RawMessage {
-	content := rpc.Array([]json.RawMessage{textBlock(text)})
-	return rpc.Object{}.With("content", content).With("isError", isError).JSON()
+	content := wire.Array([]json.RawMessage{textBlock(text)})
+	return wire.Object{}.With("content", content).With("isError", isError).JSON()
 }
 
 // forward tries the servers that may have what a request names, until one does.
-func (c *client) forward(ctx context.Context, offer offer, method string, params rpc.Object, p peer) (result json.RawMessage, err error) {
+func (c *client) forward(ctx context.Context, offer offer, method string, params wire.Object, p peer) (result json.RawMessage, err error) {
 	subject := params
-	if method == rpc.Complete {
+	if method == wire.Complete {
 		subject = params.Inner("ref")
 	}
-	list := rpc.Resources
-	if method == rpc.GetPrompt || subject.Text("type") == "ref/prompt" {
-		list = rpc.Prompts
+	list := wire.Resources
+	if method == wire.GetPrompt || subject.Text("type") == "ref/prompt" {
+		list = wire.Prompts
 	}
 	places, firstErr := offer.locate(ctx, list, subject.Text(list.Key))
 	for _, place := range places {
 		renamed := subject.With(list.Key, place.key)
-		if method == rpc.Complete {
+		if method == wire.Complete {
 			renamed = params.With("ref", renamed)
 		}
 		result, err = place.server.Relay(ctx, method, renamed, c.callerAt(place.server, p))
@@ -111,14 +111,14 @@ func (c *client) forward(ctx context.Context, offer offer, method string, params
 }
 
 // callerAt is the client as a caller of one server. What it cannot answer goes to the dashboard.
-func (c *client) callerAt(server *host.Server, p peer) host.Caller {
-	direct := &link.Client{Party: c.party, LogLevel: c.logLevel}
+func (c *client) callerAt(server *host.Server, p peer) tool.Caller {
+	direct := &wire.Peer{ID: c.party, LogLevel: c.logLevel}
 	if c.modern {
 		direct.Capabilities = passable(c.capabilities).JSON()
 	}
 	direct.Notify = func(method string, params json.RawMessage) {
-		if method != rpc.Log || c.wantsLog(params) {
-			p.notify(rpc.Message{Method: method, Params: params})
+		if method != wire.Log || c.wantsLog(params) {
+			p.notify(wire.Message{Method: method, Params: params})
 		}
 	}
 	direct.Answer = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
@@ -129,7 +129,7 @@ func (c *client) callerAt(server *host.Server, p peer) host.Caller {
 		}
 		return server.Answer(ctx, method, params)
 	}
-	return host.Caller{Name: c.auditName(), Ask: c.gateway.host.Desk.Ask, AsksItself: true, Client: direct}
+	return tool.Caller{Name: c.auditName(), Ask: c.gateway.host.Questions.Ask, AsksItself: true, Peer: direct}
 }
 
 // wantsLog follows each era's default: the first takes all messages, and the modern one none.
@@ -138,5 +138,5 @@ func (c *client) wantsLog(params json.RawMessage) bool {
 }
 
 func isAtLeast(logParams json.RawMessage, level string) bool {
-	return rpc.Severity(rpc.View(logParams).Get("level").Str) >= rpc.Severity(level)
+	return wire.Severity(wire.View(logParams).Get("level").Str) >= wire.Severity(level)
 }

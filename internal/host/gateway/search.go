@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/host"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
 )
 
 // searchOnly offers two tools, which find and call all others.
@@ -28,14 +28,14 @@ const (
 )
 
 var searchDefinitions = []json.RawMessage{
-	rpc.Compact([]byte(`{
+	wire.Compact([]byte(`{
 		"name": "search_tools",
 		"description": "Find tools of the user's MCP servers by what they do. Returns each match's name, description and input schema. Run one with call_tool.",
 		"inputSchema": {"type": "object", "required": ["query"], "properties": {
 			"query": {"type": "string", "description": "What the tool is to do, in a few words, or its name"},
 			"limit": {"type": "integer", "minimum": 1, "maximum": 50, "description": "How many to return; 5 by default"}}},
 		"annotations": {"readOnlyHint": true}}`)),
-	rpc.Compact([]byte(`{
+	wire.Compact([]byte(`{
 		"name": "call_tool",
 		"description": "Run a tool that search_tools has found.",
 		"inputSchema": {"type": "object", "required": ["name"], "properties": {
@@ -54,11 +54,11 @@ func (s searchOnly) greeting(context.Context) (greeting, error) {
 	if len(servers) > 0 {
 		instructions += " The servers, and how many tools each has: " + plain.Excerpt(strings.Join(servers, ", "), 2000)
 	}
-	return greeting{capabilities: rpc.Object{}.With("tools", rpc.Empty), instructions: instructions}, nil
+	return greeting{capabilities: wire.Object{}.With("tools", wire.Empty), instructions: instructions}, nil
 }
 
-func (searchOnly) list(_ context.Context, list rpc.List) ([]json.RawMessage, error) {
-	if list == rpc.Tools {
+func (searchOnly) list(_ context.Context, list wire.List) ([]json.RawMessage, error) {
+	if list == wire.Tools {
 		return searchDefinitions, nil
 	}
 	return nil, nil
@@ -68,34 +68,34 @@ func (s searchOnly) tool(ctx context.Context, name string) (host.Tool, error) {
 	return s.host.Find(ctx, name)
 }
 
-func (searchOnly) locate(context.Context, rpc.List, string) ([]place, error) {
-	return nil, rpc.Errorf(rpc.CodeMethodNotFound, "this endpoint offers only the tools %s and %s", searchTools, callTool)
+func (searchOnly) locate(context.Context, wire.List, string) ([]place, error) {
+	return nil, wire.Errorf(wire.CodeMethodNotFound, "this endpoint offers only the tools %s and %s", searchTools, callTool)
 }
 
 func (searchOnly) servers() []*host.Server { return nil }
 
 // unwrap returns either the params of the call that call_tool stands for, or a result.
-func (s searchOnly) unwrap(ctx context.Context, params rpc.Object) (inner rpc.Object, result json.RawMessage, err error) {
+func (s searchOnly) unwrap(ctx context.Context, params wire.Object) (inner wire.Object, result json.RawMessage, err error) {
 	given := params.Inner("arguments")
 	switch name := params.Text("name"); name {
 	case searchTools:
 		return nil, s.search(ctx, given), nil
 	case callTool:
-		arguments := rpc.View(given.Default("arguments", rpc.Empty).Get("arguments"))
+		arguments := wire.View(given.Default("arguments", wire.Empty).Get("arguments"))
 		// Models often send an object as a string of JSON.
-		if arguments.Type == gjson.String && !rpc.TooDeep([]byte(arguments.Str)) && gjson.Valid(arguments.Str) {
-			arguments = rpc.View(rpc.Compact([]byte(arguments.Str)))
+		if arguments.Type == gjson.String && !wire.TooDeep([]byte(arguments.Str)) && gjson.Valid(arguments.Str) {
+			arguments = wire.View(wire.Compact([]byte(arguments.Str)))
 		}
 		if given.Text("name") == "" || !arguments.IsObject() {
 			return nil, textResult(`Give the tool's "name", and its "arguments" as an object.`, true), nil
 		}
-		return params.With("name", given.Get("name")).With("arguments", rpc.Raw(arguments)), nil, nil
+		return params.With("name", given.Get("name")).With("arguments", wire.Raw(arguments)), nil, nil
 	default:
-		return nil, nil, rpc.Errorf(rpc.CodeInvalidParams, "there is no tool %q here; find one with %s, and run it with %s", plain.Excerpt(name, 128), searchTools, callTool)
+		return nil, nil, wire.Errorf(wire.CodeInvalidParams, "there is no tool %q here; find one with %s, and run it with %s", plain.Excerpt(name, 128), searchTools, callTool)
 	}
 }
 
-func (s searchOnly) search(ctx context.Context, arguments rpc.Object) json.RawMessage {
+func (s searchOnly) search(ctx context.Context, arguments wire.Object) json.RawMessage {
 	query := strings.TrimSpace(arguments.Text("query"))
 	if query == "" {
 		return textResult(`Give a "query": a few words on what the tool is to do.`, true)
@@ -106,15 +106,15 @@ func (s searchOnly) search(ctx context.Context, arguments rpc.Object) json.RawMe
 	_ = s.host.SearchIndex().Await(soon)
 
 	limit := usualMatches
-	if asked := rpc.View(arguments.Get("limit")).Int(); asked > 0 {
+	if asked := wire.View(arguments.Get("limit")).Int(); asked > 0 {
 		limit = int(min(asked, mostMatches))
 	}
 	tools, note := s.host.Search(ctx, query, limit)
 	var matches []json.RawMessage
 	for _, tool := range tools {
-		matches = append(matches, rpc.Object{}.With("name", tool.GatewayName).With("description", tool.Description).With("inputSchema", tool.InputSchema).JSON())
+		matches = append(matches, wire.Object{}.With("name", tool.GatewayName).With("description", tool.Description).With("inputSchema", tool.InputSchema).JSON())
 	}
-	found := rpc.Object{}.With("tools", rpc.Array(matches))
+	found := wire.Object{}.With("tools", wire.Array(matches))
 	if note != "" {
 		found = found.With("note", note)
 	}

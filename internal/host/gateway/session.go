@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // session is a client of the first era, from its "initialize" on.
@@ -28,7 +28,7 @@ type session struct {
 	lastUsed  time.Time // guarded by the lock of all sessions
 	interests *interests
 	endStream atomic.Pointer[context.CancelFunc]
-	// running has each request's context.CancelCauseFunc, and asked each question's chan rpc.Message, by their ids.
+	// running has each request's context.CancelCauseFunc, and asked each question's chan wire.Message, by their ids.
 	running, asked sync.Map
 }
 
@@ -41,7 +41,7 @@ type sessions struct {
 	byID map[string]*session
 }
 
-func (all *sessions) begin(c *client, changing []rpc.List) *session {
+func (all *sessions) begin(c *client, changing []wire.List) *session {
 	s := &session{
 		id: rand.Text(), name: c.name, capabilities: slices.Clone(c.capabilities), access: c.access, server: c.server, searches: c.searches,
 		lastUsed: time.Now(), interests: &interests{lists: changing, logs: true},
@@ -105,13 +105,13 @@ func (s *session) track(ctx context.Context, id json.RawMessage) (_ context.Cont
 }
 
 // take gets the client's notifications, and its answers to questions.
-func (s *session) take(m rpc.Message) {
+func (s *session) take(m wire.Message) {
 	if m.IsResponse() {
 		if waiting, found := s.asked.LoadAndDelete(string(m.ID)); found {
-			waiting.(chan rpc.Message) <- m
+			waiting.(chan wire.Message) <- m
 		}
-	} else if m.Method == rpc.Cancelled {
-		if cancel, found := s.running.Load(string(rpc.ObjectOf(m.Params).Get("requestId"))); found {
+	} else if m.Method == wire.Cancelled {
+		if cancel, found := s.running.Load(string(wire.ObjectOf(m.Params).Get("requestId"))); found {
 			(*cancel.(*context.CancelCauseFunc))(errWithdrawn)
 		}
 	}
@@ -121,17 +121,17 @@ var errCannotAsk = errors.New("the client cannot be asked")
 
 // ask puts a server's question to the client, on the stream of the call that led to it.
 func (s *session) ask(ctx context.Context, out *outbox, method string, params json.RawMessage) (json.RawMessage, error) {
-	id, answered := rpc.Encode("perch-"+rand.Text()), make(chan rpc.Message, 1)
+	id, answered := wire.Encode("perch-"+rand.Text()), make(chan wire.Message, 1)
 	s.asked.Store(string(id), answered)
 	defer s.asked.Delete(string(id))
-	if !out.push(rpc.Message{ID: id, Method: method, Params: params}) {
+	if !out.push(wire.Message{ID: id, Method: method, Params: params}) {
 		return nil, errCannotAsk
 	}
 	select {
 	case answer := <-answered:
 		return answer.Outcome()
 	case <-ctx.Done():
-		out.push(rpc.Message{Method: rpc.Cancelled, Params: rpc.Object{}.With("requestId", id).JSON()})
+		out.push(wire.Message{Method: wire.Cancelled, Params: wire.Object{}.With("requestId", id).JSON()})
 		return nil, context.Cause(ctx)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
 )
 
@@ -22,19 +22,19 @@ func mirror(t *testing.T, revision, capabilities, tools string) string {
 		request := gjson.ParseBytes(body)
 		var members string
 		switch method, answers := request.Get("method").Str, request.Get("params.inputResponses"); {
-		case method == rpc.Initialize || method == rpc.Discover:
+		case method == wire.Initialize || method == wire.Discover:
 			members = fmt.Sprintf(`{"result":{"protocolVersion":%q,"supportedVersions":[%[1]q],"capabilities":%s}}`, revision, capabilities)
-		case method == rpc.Tools.Method:
+		case method == wire.Tools.Method:
 			members = `{"result":{"tools":` + tools + `}}`
 		case answers.Exists():
 			members = fmt.Sprintf(`{"result":{"content":[{"type":"text","text":%q}]}}`, answers.Raw)
-		case method == rpc.CallTool:
+		case method == wire.CallTool:
 			members = request.Get("params.arguments").Raw
 		default:
 			w.WriteHeader(http.StatusAccepted)
 			return
 		}
-		_, _ = w.Write(rpc.ObjectOf([]byte(members)).With("jsonrpc", "2.0").With("id", rpc.Raw(request.Get("id"))).JSON())
+		_, _ = w.Write(wire.ObjectOf([]byte(members)).With("jsonrpc", "2.0").With("id", wire.Raw(request.Get("id"))).JSON())
 	}))
 	t.Cleanup(server.Close)
 	return fmt.Sprintf("name: s, protocol: %s, url: %q", revision, server.URL)
@@ -47,18 +47,18 @@ const (
 
 func TestOnlyWhatPassesIsAdvertised(t *testing.T) {
 	t.Parallel()
-	f := start(t, mirror(t, rpc.LastLegacy,
+	f := start(t, mirror(t, wire.LastLegacy,
 		`{"tools":{},"resources":{},"tasks":{"list":{}},"experimental":{"x":{}},"extensions":{"com.example/x":{},"io.modelcontextprotocol/ui":{}}}`,
 		`[{"name":"work","execution":{"taskSupport":"required"}}]`))
-	c := f.connect("/mcp/s", rpc.Modern, "{}")
+	c := f.connect("/mcp/s", wire.Modern, "{}")
 	const want = `{"extensions":{"io.modelcontextprotocol/ui":{}},"tools":{"listChanged":true},"resources":{"listChanged":true}}`
-	kit.Contains(t, c.ask(rpc.Discover, "").Get("result.capabilities").Raw, want)
+	kit.Contains(t, c.ask(wire.Discover, "").Get("result.capabilities").Raw, want)
 	for _, path := range []string{"/mcp", "/mcp/s"} {
-		kit.Lacks(t, f.connect(path, rpc.LastLegacy, "{}").ask(rpc.Tools.Method, "").Raw, "taskSupport")
+		kit.Lacks(t, f.connect(path, wire.LastLegacy, "{}").ask(wire.Tools.Method, "").Raw, "taskSupport")
 	}
 
 	for path, agreed := range map[string]string{"/mcp/s": `{"toolsListChanged":true}`, "/mcp?search=1": "{}"} {
-		stream := f.connect(path, rpc.Modern, "{}").send(rpc.Listen, `{"notifications":{"toolsListChanged":true,"promptsListChanged":true}}`)
+		stream := f.connect(path, wire.Modern, "{}").send(wire.Listen, `{"notifications":{"toolsListChanged":true,"promptsListChanged":true}}`)
 		kit.Contains(t, stream.next().Raw, `"notifications":`+agreed)
 		kit.Contains(t, stream.Header.Get("X-Accel-Buffering"), "no")
 	}
@@ -66,30 +66,30 @@ func TestOnlyWhatPassesIsAdvertised(t *testing.T) {
 
 func TestAnOlderClientGetsToolsAndResultsThatItsRevisionAllows(t *testing.T) {
 	t.Parallel()
-	f := start(t, mirror(t, rpc.Modern, hasTools, `[{"name":"work","inputSchema":{},"outputSchema":{"type":"array"}}]`))
+	f := start(t, mirror(t, wire.Modern, hasTools, `[{"name":"work","inputSchema":{},"outputSchema":{"type":"array"}}]`))
 	const bare = `{"result":{"content":[],"structuredContent":[4,9]}}`
 	const repeated = `{"result":{"content":[{"type":"text","text":"[4, 9]"}],"structuredContent":[4,9]}}`
 	for path, tool := range map[string]string{"/mcp": "s__work", "/mcp/s": "work"} {
-		old, modern := f.connect(path, rpc.LastLegacy, "{}"), f.connect(path, rpc.Modern, "{}")
-		listed := old.ask(rpc.Tools.Method, "").Raw
+		old, modern := f.connect(path, wire.LastLegacy, "{}"), f.connect(path, wire.Modern, "{}")
+		listed := old.ask(wire.Tools.Method, "").Raw
 		kit.Contains(t, listed, `"inputSchema":{"type":"object"}`)
 		kit.Lacks(t, listed, "outputSchema")
-		kit.Contains(t, old.ask(rpc.CallTool, callOf(tool, bare)).Raw, `"result":{"content":[{"type":"text","text":"[4,9]"}]}`)
-		kit.Contains(t, old.ask(rpc.CallTool, callOf(tool, repeated)).Raw, `"result":{"content":[{"type":"text","text":"[4, 9]"}]}`)
+		kit.Contains(t, old.ask(wire.CallTool, callOf(tool, bare)).Raw, `"result":{"content":[{"type":"text","text":"[4,9]"}]}`)
+		kit.Contains(t, old.ask(wire.CallTool, callOf(tool, repeated)).Raw, `"result":{"content":[{"type":"text","text":"[4, 9]"}]}`)
 
-		kit.Contains(t, modern.ask(rpc.Tools.Method, "").Raw, `"outputSchema":{"type":"array"}`)
-		kit.Contains(t, modern.ask(rpc.CallTool, callOf(tool, bare)).Raw, `"structuredContent":[4,9]`)
+		kit.Contains(t, modern.ask(wire.Tools.Method, "").Raw, `"outputSchema":{"type":"array"}`)
+		kit.Contains(t, modern.ask(wire.CallTool, callOf(tool, bare)).Raw, `"structuredContent":[4,9]`)
 	}
 }
 
 func TestAClientIsAskedOnlyInTheModesThatItTakes(t *testing.T) {
 	t.Parallel()
-	f := start(t, mirror(t, rpc.Modern, hasTools, oneTool))
+	f := start(t, mirror(t, wire.Modern, hasTools, oneTool))
 	for _, tc := range []struct{ takes, mode, want string }{
 		{`{}`, "form", "accept"}, {`{}`, "url", "cancel"}, {`{"url":{}}`, "url", "accept"}, {`{"url":{}}`, "form", "cancel"},
 	} {
-		asking := fmt.Sprintf(`{"result":{"resultType":"input_required","inputRequests":{"q":{"method":%q,"params":{"mode":%q}}}}}`, rpc.Elicit, tc.mode)
-		c := f.connect("/mcp/s", rpc.LastLegacy, `{"elicitation":`+tc.takes+`}`)
+		asking := fmt.Sprintf(`{"result":{"resultType":"input_required","inputRequests":{"q":{"method":%q,"params":{"mode":%q}}}}}`, wire.Elicit, tc.mode)
+		c := f.connect("/mcp/s", wire.LastLegacy, `{"elicitation":`+tc.takes+`}`)
 		heard := c.converse("work", asking, func(question gjson.Result) string {
 			if question.Get("params.elicitationId").Exists() != (tc.mode == "url") {
 				t.Errorf("the question was %s", question)
@@ -102,11 +102,11 @@ func TestAClientIsAskedOnlyInTheModesThatItTakes(t *testing.T) {
 
 func TestAModernClientGetsNoRetiredCode(t *testing.T) {
 	t.Parallel()
-	f := start(t, mirror(t, rpc.LastLegacy, hasTools, oneTool))
-	for retired, modern := range map[int64]int64{rpc.CodeResourceNotFound: rpc.CodeInvalidParams, rpc.CodeVisitRequired: rpc.CodeInternalError} {
-		for revision, want := range map[string]int64{rpc.LastLegacy: retired, rpc.Modern: modern} {
+	f := start(t, mirror(t, wire.LastLegacy, hasTools, oneTool))
+	for retired, modern := range map[int64]int64{wire.CodeResourceNotFound: wire.CodeInvalidParams, wire.CodeVisitRequired: wire.CodeInternalError} {
+		for revision, want := range map[string]int64{wire.LastLegacy: retired, wire.Modern: modern} {
 			failing := callOf("s__work", fmt.Sprintf(`{"error":{"code":%d,"message":"no"}}`, retired))
-			if got := f.connect("/mcp", revision, "{}").ask(rpc.CallTool, failing); got.Get("error.code").Int() != want {
+			if got := f.connect("/mcp", revision, "{}").ask(wire.CallTool, failing); got.Get("error.code").Int() != want {
 				t.Errorf("a client of %s got %s, want the code %d", revision, got, want)
 			}
 		}
@@ -115,14 +115,14 @@ func TestAModernClientGetsNoRetiredCode(t *testing.T) {
 
 func TestAnUnknownRevisionOrLogLevelIsRefused(t *testing.T) {
 	t.Parallel()
-	f := start(t, mirror(t, rpc.Modern, hasTools, oneTool))
-	c := f.connect("/mcp", rpc.LastLegacy, "{}")
-	c.header.Set(rpc.HeaderRevision, "1999-01-01")
+	f := start(t, mirror(t, wire.Modern, hasTools, oneTool))
+	c := f.connect("/mcp", wire.LastLegacy, "{}")
+	c.header.Set(wire.HeaderRevision, "1999-01-01")
 	for what, reply := range map[string]*reply{
-		"a request":      c.send(rpc.Ping, ""),
+		"a request":      c.send(wire.Ping, ""),
 		"a notification": c.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`),
 		"a stream":       c.do(http.MethodGet, "", c.header.Clone()),
-		"a log level":    f.connect("/mcp", rpc.Modern, "{}").send(rpc.Tools.Method, fmt.Sprintf(`{"_meta":{%q:"loud"}}`, rpc.MetaLogLevel)),
+		"a log level":    f.connect("/mcp", wire.Modern, "{}").send(wire.Tools.Method, fmt.Sprintf(`{"_meta":{%q:"loud"}}`, wire.MetaLogLevel)),
 	} {
 		if reply.StatusCode != http.StatusBadRequest {
 			t.Errorf("%s got %s", what, reply.Status)

@@ -9,34 +9,19 @@ import (
 	"strconv"
 	"time"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
 )
 
 // Request is a request to the server.
 type Request struct {
 	Method string
-	Params rpc.Object
+	Params wire.Object
 	// Mirrors are those of the tool that is called.
-	Mirrors []rpc.Mirror
+	Mirrors []wire.Mirror
 	// NeedsTask says that the tool runs only as a task. The call still returns its result.
 	NeedsTask bool
-	Client    Client
-}
-
-// Client is the one for whom a request is made. All its fields are optional.
-type Client struct {
-	// Party is the same for all calls of one client. Without it, each call is a client of its own.
-	Party string
-	// Notify gets the call's progress and log messages. It must not block.
-	Notify func(method string, params json.RawMessage)
-	// Answer gets the questions that the call leads to.
-	Answer Answerer
-	// LogLevel is the least severe of the log messages that the client wants.
-	LogLevel string
-	// Capabilities marks a modern client. A modern server is told of these in
-	// place of perch's, and its "input_required" is returned and not answered.
-	Capabilities json.RawMessage
+	Peer      wire.Peer
 }
 
 // call is a request in flight.
@@ -46,7 +31,7 @@ type call struct {
 	// token is the client's own name for its progress. The server knows id, since clients' tokens collide.
 	token  json.RawMessage
 	isTask bool
-	reply  chan rpc.Message
+	reply  chan wire.Message
 	ended  chan struct{}
 }
 
@@ -54,9 +39,9 @@ type call struct {
 const maxRounds = 20
 
 // Call sends a request, and returns its result. An error of the server's own is
-// an [*rpc.Error]. When ctx ends first, the server is told to stop.
+// an [*wire.Error]. When ctx ends first, the server is told to stop.
 func (s *Session) Call(ctx context.Context, request Request) (json.RawMessage, error) {
-	if request.Client.LogLevel != "" {
+	if request.Peer.LogLevel != "" {
 		s.WantLogs(ctx)
 	}
 	if !s.IsModern() {
@@ -68,14 +53,14 @@ func (s *Session) Call(ctx context.Context, request Request) (json.RawMessage, e
 		if !first {
 			err = alreadyBegun(err)
 		}
-		if err != nil || request.Client.Capabilities != nil {
+		if err != nil || request.Peer.Capabilities != nil {
 			return result, err
 		}
-		fields := rpc.ObjectOf(result)
+		fields := wire.ObjectOf(result)
 		switch kind := fields.Text("resultType"); {
-		case kind == "" || kind == rpc.Completed:
+		case kind == "" || kind == wire.Completed:
 			return result, nil
-		case kind != rpc.InputRequired:
+		case kind != wire.InputRequired:
 			return nil, fmt.Errorf("its result has the type %q, of an extension that perch lacks", plain.Excerpt(kind, 40))
 		case len(fields.Inner("inputRequests")) > 0:
 			asked++
@@ -98,14 +83,14 @@ func alreadyBegun(err error) error {
 }
 
 // withInput answers the questions in a result, and returns the params of the next round.
-func (s *Session) withInput(ctx context.Context, request Request, result rpc.Object) (rpc.Object, error) {
+func (s *Session) withInput(ctx context.Context, request Request, result wire.Object) (wire.Object, error) {
 	params := request.Params.Without("inputResponses", "requestState")
 	if state := result.Get("requestState"); state != nil {
 		params = params.With("requestState", state)
 	}
 	responses := map[string]json.RawMessage{}
-	for key, question := range rpc.View(result.Get("inputRequests")).ForEach {
-		answer, err := s.answererOf(request.Client)(ctx, question.Get("method").Str, rpc.Raw(question.Get("params")))
+	for key, question := range wire.View(result.Get("inputRequests")).ForEach {
+		answer, err := s.answererOf(request.Peer)(ctx, question.Get("method").Str, wire.Raw(question.Get("params")))
 		if err != nil {
 			return nil, err
 		}
@@ -117,7 +102,7 @@ func (s *Session) withInput(ctx context.Context, request Request, result rpc.Obj
 	return params, nil
 }
 
-func (s *Session) answererOf(client Client) Answerer {
+func (s *Session) answererOf(client wire.Peer) wire.Answerer {
 	if client.Answer != nil {
 		return client.Answer
 	}
@@ -128,12 +113,12 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 	if err := s.Err(); err != nil {
 		return nil, &NotSentError{err}
 	}
-	c := &call{Request: request, id: strconv.FormatInt(s.lastID.Add(1), 10), reply: make(chan rpc.Message, 1), ended: make(chan struct{})}
+	c := &call{Request: request, id: strconv.FormatInt(s.lastID.Add(1), 10), reply: make(chan wire.Message, 1), ended: make(chan struct{})}
 	c.isTask = c.NeedsTask && !s.IsModern() && s.Offers("tasks.requests.tools.call")
 	if c.isTask {
-		c.Params = c.Params.With("task", rpc.Empty)
+		c.Params = c.Params.With("task", wire.Empty)
 	}
-	message := rpc.Message{ID: json.RawMessage(c.id), Method: c.Method, Params: s.stamp(c).JSON()}
+	message := wire.Message{ID: json.RawMessage(c.id), Method: c.Method, Params: s.stamp(c).JSON()}
 	s.mu.Lock()
 	s.calls[c.id] = c
 	s.mu.Unlock()
@@ -147,7 +132,7 @@ func (s *Session) exchange(ctx context.Context, request Request) (json.RawMessag
 	return result, err
 }
 
-func (s *Session) roundTrip(ctx context.Context, message rpc.Message, c *call) (json.RawMessage, error) {
+func (s *Session) roundTrip(ctx context.Context, message wire.Message, c *call) (json.RawMessage, error) {
 	err := s.carrier.send(ctx, message, c)
 	if err == nil {
 		select {
@@ -166,23 +151,23 @@ func (s *Session) roundTrip(ctx context.Context, message rpc.Message, c *call) (
 }
 
 // stamp replaces what a request's _meta says of the client's own connection.
-func (s *Session) stamp(c *call) rpc.Object {
+func (s *Session) stamp(c *call) wire.Object {
 	meta := c.Params.Inner("_meta")
-	if !s.IsModern() && (meta == nil || c.Method == rpc.Discover) {
+	if !s.IsModern() && (meta == nil || c.Method == wire.Discover) {
 		return c.Params
 	}
-	c.token = meta.Get(rpc.MetaProgress)
-	meta = meta.Without(rpc.MetaProgress, rpc.MetaRevision, rpc.MetaCapabilities, rpc.MetaClientInfo, rpc.MetaLogLevel)
+	c.token = meta.Get(wire.MetaProgress)
+	meta = meta.Without(wire.MetaProgress, wire.MetaRevision, wire.MetaCapabilities, wire.MetaClientInfo, wire.MetaLogLevel)
 	if c.token != nil {
-		meta = meta.With(rpc.MetaProgress, json.RawMessage(c.id))
+		meta = meta.With(wire.MetaProgress, json.RawMessage(c.id))
 	}
 	if s.IsModern() {
-		if c.Client.Capabilities != nil {
-			meta = meta.With(rpc.MetaCapabilities, c.Client.Capabilities)
+		if c.Peer.Capabilities != nil {
+			meta = meta.With(wire.MetaCapabilities, c.Peer.Capabilities)
 		}
-		meta = meta.Default(rpc.MetaCapabilities, capabilities).With(rpc.MetaRevision, s.Revision).With(rpc.MetaClientInfo, rpc.Identity())
-		if c.Client.LogLevel != "" {
-			meta = meta.With(rpc.MetaLogLevel, c.Client.LogLevel)
+		meta = meta.Default(wire.MetaCapabilities, capabilities).With(wire.MetaRevision, s.Revision).With(wire.MetaClientInfo, wire.Identity())
+		if c.Peer.LogLevel != "" {
+			meta = meta.With(wire.MetaLogLevel, c.Peer.LogLevel)
 		}
 	}
 	if len(meta) == 0 {
@@ -194,21 +179,21 @@ func (s *Session) stamp(c *call) rpc.Object {
 func (s *Session) forget(c *call, abandoned bool) {
 	s.mu.Lock()
 	delete(s.calls, c.id)
-	if abandoned && rpc.Subject(c.Method) != "" {
+	if abandoned && wire.Subject(c.Method) != "" {
 		s.forgetWithdrawals()
-		s.withdrawn[c.Client.Party] = time.Now()
+		s.withdrawn[c.Peer.ID] = time.Now()
 	}
 	s.mu.Unlock()
 	close(c.ended)
 	if abandoned && s.cancelsByNotice(c) {
-		go s.tell(rpc.Message{Method: rpc.Cancelled, Params: rpc.Object{}.With("requestId", json.RawMessage(c.id)).JSON()})
+		go s.tell(wire.Message{Method: wire.Cancelled, Params: wire.Object{}.With("requestId", json.RawMessage(c.id)).JSON()})
 	}
 }
 
 // cancelsByNotice is false for a greeting, which cannot be cancelled, and a task, which has a request
 // for that. A modern server over HTTP takes the closed stream for the cancellation.
 func (s *Session) cancelsByNotice(c *call) bool {
-	if c.Method == rpc.Initialize || c.Method == rpc.Discover || c.isTask {
+	if c.Method == wire.Initialize || c.Method == wire.Discover || c.isTask {
 		return false
 	}
 	return !s.IsModern() || s.Transport == "stdio"
@@ -218,6 +203,6 @@ func (s *Session) cancelsByNotice(c *call) bool {
 // Its level is one for all clients, so each gets its own choice by filtering.
 func (s *Session) WantLogs(ctx context.Context) {
 	if !s.IsModern() && !s.wantsLogs.Swap(true) && s.Offers("logging") {
-		s.mention(ctx, Request{Method: rpc.SetLogLevel, Params: rpc.Object{}.With("level", "debug")})
+		s.mention(ctx, Request{Method: wire.SetLogLevel, Params: wire.Object{}.With("level", "debug")})
 	}
 }

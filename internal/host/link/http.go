@@ -12,19 +12,19 @@ import (
 	"strings"
 	"time"
 
-	"perch/internal/host/oauth"
+	"perch/internal/httpx"
+	"perch/internal/mcp/oauth"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/rpc"
-	"perch/internal/transport"
 )
 
 // OverHTTP greets a server at a URL: as a modern one, then as one of the first
 // era, and last by the old HTTP+SSE.
 func OverHTTP(ctx context.Context, client *http.Client, address string, options Options) (*Session, error) {
 	undecided := false // the probe has not shown whether the server is modern
-	if !rpc.IsLegacy(options.Revision) {
+	if !wire.IsLegacy(options.Revision) {
 		s, err := discoverOverHTTP(ctx, client, address, options)
-		if _, unsent := errors.AsType[*NotSentError](err); err == nil || unsent || options.Revision == rpc.Modern || ctx.Err() != nil {
+		if _, unsent := errors.AsType[*NotSentError](err); err == nil || unsent || options.Revision == wire.Modern || ctx.Err() != nil {
 			return s, err
 		}
 		undecided = !isVerdict(err)
@@ -37,10 +37,10 @@ func OverHTTP(ctx context.Context, client *http.Client, address string, options 
 	}
 	s.Close(err)
 	// A modern server that was slower than the probe may refuse "initialize" in any way.
-	saysModern := options.Revision == "" && rpc.HasCode(err, rpc.CodeUnsupportedRevision)
+	saysModern := options.Revision == "" && wire.HasCode(err, wire.CodeUnsupportedRevision)
 	if saysModern || undecided && isVerdict(err) {
 		modern := options
-		modern.Revision = rpc.Modern
+		modern.Revision = wire.Modern
 		if s, err := discoverOverHTTP(ctx, client, address, modern); err == nil || saysModern {
 			return s, err
 		}
@@ -56,7 +56,7 @@ func OverHTTP(ctx context.Context, client *http.Client, address string, options 
 
 // isVerdict tells a server's refusal from silence, a broken connection and an outage.
 func isVerdict(err error) bool {
-	_, refused := errors.AsType[*rpc.Error](err)
+	_, refused := errors.AsType[*wire.Error](err)
 	return refused || lastingRefusal(err) != 0
 }
 
@@ -108,9 +108,9 @@ func (e *statusError) passing() bool {
 func refusalIn(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	refusal := &statusError{response.StatusCode, plain.Excerpt(string(body), 200)}
-	if messages, _, _ := rpc.Parse(body); len(messages) == 1 && messages[0].Error != nil {
+	if messages, _, _ := wire.Parse(body); len(messages) == 1 && messages[0].Error != nil {
 		failure := messages[0].Error
-		if messages[0].ID != nil || failure.Code == rpc.CodeUnsupportedRevision || failure.Code == rpc.CodeHeaderMismatch {
+		if messages[0].ID != nil || failure.Code == wire.CodeUnsupportedRevision || failure.Code == wire.CodeHeaderMismatch {
 			return failure
 		}
 		refusal.body = plain.Excerpt(failure.Message, 200)
@@ -139,9 +139,9 @@ func (s *Session) do(client *http.Client, request *http.Request) (*http.Response
 }
 
 // receiveEvent takes the messages in an event.
-func (s *Session) receiveEvent(event transport.Event, origin *call) {
+func (s *Session) receiveEvent(event httpx.Event, origin *call) {
 	if event.Name == "" || event.Name == "message" {
-		messages, _, _ := rpc.Parse(event.Data)
+		messages, _, _ := wire.Parse(event.Data)
 		for _, message := range messages {
 			s.receive(message, origin)
 		}

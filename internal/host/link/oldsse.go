@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"time"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // oldSSE is the HTTP+SSE of revision 2024-11-05: one stream carries all that the
@@ -54,17 +54,17 @@ func (t *oldSSE) read(address string, endpoints chan<- string) error {
 	if err != nil {
 		return errNotOldSSE
 	}
-	request.Header.Set("Accept", transport.EventStream)
+	request.Header.Set("Accept", httpx.EventStream)
 	response, err := t.session.do(t.client, request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if !transport.IsEventStream(response) {
+	if !httpx.IsEventStream(response) {
 		return errNotOldSSE
 	}
 	why := errNotOldSSE
-	_ = new(transport.EventReader).Read(response.Body, func(event transport.Event) bool {
+	_ = new(httpx.EventReader).Read(response.Body, func(event httpx.Event) bool {
 		if event.Name == "endpoint" && errors.Is(why, errNotOldSSE) {
 			why = ErrClosed
 			endpoints <- string(bytes.TrimSpace(event.Data))
@@ -88,7 +88,7 @@ func sameOrigin(address, endpoint string) (string, error) {
 	return resolved.String(), nil
 }
 
-func (t *oldSSE) send(ctx context.Context, m rpc.Message, _ *call) error {
+func (t *oldSSE) send(ctx context.Context, m wire.Message, _ *call) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, t.endpoint, bytes.NewReader(m.Line()))
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // lingering is how long a cancelled call may still be the cause of a question.
@@ -26,16 +26,16 @@ func (s *Session) causes(origin *call) (calls []*call, sure bool) {
 	defer s.mu.Unlock()
 	s.forgetWithdrawals()
 	for _, c := range s.calls {
-		if rpc.Subject(c.Method) != "" {
+		if wire.Subject(c.Method) != "" {
 			calls = append(calls, c)
 		}
 	}
 	if len(calls) == 0 {
 		return nil, len(s.withdrawn) == 0
 	}
-	party := calls[0].Client.Party
+	party := calls[0].Peer.ID
 	for _, c := range calls[1:] {
-		if party == "" || c.Client.Party != party {
+		if party == "" || c.Peer.ID != party {
 			return calls, false
 		}
 	}
@@ -50,16 +50,16 @@ func (s *Session) causes(origin *call) (calls []*call, sure bool) {
 // maxQuestions bounds those that wait for an answer at once.
 const maxQuestions = 100
 
-func (s *Session) takeQuestion(m rpc.Message, origin *call) {
+func (s *Session) takeQuestion(m wire.Message, origin *call) {
 	answer := s.options.Answer
 	causes, sure := s.causes(origin)
 	switch {
-	case m.Method == rpc.Ping:
-		answer = func(context.Context, string, json.RawMessage) (json.RawMessage, error) { return rpc.Empty, nil }
-	case m.Method == rpc.ListRoots: // they hold for the whole session, so no one client may set them
+	case m.Method == wire.Ping:
+		answer = func(context.Context, string, json.RawMessage) (json.RawMessage, error) { return wire.Empty, nil }
+	case m.Method == wire.ListRoots: // they hold for the whole session, so no one client may set them
 		causes = nil
 	case sure && len(causes) > 0:
-		answer = s.answererOf(causes[0].Client)
+		answer = s.answererOf(causes[0].Peer)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,7 +75,7 @@ func (s *Session) takeQuestion(m rpc.Message, origin *call) {
 		defer cancel()
 		result, err := answer(ctx, m.Method, m.Params)
 		if s.takeOpenQuestion(m.ID) != nil { // one that the server withdrew gets no answer
-			s.tell(rpc.Response(m.ID, withTaskOf(m.Params, result), err))
+			s.tell(wire.Response(m.ID, withTaskOf(m.Params, result), err))
 		}
 	}()
 }

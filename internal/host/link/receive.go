@@ -3,12 +3,12 @@ package link
 import (
 	"encoding/json"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // receive takes a message from the server. origin is the call on whose stream
 // it came, where the transport has such streams. It never blocks.
-func (s *Session) receive(m rpc.Message, origin *call) {
+func (s *Session) receive(m wire.Message, origin *call) {
 	switch {
 	case m.IsResponse():
 		if c := s.callNamed(m.ID); c != nil {
@@ -22,7 +22,7 @@ func (s *Session) receive(m rpc.Message, origin *call) {
 }
 
 // settle gives a call its answer, and drops a second one.
-func (c *call) settle(response rpc.Message) {
+func (c *call) settle(response wire.Message) {
 	select {
 	case c.reply <- response:
 	default:
@@ -33,26 +33,26 @@ func (c *call) settle(response rpc.Message) {
 func (s *Session) callNamed(id json.RawMessage) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.calls[rpc.View(id).String()]
+	return s.calls[wire.View(id).String()]
 }
 
-func (s *Session) takeNotice(m rpc.Message, origin *call) {
-	params := rpc.ObjectOf(m.Params)
+func (s *Session) takeNotice(m wire.Message, origin *call) {
+	params := wire.ObjectOf(m.Params)
 	switch m.Method {
-	case rpc.Progress:
-		if c := s.callNamed(params.Get(rpc.MetaProgress)); c != nil && c.token != nil && c.Client.Notify != nil {
-			c.Client.Notify(m.Method, params.With(rpc.MetaProgress, c.token).JSON())
+	case wire.Progress:
+		if c := s.callNamed(params.Get(wire.MetaProgress)); c != nil && c.token != nil && c.Peer.Notify != nil {
+			c.Peer.Notify(m.Method, params.With(wire.MetaProgress, c.token).JSON())
 		}
-	case rpc.Acknowledged:
-		if c := s.callNamed(params.Inner("_meta").Get(rpc.MetaSubscription)); c != nil && c.Client.Notify != nil {
-			c.Client.Notify(m.Method, m.Params)
+	case wire.Acknowledged:
+		if c := s.callNamed(params.Inner("_meta").Get(wire.MetaSubscription)); c != nil && c.Peer.Notify != nil {
+			c.Peer.Notify(m.Method, m.Params)
 		}
-	case rpc.Cancelled:
+	case wire.Cancelled:
 		s.takeCancellation(params.Get("requestId"))
-	case rpc.Log:
+	case wire.Log:
 		causes, sure := s.causes(origin)
-		if sure && len(causes) > 0 && causes[0].Client.Notify != nil {
-			causes[0].Client.Notify(m.Method, m.Params)
+		if sure && len(causes) > 0 && causes[0].Peer.Notify != nil {
+			causes[0].Peer.Notify(m.Method, m.Params)
 		}
 		s.options.Notify(m.Method, m.Params, len(causes) > 0 || !sure)
 	default:
@@ -64,7 +64,7 @@ func (s *Session) takeNotice(m rpc.Message, origin *call) {
 func (s *Session) takeCancellation(id json.RawMessage) {
 	if cancel := s.takeOpenQuestion(id); cancel != nil {
 		cancel()
-	} else if c := s.callNamed(id); c != nil && c.Method == rpc.Listen {
-		c.settle(rpc.Response(id, nil, ErrClosed))
+	} else if c := s.callNamed(id); c != nil && c.Method == wire.Listen {
+		c.settle(wire.Response(id, nil, ErrClosed))
 	}
 }

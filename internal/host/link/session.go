@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"perch/internal/rpc"
+	"perch/internal/mcp/wire"
 )
 
 // Options say how a session meets its server.
@@ -22,11 +22,8 @@ type Options struct {
 	// message, with whether a call's client got it. It must not block.
 	Notify func(method string, params json.RawMessage, claimed bool)
 	// Answer gets the server's questions that cannot be tied to one client.
-	Answer Answerer
+	Answer wire.Answerer
 }
-
-// Answerer answers a question of the server: an elicitation, a sampling, or its roots.
-type Answerer func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
 
 // Greeting is what a server says of itself.
 type Greeting struct {
@@ -37,18 +34,18 @@ type Greeting struct {
 }
 
 // IsModern reports whether the session is of the modern era.
-func (g Greeting) IsModern() bool { return g.Revision == rpc.Modern }
+func (g Greeting) IsModern() bool { return g.Revision == wire.Modern }
 
 // Offers reports whether the server declared a capability, such as "tools" or "resources.subscribe".
 func (g Greeting) Offers(capability string) bool {
-	declared := rpc.View(g.Capabilities).Get(capability)
+	declared := wire.View(g.Capabilities).Get(capability)
 	return declared.IsObject() || declared.Bool()
 }
 
 // carrier moves messages. Those that come back go to [Session.receive].
 type carrier interface {
 	// send may return before the response has come. c is the call that m makes, if any.
-	send(ctx context.Context, m rpc.Message, c *call) error
+	send(ctx context.Context, m wire.Message, c *call) error
 	close()
 }
 
@@ -117,7 +114,7 @@ func (s *Session) mention(ctx context.Context, request Request) {
 }
 
 // tell sends a notification or a response, for whose loss there is no remedy.
-func (s *Session) tell(m rpc.Message) {
+func (s *Session) tell(m wire.Message) {
 	ctx, cancel := context.WithTimeout(s.lifetime, courtesyTime)
 	defer cancel()
 	_ = s.carrier.send(ctx, m, nil)

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // OverPipes greets a stdio server. stray receives the lines that are not protocol.
@@ -20,16 +20,16 @@ func OverPipes(ctx context.Context, stdin io.Writer, stdout io.Reader, stray io.
 	s.carrier = lines
 	go lines.write(stdin)
 	go func() {
-		transport.ReadServer(stdout, stray, func(m rpc.Message) { s.receive(m, nil) })
+		httpx.ReadServer(stdout, stray, func(m wire.Message) { s.receive(m, nil) })
 		s.end(ErrClosed)
 	}()
 
 	greet := s.initialize
-	if options.Revision == rpc.Modern {
+	if options.Revision == wire.Modern {
 		greet = s.discover
 	}
 	err := greet(ctx)
-	if _, refused := errors.AsType[*rpc.Error](err); refused && options.Revision == "" {
+	if _, refused := errors.AsType[*wire.Error](err); refused && options.Revision == "" {
 		probing, cancel := context.WithTimeout(ctx, probeTime)
 		defer cancel()
 		if s.discover(probing) == nil {
@@ -65,7 +65,7 @@ func (p pipes) write(stdin io.Writer) {
 	}
 }
 
-func (p pipes) send(ctx context.Context, m rpc.Message, _ *call) error {
+func (p pipes) send(ctx context.Context, m wire.Message, _ *call) error {
 	select {
 	case p.outbox <- m.Line():
 		return nil

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 )
 
 // streamable is Streamable HTTP: each message is a POST, and its answer comes whole or as events.
@@ -36,21 +36,21 @@ func (t *streamable) request(ctx context.Context, method string, body []byte) (*
 	if err != nil {
 		return nil, errors.New("its url is not valid; mend it in config.yaml")
 	}
-	request.Header.Set("Accept", transport.EventStream)
+	request.Header.Set("Accept", httpx.EventStream)
 	if body != nil {
-		request.Header.Set("Accept", "application/json, "+transport.EventStream)
+		request.Header.Set("Accept", "application/json, "+httpx.EventStream)
 		request.Header.Set("Content-Type", "application/json")
 	}
 	if t.session.Revision != "" {
-		request.Header.Set(rpc.HeaderRevision, t.session.Revision)
+		request.Header.Set(wire.HeaderRevision, t.session.Revision)
 	}
 	if id := t.id.Load(); id != nil {
-		request.Header.Set(rpc.HeaderSession, *id)
+		request.Header.Set(wire.HeaderSession, *id)
 	}
 	return request, nil
 }
 
-func (t *streamable) send(ctx context.Context, m rpc.Message, c *call) error {
+func (t *streamable) send(ctx context.Context, m wire.Message, c *call) error {
 	// The request outlives ctx by a moment once it is answered, so that its connection can serve the next.
 	sending, cancel := context.WithCancel(t.session.lifetime)
 	defer context.AfterFunc(ctx, cancel)()
@@ -69,22 +69,22 @@ func (t *streamable) send(ctx context.Context, m rpc.Message, c *call) error {
 }
 
 // post returns once c is answered, with what is left of the stream that answered it.
-func (t *streamable) post(ctx context.Context, m rpc.Message, c *call) (rest io.ReadCloser, err error) {
+func (t *streamable) post(ctx context.Context, m wire.Message, c *call) (rest io.ReadCloser, err error) {
 	request, err := t.request(ctx, http.MethodPost, m.Line())
 	if err != nil {
 		return nil, err
 	}
 	if c != nil && t.session.IsModern() {
-		rpc.SetMirrors(request.Header, c.Method, c.Params, c.Mirrors)
+		wire.SetMirrors(request.Header, c.Method, c.Params, c.Mirrors)
 	}
 	response, err := t.session.do(t.client, request)
 	if err != nil {
 		return nil, err
 	}
-	if id := response.Header.Get(rpc.HeaderSession); m.Method == rpc.Initialize && id != "" {
+	if id := response.Header.Get(wire.HeaderSession); m.Method == wire.Initialize && id != "" {
 		t.id.Store(&id)
 	}
-	if c != nil && transport.IsEventStream(response) {
+	if c != nil && httpx.IsEventStream(response) {
 		return t.follow(ctx, response.Body, c)
 	}
 	defer response.Body.Close()
@@ -94,19 +94,19 @@ func (t *streamable) post(ctx context.Context, m rpc.Message, c *call) (rest io.
 	case c == nil || response.StatusCode == http.StatusAccepted: // an answer may come on the session's stream
 		return nil, nil
 	}
-	body, err := rpc.ReadBody(response.Body, response.ContentLength)
+	body, err := wire.ReadBody(response.Body, response.ContentLength)
 	if err != nil {
 		return nil, fmt.Errorf("its answer cannot be read: %w", err)
 	}
-	messages, _, malformed := rpc.Parse(body)
+	messages, _, malformed := wire.Parse(body)
 	for _, message := range messages {
 		t.session.receive(message, c)
 	}
 	switch {
 	case len(c.reply) > 0:
 		return nil, nil
-	case malformed != nil && rpc.TooDeep(body):
-		return nil, rpc.ErrTooDeep
+	case malformed != nil && wire.TooDeep(body):
+		return nil, wire.ErrTooDeep
 	default:
 		return nil, &statusError{response.StatusCode, "with no answer of MCP"}
 	}

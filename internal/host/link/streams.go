@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"perch/internal/transport"
+	"perch/internal/httpx"
 )
 
 // maxResumptions bounds the tries in a row that bring nothing new.
@@ -18,13 +18,13 @@ var errCut = errors.New("its connection ended before it had answered")
 // follow reads a call's stream up to its answer, and resumes one that ends before.
 // The call may have run, so whatever fails now is not a [NotSentError].
 func (t *streamable) follow(ctx context.Context, stream io.ReadCloser, c *call) (rest io.ReadCloser, err error) {
-	var events transport.EventReader
+	var events httpx.EventReader
 	pause := newBackoff()
 	for fruitless := 0; ; fruitless++ {
 		if stream != nil {
 			before := events.LastID
 			var pastLimit error
-			_ = events.Read(stream, func(event transport.Event) bool {
+			_ = events.Read(stream, func(event httpx.Event) bool {
 				pastLimit = event.Err
 				t.session.receiveEvent(event, c)
 				return len(c.reply) == 0 && pastLimit == nil
@@ -68,11 +68,11 @@ func (t *streamable) keepStream(tried chan<- struct{}) {
 	if lastingRefusal(err) != 0 {
 		return
 	}
-	var events transport.EventReader
+	var events httpx.EventReader
 	for pause := newBackoff(); ; {
 		switch status := lastingRefusal(err); {
 		case err == nil:
-			_ = events.Read(stream, func(event transport.Event) bool {
+			_ = events.Read(stream, func(event httpx.Event) bool {
 				s.receiveEvent(event, nil)
 				return true
 			})
@@ -105,7 +105,7 @@ func (t *streamable) get(ctx context.Context, lastID string) (io.ReadCloser, err
 	if err != nil {
 		return nil, err
 	}
-	if !transport.IsEventStream(response) {
+	if !httpx.IsEventStream(response) {
 		_ = response.Body.Close()
 		return nil, &statusError{status: response.StatusCode}
 	}

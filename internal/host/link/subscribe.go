@@ -7,14 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"perch/internal/rpc"
-	"perch/internal/transport"
+	"perch/internal/backoff"
+	"perch/internal/mcp/wire"
 )
 
 // followLists asks a modern server for the changes of its lists, which an older one sends unasked.
 func (s *Session) followLists(ctx context.Context) {
-	var wanted rpc.Object
-	for _, list := range rpc.Changing(s.Capabilities) {
+	var wanted wire.Object
+	for _, list := range wire.Changing(s.Capabilities) {
 		wanted = wanted.With(list.Filter(), true)
 	}
 	if wanted != nil {
@@ -25,15 +25,15 @@ func (s *Session) followLists(ctx context.Context) {
 // Subscribe has the server report the changes of a resource to [Options.Notify], until stop is called.
 func (s *Session) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
 	if s.IsModern() {
-		return s.listen(ctx, rpc.Object{}.With("resourceSubscriptions", []string{uri}))
+		return s.listen(ctx, wire.Object{}.With("resourceSubscriptions", []string{uri}))
 	}
-	params := rpc.Object{}.With("uri", uri)
-	_, err = s.Call(ctx, Request{Method: rpc.Subscribe, Params: params})
-	return func() { s.mention(s.lifetime, Request{Method: rpc.Unsubscribe, Params: params}) }, err
+	params := wire.Object{}.With("uri", uri)
+	_, err = s.Call(ctx, Request{Method: wire.Subscribe, Params: params})
+	return func() { s.mention(s.lifetime, Request{Method: wire.Unsubscribe, Params: params}) }, err
 }
 
 // listen keeps a "subscriptions/listen" open until stop is called. It returns once the server has agreed.
-func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), err error) {
+func (s *Session) listen(ctx context.Context, wanted wire.Object) (stop func(), err error) {
 	listening, stop := context.WithCancel(s.lifetime)
 	agreed := make(chan error, 1)
 	var first sync.Once
@@ -44,12 +44,12 @@ func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), e
 		})
 		return wasFirst
 	}
-	request := Request{Method: rpc.Listen, Params: rpc.Object{}.With("notifications", wanted)}
-	request.Client.Notify = func(method string, _ json.RawMessage) {
-		if method != rpc.Acknowledged || report(nil) {
+	request := Request{Method: wire.Listen, Params: wire.Object{}.With("notifications", wanted)}
+	request.Peer.Notify = func(method string, _ json.RawMessage) {
+		if method != wire.Acknowledged || report(nil) {
 			return
 		}
-		for _, list := range rpc.Changing(s.Capabilities) { // a change may have fallen into the gap
+		for _, list := range wire.Changing(s.Capabilities) { // a change may have fallen into the gap
 			if wanted.Get(list.Filter()) != nil {
 				s.options.Notify(list.Changed, nil, false)
 			}
@@ -78,4 +78,7 @@ func (s *Session) listen(ctx context.Context, wanted rpc.Object) (stop func(), e
 	return stop, err
 }
 
-func newBackoff() *transport.Backoff { return &transport.Backoff{Longest: 30 * time.Second} }
+// newBackoff starts afresh after a stream that lasted longer than a distant server takes to refuse one.
+func newBackoff() *backoff.Backoff {
+	return &backoff.Backoff{First: 50 * time.Millisecond, Longest: 30 * time.Second, ResetAfter: 5 * time.Second}
+}

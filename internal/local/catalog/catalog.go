@@ -18,7 +18,7 @@ import (
 
 	"perch/internal/home"
 	"perch/internal/plain"
-	"perch/internal/stored"
+	"perch/internal/statefile"
 	"perch/internal/suggest"
 )
 
@@ -117,7 +117,7 @@ func parse(name string, data []byte) (Catalog, error) {
 	decoder.KnownFields(true)
 	err := decoder.Decode(&file)
 	if file.Version > formatVersion {
-		return nil, &stored.NewerError{Path: name, Found: file.Version, Known: formatVersion}
+		return nil, &statefile.NewerError{Path: name, Found: file.Version, Known: formatVersion}
 	}
 	if err != nil {
 		return nil, fmt.Errorf(`%s is not a catalog (%s); it needs a list "models", each with id, repo and download_gb`, name, plain.Excerpt(err.Error(), 200))

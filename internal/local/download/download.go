@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // File is something to fetch.
@@ -113,7 +113,7 @@ func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) e
 }
 
 func explainWrite(file File, err error) error {
-	if stored.DiskFull(err) {
+	if statefile.DiskFull(err) {
 		return &FullError{Dir: filepath.Dir(file.Path)}
 	}
 	return err

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"perch/internal/backoff"
 	"perch/internal/plain"
-	"perch/internal/transport"
 	"perch/internal/version"
 )
 
@@ -68,7 +68,7 @@ func (e *StatusError) wait() time.Duration {
 	if n, _ := fmt.Sscanf(quota, "r=0;t=%d", &reset); n == 1 && e.Code == http.StatusTooManyRequests {
 		return time.Duration(reset+1) * time.Second // since it is rounded
 	}
-	return transport.RetryAfter(e.Header)
+	return backoff.RetryAfter(e.Header)
 }
 
 // UnreachableError is a request that got no answer. It names the host and not

@@ -7,7 +7,7 @@ import (
 	"os"
 	"sync"
 
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 // span is the bytes from From up to, and without, To.
@@ -38,7 +38,7 @@ func loadMissing(file File) []span {
 	all := []span{{0, file.Size}}
 	var saved checkpoint
 	info, err := os.Stat(partPath(file.Path))
-	if err != nil || stored.Load(checkpointPath(file.Path), checkpointVersion, &saved) != nil ||
+	if err != nil || statefile.Load(checkpointPath(file.Path), checkpointVersion, &saved) != nil ||
 		saved.Hash != file.Hash || saved.Size != file.Size || info.Size() > file.Size {
 		return all
 	}
@@ -72,7 +72,7 @@ func Kept(file File) int64 {
 func Discard(path string) {
 	_ = os.Remove(checkpointPath(path))
 	_ = os.Remove(partPath(path))
-	stored.Sweep(checkpointPath(path))
+	statefile.Sweep(checkpointPath(path))
 }
 
 // partial is a file being downloaded. Each piece has one writer at a time.
@@ -166,7 +166,7 @@ func (p *partial) save() error {
 		}
 	}
 	p.unsaved = 0
-	return stored.Checkpoint(checkpointPath(p.Path), checkpointVersion, saved)
+	return statefile.Checkpoint(checkpointPath(p.Path), checkpointVersion, saved)
 }
 
 // reset forgets all that was received.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"perch/internal/backoff"
 )
 
 // Retry repeats what fails for a passing reason. The zero value is ready.
@@ -29,7 +31,8 @@ func Permanent(err error) error { return permanentError{err} }
 // Do calls attempt until it succeeds or fails for good. An attempt that made
 // progress renews the count.
 func (r Retry) Do(ctx context.Context, attempt func() (progressed bool, err error)) error {
-	for failures := 1; ; failures++ {
+	pauses := backoff.Backoff{First: cmp.Or(r.Pause, 500*time.Millisecond), Longest: longestWait}
+	for {
 		progressed, err := attempt()
 		if permanent, ok := errors.AsType[permanentError](err); ok {
 			return permanent.error
@@ -41,25 +44,23 @@ func (r Retry) Do(ctx context.Context, attempt func() (progressed bool, err erro
 			return context.Cause(ctx)
 		}
 		if progressed {
-			failures = 1
+			pauses.Reset()
 		}
-		wait := cmp.Or(r.Pause, 500*time.Millisecond) << (failures - 1)
+		wait := pauses.Next()
 		if status, ok := errors.AsType[*StatusError](err); ok {
 			wait = max(wait, status.wait())
 			if !status.temporary() || wait > longestWait {
 				return err
 			}
 		}
-		if failures >= cmp.Or(r.Attempts, 7) {
+		if pauses.Failures() >= cmp.Or(r.Attempts, 7) {
 			return err
 		}
 		if r.Notify != nil && wait > 3*time.Second {
 			r.Notify(fmt.Sprintf("%v; trying again in %v", err, wait.Round(time.Second)))
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := backoff.Sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 }

@@ -16,9 +16,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/config"
+	"perch/internal/httpx"
 	"perch/internal/local/download"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
-	"perch/internal/transport"
 )
 
 // Endpoint is an OpenAI-compatible embeddings API.
@@ -98,7 +99,7 @@ func (e Endpoint) post(ctx context.Context, payload any) ([]byte, error) {
 	}
 	base := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/chat/completions"), "/embeddings")
 	address.Path = cmp.Or(base, "/v1") + "/embeddings"
-	request, err := transport.NewJSONRequest(ctx, address.String(), e.Key, payload)
+	request, err := httpx.NewJSONRequest(ctx, address.String(), e.Key, payload)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +108,7 @@ func (e Endpoint) post(ctx context.Context, payload any) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, transport.MaxMessageSize))
+	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxSize))
 	if err != nil || response.StatusCode == http.StatusOK {
 		return body, err
 	}

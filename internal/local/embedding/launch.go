@@ -10,16 +10,16 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/local/engine"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	"perch/internal/logfile"
 )
 
 // launch starts the engine. If the model is missing and the user has agreed to its download, that comes first.
 func launch(ctx context.Context, h home.Home) (server, error) {
-	model, err := setup.LoadEmbedding(h)
-	if errors.Is(err, setup.ErrNoEmbedding) && model.Agreed {
-		if err = setup.InstallEmbedding(ctx, h, Unattended{}); err == nil {
-			model, err = setup.LoadEmbedding(h)
+	model, err := install.LoadEmbedding(h)
+	if errors.Is(err, install.ErrNoEmbedding) && model.Agreed {
+		if err = install.InstallEmbedding(ctx, h, Unattended{}); err == nil {
+			model, err = install.LoadEmbedding(h)
 		}
 	}
 	if err != nil {
@@ -57,14 +57,14 @@ func (l logged) Stop() {
 	_ = l.log.Close()
 }
 
-// Unattended is the [setup.UI] of an install that nobody watches.
+// Unattended is the [install.UI] of an install that nobody watches.
 type Unattended struct{}
 
 // Say logs the line.
 func (Unattended) Say(line string) { slog.Info(line) }
 
 // Show does nothing.
-func (Unattended) Show(setup.Progress) {}
+func (Unattended) Show(install.Progress) {}
 
 // Confirm declines.
 func (Unattended) Confirm(context.Context, string) (bool, error) { return false, nil }

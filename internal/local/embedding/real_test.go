@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"perch/internal/home"
-	"perch/internal/local/setup"
+	"perch/internal/local/install"
 	kit "perch/internal/testkit"
 )
 
@@ -16,11 +16,11 @@ import (
 func TestTheRealModelInBothOfTheStartersEngines(t *testing.T) {
 	h := home.Home(t.TempDir())
 	kit.Must(t, h.Create())
-	kit.Must(t, setup.AgreeToEmbedding(h))
+	kit.Must(t, install.AgreeToEmbedding(h))
 	texts := []string{"Will I need an umbrella tomorrow?", "Gets the weather forecast for a city.", "Merges a pull request.", strings.Repeat("查询天气 한글 ", 500)}
 	for _, engine := range []string{kit.Cached(t, "ollama", "bin", "ollama"), kit.Cached(t, "llama.cpp", "bin", "llama-server")} {
 		t.Setenv("PERCH_ENGINE", engine)
-		kit.Must(t, setup.InstallEmbedding(t.Context(), h, Unattended{}))
+		kit.Must(t, install.InstallEmbedding(t.Context(), h, Unattended{}))
 		runner := NewRunner(h)
 		vectors, err := runner.Embed(t.Context(), texts)
 		runner.Close()

@@ -13,11 +13,11 @@ import (
 	"strconv"
 	"strings"
 
+	"perch/internal/httpx"
 	"perch/internal/local/catalog"
 	"perch/internal/local/chat"
 	"perch/internal/logfile"
 	"perch/internal/proc"
-	"perch/internal/transport"
 )
 
 type llamaServer struct {
@@ -43,7 +43,7 @@ func serveLlama(ctx context.Context, program Program, launch Launch, flagsFor fu
 	}
 	// llama-server lets any web page call it, so it needs a key.
 	p.key = rand.Text()
-	args = append(args, "--host", transport.Loopback, "--port", strconv.Itoa(p.port))
+	args = append(args, "--host", httpx.Loopback, "--port", strconv.Itoa(p.port))
 	return p, p.start(ctx, program.Path, args, program.Env.With(proc.Env{"LLAMA_API_KEY": p.key}), launch.Log, "/health")
 }
 

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"perch/internal/httpx"
 	"perch/internal/local/gguf"
 	"perch/internal/local/hardware"
-	"perch/internal/transport"
 )
 
 func inspectLlama(ctx context.Context, program Program) (Build, error) {
@@ -84,7 +84,7 @@ func loadStub(ctx context.Context, program Program, architecture string, flags .
 }
 
 func loadStubOnce(ctx context.Context, program Program, architecture string, flags []string) (out string, exited bool) {
-	port, err := transport.FreePort()
+	port, err := httpx.FreePort()
 	if err != nil {
 		return "", false
 	}
@@ -108,7 +108,7 @@ func loadStubOnce(ctx context.Context, program Program, architecture string, fla
 			}
 		}
 	}()
-	out, err = program.output(ctx, append([]string{"--model", stub.Name(), "--host", transport.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
+	out, err = program.output(ctx, append([]string{"--model", stub.Name(), "--host", httpx.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
 	_, exited = errors.AsType[*exec.ExitError](err)
 	return out, exited
 }

@@ -14,10 +14,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/httpx"
 	"perch/internal/local/gguf"
 	"perch/internal/proc"
-	"perch/internal/stored"
-	"perch/internal/transport"
+	"perch/internal/statefile"
 )
 
 // ollamaModel is the model's name in a private Ollama. unparsedModel is the same
@@ -46,7 +46,7 @@ func serveOllama(ctx context.Context, program Program, scratch string, settings 
 	}
 	env := program.Env.With(settings).With(proc.Env{
 		"HOME": scratch, "USERPROFILE": scratch, "OLLAMA_MODELS": filepath.Join(scratch, "models"),
-		"OLLAMA_HOST": fmt.Sprintf("%s:%d", transport.Loopback, p.port), "OLLAMA_NO_CLOUD": "1",
+		"OLLAMA_HOST": fmt.Sprintf("%s:%d", httpx.Loopback, p.port), "OLLAMA_NO_CLOUD": "1",
 		"OLLAMA_KEEP_ALIVE": "-1", "OLLAMA_NUM_PARALLEL": "1",
 	})
 	return p, p.start(ctx, program.Path, []string{"serve"}, env, log, "/api/version")
@@ -168,7 +168,7 @@ func (p *process) link(paths ...string) (map[string]string, error) {
 			return nil, err
 		}
 		if os.Symlink(path, blob) != nil && os.Link(path, blob) != nil {
-			if err := stored.CopyFile(blob, path); err != nil {
+			if err := statefile.CopyFile(blob, path); err != nil {
 				return nil, err
 			}
 		}

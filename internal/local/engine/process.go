@@ -15,11 +15,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
 	"perch/internal/logfile"
 	"perch/internal/plain"
 	"perch/internal/proc"
-	"perch/internal/transport"
 )
 
 // process is an engine's child, with an HTTP API on a private loopback port.
@@ -33,7 +33,7 @@ type process struct {
 }
 
 func newProcess(kind Kind, scratch string) (*process, error) {
-	port, err := transport.FreePort()
+	port, err := httpx.FreePort()
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func telltale(lines []string) string {
 // send posts body as JSON, or gets path if body is nil. An answer that is not
 // 200 becomes a [*chat.Error].
 func (p *process) send(ctx context.Context, path string, body any) (io.ReadCloser, error) {
-	request, err := transport.NewJSONRequest(ctx, fmt.Sprintf("http://%s:%d%s", transport.Loopback, p.port, path), p.key, body)
+	request, err := httpx.NewJSONRequest(ctx, fmt.Sprintf("http://%s:%d%s", httpx.Loopback, p.port, path), p.key, body)
 	if err != nil {
 		return nil, err
 	}

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"testing"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
 	kit "perch/internal/testkit"
-	"perch/internal/transport"
 )
 
 // answering is an engine that has only the given route.
@@ -21,7 +21,7 @@ func answering(t *testing.T, kind Kind, route, answer string) *process {
 	mux.HandleFunc(route, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, answer) })
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	return &process{kind: kind, port: transport.Port(server.Listener)}
+	return &process{kind: kind, port: httpx.Port(server.Listener)}
 }
 
 func TestAnErrorInLlamasStreamIsNeverAnEmptyAnswer(t *testing.T) {
@@ -47,7 +47,7 @@ func TestNoRequestIsLostOnAConnectionThatLlamaIsClosing(t *testing.T) {
 		_, _ = io.WriteString(w, "data: [DONE]\n\n")
 	}))
 	defer llama.Close()
-	server := llamaServer{process: &process{kind: LlamaCpp, port: transport.Port(llama.Listener)}}
+	server := llamaServer{process: &process{kind: LlamaCpp, port: httpx.Port(llama.Listener)}}
 	for range 2 {
 		_, err := server.Chat(t.Context(), chat.Request{}, func(chat.Delta) {})
 		kit.Must(t, err)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 // completions is OpenAI's Chat Completions API.
@@ -92,7 +92,7 @@ func (c *completions) whole(said answer) any {
 	return body
 }
 
-func (c *completions) piece(events *transport.Events, delta chat.Delta) {
+func (c *completions) piece(events *httpx.Events, delta chat.Delta) {
 	switch {
 	case delta.Call != nil:
 		call := functionCall(*delta.Call)
@@ -106,14 +106,14 @@ func (c *completions) piece(events *transport.Events, delta chat.Delta) {
 	}
 }
 
-func (c *completions) sendDelta(events *transport.Events, delta object, finish any) {
+func (c *completions) sendDelta(events *httpx.Events, delta object, finish any) {
 	if !events.Started() {
 		delta["role"] = chat.Assistant
 	}
 	events.Send("", c.envelope("chat.completion.chunk", object{"index": 0, "delta": delta, "finish_reason": finish}))
 }
 
-func (c *completions) end(events *transport.Events, said answer) {
+func (c *completions) end(events *httpx.Events, said answer) {
 	c.sendDelta(events, object{}, finishReason(said))
 	if c.StreamOptions.IncludeUsage {
 		last := c.envelope("chat.completion.chunk")
@@ -123,7 +123,7 @@ func (c *completions) end(events *transport.Events, said answer) {
 	events.SendText("", "[DONE]")
 }
 
-func (c *completions) fail(events *transport.Events, err error) {
+func (c *completions) fail(events *httpx.Events, err error) {
 	events.Send("", errorBody(statusOf(err), err))
 }
 

@@ -3,8 +3,8 @@ package front
 import (
 	"net/http"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 // count answers with the size of a request's prompt. It has the model read the
@@ -22,7 +22,7 @@ func count(model chat.Model, newDialect func() dialect, body func(tokens int) ob
 			refuse(w, statusOf(err), err)
 			return
 		}
-		transport.WriteJSON(w, http.StatusOK, body(outcome.PromptTokens))
+		httpx.WriteJSON(w, http.StatusOK, body(outcome.PromptTokens))
 	}
 }
 

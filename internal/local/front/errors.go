@@ -4,8 +4,8 @@ import (
 	"errors"
 	"net/http"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 func statusOf(err error) int {
@@ -24,7 +24,7 @@ func codeOf(err error) string {
 }
 
 func refuse(w http.ResponseWriter, status int, err error) {
-	transport.WriteJSON(w, status, errorBody(status, err))
+	httpx.WriteJSON(w, status, errorBody(status, err))
 }
 
 // errorBody has the shape that both APIs' clients read.

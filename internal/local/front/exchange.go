@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 // maxRequestSize leaves room for several images.
@@ -27,9 +27,9 @@ type dialect interface {
 	// whole is the body of an answer that is not streamed.
 	whole(answer) any
 	// piece and end send the events of one that is.
-	piece(*transport.Events, chat.Delta)
-	end(*transport.Events, answer)
-	fail(*transport.Events, error)
+	piece(*httpx.Events, chat.Delta)
+	end(*httpx.Events, answer)
+	fail(*httpx.Events, error)
 }
 
 // delivery is what a request asks of the front, and not of the model.
@@ -59,7 +59,7 @@ func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
 		wanted := exchange.delivery()
 		var said answer
 		var text, reasoning strings.Builder
-		events := transport.NewEvents(w)
+		events := httpx.NewEvents(w)
 		stopWaiting := func() (committed bool) { return false }
 		if wanted.streamed {
 			stopWaiting = events.KeepAlive(keepAliveEvery)
@@ -86,7 +86,7 @@ func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
 		case wanted.streamed:
 			exchange.end(events, said)
 		default:
-			transport.WriteJSON(w, http.StatusOK, exchange.whole(said))
+			httpx.WriteJSON(w, http.StatusOK, exchange.whole(said))
 		}
 	}
 }

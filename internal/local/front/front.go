@@ -6,8 +6,8 @@ import (
 	"errors"
 	"net/http"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 // ModelID is the one name that the model has, whichever is installed. A request may name any.
@@ -30,12 +30,12 @@ func New(model chat.Model, key string) http.Handler {
 		"type": "model", "display_name": ModelID, "created_at": "1970-01-01T00:00:00Z",
 	}
 	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
-		transport.WriteJSON(w, http.StatusOK, object{
+		httpx.WriteJSON(w, http.StatusOK, object{
 			"object": "list", "data": []any{description}, "has_more": false, "first_id": ModelID, "last_id": ModelID,
 		})
 	})
 	mux.HandleFunc("GET /v1/models/{id...}", func(w http.ResponseWriter, _ *http.Request) {
-		transport.WriteJSON(w, http.StatusOK, description)
+		httpx.WriteJSON(w, http.StatusOK, description)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, errors.New("there is no such route; perch serves POST /v1/chat/completions, /v1/responses and /v1/messages, and GET /v1/models"))
@@ -45,14 +45,14 @@ func New(model chat.Model, key string) http.Handler {
 
 func guard(next http.Handler, key string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := transport.CheckOrigin(r)
+		err := httpx.CheckOrigin(r)
 		if err == nil && key == "" {
-			err = transport.CheckHost(r)
+			err = httpx.CheckHost(r)
 		}
 		switch {
 		case err != nil:
 			refuse(w, http.StatusForbidden, err)
-		case key != "" && !transport.HasKey(r, key):
+		case key != "" && !httpx.HasKey(r, key):
 			refuse(w, http.StatusUnauthorized, errors.New("the API key is missing or wrong; it is PERCH_API_KEY in the .env of perch's home"))
 		default:
 			next.ServeHTTP(w, r)

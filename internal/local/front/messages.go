@@ -5,8 +5,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 // messages is Anthropic's Messages API.
@@ -108,7 +108,7 @@ func (m *messages) whole(said answer) any {
 	return anthropicMessage(content, stopReason(said), said)
 }
 
-func (m *messages) send(events *transport.Events, kind string, event object) {
+func (m *messages) send(events *httpx.Events, kind string, event object) {
 	if !events.Started() {
 		events.Send("message_start", object{"type": "message_start", "message": anthropicMessage([]any{}, nil, answer{})})
 	}
@@ -116,7 +116,7 @@ func (m *messages) send(events *transport.Events, kind string, event object) {
 	events.Send(kind, event)
 }
 
-func (m *messages) piece(events *transport.Events, delta chat.Delta) {
+func (m *messages) piece(events *httpx.Events, delta chat.Delta) {
 	block, change := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": delta.Text}
 	switch {
 	case delta.Call != nil:
@@ -135,19 +135,19 @@ func (m *messages) piece(events *transport.Events, delta chat.Delta) {
 	m.send(events, "content_block_delta", object{"index": m.blocks - 1, "delta": change})
 }
 
-func (m *messages) closeBlock(events *transport.Events) {
+func (m *messages) closeBlock(events *httpx.Events) {
 	if m.openType != "" {
 		m.send(events, "content_block_stop", object{"index": m.blocks - 1})
 	}
 }
 
-func (m *messages) end(events *transport.Events, said answer) {
+func (m *messages) end(events *httpx.Events, said answer) {
 	m.closeBlock(events)
 	m.send(events, "message_delta", object{"delta": object{"stop_reason": stopReason(said), "stop_sequence": nil}, "usage": messageUsage(said)})
 	m.send(events, "message_stop", object{})
 }
 
-func (m *messages) fail(events *transport.Events, err error) {
+func (m *messages) fail(events *httpx.Events, err error) {
 	events.Send("error", errorBody(statusOf(err), err))
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"perch/internal/httpx"
 	"perch/internal/local/chat"
-	"perch/internal/transport"
 )
 
 // The kinds of output item, by the name that their events carry.
@@ -111,7 +111,7 @@ func (r *responses) whole(said answer) any {
 }
 
 // send sends the event response.KIND.
-func (r *responses) send(events *transport.Events, kind string, event object) {
+func (r *responses) send(events *httpx.Events, kind string, event object) {
 	if !events.Started() && kind != "created" {
 		r.send(events, "created", object{"response": r.envelope(inProgress, []any{})})
 	}
@@ -121,7 +121,7 @@ func (r *responses) send(events *transport.Events, kind string, event object) {
 }
 
 // sendContent sends an event about what the open item holds.
-func (r *responses) sendContent(events *transport.Events, kind string, event object) {
+func (r *responses) sendContent(events *httpx.Events, kind string, event object) {
 	event["item_id"], event["output_index"] = r.open.id, len(r.finished)
 	if r.open.kind != callItem {
 		event["content_index"] = 0
@@ -132,7 +132,7 @@ func (r *responses) sendContent(events *transport.Events, kind string, event obj
 	r.send(events, kind, event)
 }
 
-func (r *responses) piece(events *transport.Events, delta chat.Delta) {
+func (r *responses) piece(events *httpx.Events, delta chat.Delta) {
 	kind, text := textItem, delta.Text
 	switch {
 	case delta.Call != nil:
@@ -152,7 +152,7 @@ func (r *responses) piece(events *transport.Events, delta chat.Delta) {
 	r.sendContent(events, kind+".delta", object{"delta": text})
 }
 
-func (r *responses) closeItem(events *transport.Events, status string) {
+func (r *responses) closeItem(events *httpx.Events, status string) {
 	switch {
 	case r.open == nil:
 		return
@@ -167,12 +167,12 @@ func (r *responses) closeItem(events *transport.Events, status string) {
 	r.finished = append(r.finished, item)
 }
 
-func (r *responses) end(events *transport.Events, said answer) {
+func (r *responses) end(events *httpx.Events, said answer) {
 	r.closeItem(events, endStatus(said))
 	r.send(events, endStatus(said), object{"response": r.conclude(said, r.finished)})
 }
 
-func (r *responses) fail(events *transport.Events, err error) {
+func (r *responses) fail(events *httpx.Events, err error) {
 	response := r.envelope(failed, r.finished)
 	response["error"] = object{"code": cmp.Or(codeOf(err), "server_error"), "message": err.Error()}
 	r.send(events, failed, object{"response": response})

@@ -15,7 +15,7 @@ import (
 	"perch/internal/home"
 	"perch/internal/proc"
 	"perch/internal/repl/session"
-	"perch/internal/stored"
+	"perch/internal/statefile"
 )
 
 const version = 1
@@ -54,7 +54,7 @@ func Register(ctx context.Context, h home.Home, entry Entry) (leave func(), err 
 		remove(base)
 	}
 	entry.PID, entry.Started = os.Getpid(), time.Now()
-	if err := stored.Checkpoint(base+".json", version, entry); err != nil {
+	if err := statefile.Checkpoint(base+".json", version, entry); err != nil {
 		leave()
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func List(h home.Home) (entries []Entry) {
 	for _, file := range files {
 		base, isEntry := strings.CutSuffix(filepath.Join(dir(h), file.Name()), ".json")
 		var entry Entry
-		if !isEntry || stored.Load(base+".json", version, &entry) != nil {
+		if !isEntry || statefile.Load(base+".json", version, &entry) != nil {
 			continue
 		}
 		if proc.Alive(base + ".lock") {

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"sync"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
-	"perch/internal/rpc"
 )
 
 // Confined reports whether this process runs in a sandbox: whether the sentinel
@@ -45,7 +45,7 @@ func HasOutside() bool {
 var outsideClient = sync.OnceValue(func() *http.Client { return sockets.Client(outsideSocket) })
 
 func askOutside(ctx context.Context, path string, in any) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(rpc.Encode(in)))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(wire.Encode(in)))
 	if err != nil {
 		return nil, err
 	}

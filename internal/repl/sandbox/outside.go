@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 	"sync"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
-	"perch/internal/rpc"
 )
 
 // The routes of the one socket that leads out. The first two hold for as long as their request lasts.
@@ -53,7 +53,7 @@ func (o *outside) handler() http.Handler {
 func route[In any](mux *http.ServeMux, path string, answer func(http.ResponseWriter, *http.Request, In) error) {
 	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		body, err := rpc.ReadBody(r.Body, r.ContentLength)
+		body, err := wire.ReadBody(r.Body, r.ContentLength)
 		if err == nil {
 			err = json.Unmarshal(body, &in)
 		}

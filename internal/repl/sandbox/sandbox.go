@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"perch/internal/home"
+	"perch/internal/httpx"
 	"perch/internal/proc"
 	"perch/internal/repl/session"
 	"perch/internal/repl/tty"
-	"perch/internal/transport"
 )
 
 // What perch adds inside.
@@ -82,12 +82,12 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(private)
-	listener, err := transport.ListenSocket(filepath.Join(private, "out.sock"))
+	listener, err := httpx.ListenSocket(filepath.Join(private, "out.sock"))
 	if err != nil {
 		return 0, fmt.Errorf("cannot open the sandbox's socket: %w", err)
 	}
 	door := &outside{Options: o, shared: filepath.Join(private, "in"), offers: make(chan struct{}, mostOffers)}
-	defer finish(transport.Serve(listener, door.handler()))
+	defer finish(httpx.Serve(listener, door.handler()))
 
 	view.addPrograms(ctx, o, env, self)
 	args := []string{"--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"}
@@ -110,7 +110,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 }
 
 // finish waits until the sessions that were inside are off the list.
-func finish(door *http.Server) { transport.Drain(door, 2*time.Second) }
+func finish(door *http.Server) { httpx.Drain(door, 2*time.Second) }
 
 // runInTerminal keeps the person's own terminal from the command, which could otherwise type into their shell.
 func runInTerminal(ctx context.Context, cmd *exec.Cmd) (status int, err error) {

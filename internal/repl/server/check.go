@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/session"
-	"perch/internal/rpc"
 )
 
 // check_python's overview stays within a few thousand bytes, beside a cell's output.
@@ -17,7 +17,7 @@ const (
 	overviewSize  = 3 << 10
 )
 
-func (s *Server) check(x *exchange, arguments rpc.Object) answer {
+func (s *Server) check(x *exchange, arguments wire.Object) answer {
 	x.taken()
 	python, err := s.Session.Python(x.wanted)
 	if err != nil {

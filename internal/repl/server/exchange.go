@@ -5,16 +5,16 @@ import (
 	"net/http"
 	"time"
 
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/session"
-	"perch/internal/rpc"
-	"perch/internal/transport"
 )
 
 // exchange is a request that is being answered.
 type exchange struct {
-	rpc.Message
-	params rpc.Object
+	wire.Message
+	params wire.Object
 	author session.Author
 	modern bool
 	// connected ends when the client has gone, and wanted also when it cancels the request.
@@ -23,7 +23,7 @@ type exchange struct {
 
 	// w is nil if nothing can be sent ahead of the answer.
 	w          http.ResponseWriter
-	events     *transport.Events // nil unless the client takes them
+	events     *httpx.Events // nil unless the client takes them
 	wantsTaken bool
 }
 
@@ -35,7 +35,7 @@ func (x *exchange) taken() {
 	}
 }
 
-func (x *exchange) send(m rpc.Message) {
+func (x *exchange) send(m wire.Message) {
 	line := m.Line()
 	x.events.SendText("message", string(line[:len(line)-1]))
 }
@@ -50,7 +50,7 @@ const (
 // await waits for done or for the end of ctx, and reports the progress that describe puts into words.
 func (x *exchange) await(ctx context.Context, done <-chan struct{}, describe func() string) {
 	began := time.Now()
-	token := x.params.Inner("_meta").Get(rpc.MetaProgress)
+	token := x.params.Inner("_meta").Get(wire.MetaProgress)
 	timer := time.NewTimer(promptly)
 	defer timer.Stop()
 	said, saidAt := "", began
@@ -69,8 +69,8 @@ func (x *exchange) await(ctx context.Context, done <-chan struct{}, describe fun
 		if text := plain.Excerpt(describe(), 200); text != said || time.Since(saidAt) > silence {
 			said, saidAt = text, time.Now()
 			seconds := float64(time.Since(began).Milliseconds()) / 1000
-			params := rpc.Object{}.With(rpc.MetaProgress, token).With("progress", seconds).With("message", text)
-			x.send(rpc.Message{Method: rpc.Progress, Params: params.JSON()})
+			params := wire.Object{}.With(wire.MetaProgress, token).With("progress", seconds).With("message", text)
+			x.send(wire.Message{Method: wire.Progress, Params: params.JSON()})
 		}
 	}
 }

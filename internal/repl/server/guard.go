@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"strings"
 
-	"perch/internal/transport"
+	"perch/internal/httpx"
 )
 
 // ParseTokenHash reads the SHA-256 of a token, in hexadecimal.
@@ -27,7 +27,7 @@ func ParseTokenHash(text string) ([]byte, error) {
 // Guard stands before a TCP port. It refuses web pages, and unless tokenHash is nil, all who lack the token.
 func Guard(next http.Handler, tokenHash []byte) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := cmp.Or(transport.CheckHost(r), transport.CheckOrigin(r)); err != nil {
+		if err := cmp.Or(httpx.CheckHost(r), httpx.CheckOrigin(r)); err != nil {
 			refuse(w, http.StatusForbidden, err.Error())
 			return
 		}

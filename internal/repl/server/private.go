@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/session"
-	"perch/internal/rpc"
 )
 
 // The routes by which the person uses the session from elsewhere. Each is a POST, and fails with a line of text.
@@ -39,7 +39,7 @@ func (s *Server) Private() http.Handler {
 		return nil
 	})
 	handle(RunPath, func(w http.ResponseWriter, r *http.Request) error {
-		code, err := rpc.ReadBody(r.Body, r.ContentLength)
+		code, err := wire.ReadBody(r.Body, r.ContentLength)
 		if err != nil {
 			return err
 		}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/output"
-	"perch/internal/rpc"
 	"perch/internal/suggest"
 )
 
@@ -53,15 +53,15 @@ func (s *Server) schemes() (schemes []string) {
 }
 
 // resources lists either the templates or the others.
-func (s *Server) resources(templates bool) (list []rpc.Object) {
-	key := rpc.Resources.Key
+func (s *Server) resources(templates bool) (list []wire.Object) {
+	key := wire.Resources.Key
 	if templates {
-		key = rpc.Templates.Key
+		key = wire.Templates.Key
 	}
 	for _, scheme := range s.schemes() {
 		for _, p := range pages {
 			if strings.Contains(p.path, "{") == templates {
-				list = append(list, rpc.Object{}.With(key, scheme+"://"+p.path).With("name", scheme+" "+p.kind()).
+				list = append(list, wire.Object{}.With(key, scheme+"://"+p.path).With("name", scheme+" "+p.kind()).
 					With("description", p.description).With("mimeType", markdown))
 			}
 		}
@@ -69,18 +69,18 @@ func (s *Server) resources(templates bool) (list []rpc.Object) {
 	return list
 }
 
-func (s *Server) readResource(x *exchange) (rpc.Object, error) {
+func (s *Server) readResource(x *exchange) (wire.Object, error) {
 	x.taken()
 	uri := x.params.Text("uri")
 	text, err := s.read(x.wanted, uri)
 	if err != nil {
-		refusal := &rpc.Error{Code: rpc.CodeResourceNotFound, Message: err.Error(), Data: rpc.Object{}.With("uri", uri).JSON()}
+		refusal := &wire.Error{Code: wire.CodeResourceNotFound, Message: err.Error(), Data: wire.Object{}.With("uri", uri).JSON()}
 		if x.modern {
-			refusal.Code = rpc.CodeInvalidParams
+			refusal.Code = wire.CodeInvalidParams
 		}
 		return nil, refusal
 	}
-	return rpc.Object{}.With("contents", []rpc.Object{rpc.Object{}.With("uri", uri).With("mimeType", markdown).With("text", text)}), nil
+	return wire.Object{}.With("contents", []wire.Object{wire.Object{}.With("uri", uri).With("mimeType", markdown).With("text", text)}), nil
 }
 
 func (s *Server) readDocs(x *exchange, uri string) answer {

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"sync"
 
+	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/session"
-	"perch/internal/rpc"
-	"perch/internal/transport"
 )
 
 // Server speaks stateless Streamable HTTP, in every revision.
@@ -39,8 +39,8 @@ type Server struct {
 type callKey struct{ client, id string }
 
 // Absent answers for a session that cannot be reached. What needs one fails with why.
-func Absent(request rpc.Message, why error) rpc.Message {
-	x := &exchange{Message: request, params: rpc.ObjectOf(request.Params), wanted: context.Background()}
+func Absent(request wire.Message, why error) wire.Message {
+	x := &exchange{Message: request, params: wire.ObjectOf(request.Params), wanted: context.Background()}
 	return (&Server{absence: why}).respond(x, "", nil)
 }
 
@@ -57,22 +57,22 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusMethodNotAllowed, "this MCP endpoint is stateless, and takes only POST")
 		return
 	}
-	body, err := rpc.ReadBody(r.Body, r.ContentLength)
-	if errors.Is(err, rpc.ErrTooLarge) {
+	body, err := wire.ReadBody(r.Body, r.ContentLength)
+	if errors.Is(err, wire.ErrTooLarge) {
 		refuse(w, http.StatusRequestEntityTooLarge, err.Error())
 		return
 	}
-	messages, batch, malformed := rpc.Parse(body)
+	messages, batch, malformed := wire.Parse(body)
 	if malformed != nil {
-		write(w, http.StatusBadRequest, rpc.Response(nil, nil, malformed).Line())
+		write(w, http.StatusBadRequest, wire.Response(nil, nil, malformed).Line())
 		return
 	}
 	var answers []json.RawMessage
 	for _, m := range messages {
-		x := &exchange{Message: m, params: rpc.ObjectOf(m.Params), connected: r.Context()}
+		x := &exchange{Message: m, params: wire.ObjectOf(m.Params), connected: r.Context()}
 		x.author = authorOf(r, x.params)
 		switch {
-		case m.Method == rpc.Cancelled:
+		case m.Method == wire.Cancelled:
 			s.cancel(callKey{x.author.Client, string(x.params.Get("requestId"))})
 		case !m.IsRequest():
 		case batch:
@@ -86,23 +86,23 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	write(w, http.StatusOK, rpc.Array(answers))
+	write(w, http.StatusOK, wire.Array(answers))
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request, x *exchange) {
-	x.w, x.wantsTaken = w, transport.PrefersProcessing(r)
+	x.w, x.wantsTaken = w, httpx.PrefersProcessing(r)
 	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
-		x.events = transport.NewEvents(w)
+		x.events = httpx.NewEvents(w)
 	}
-	if x.Method == rpc.Initialize {
+	if x.Method == wire.Initialize {
 		// Nothing is kept under this id, and none is demanded. It only tells one client's cancellations from another's.
 		name := plain.Excerpt(x.params.Inner("clientInfo").Text("name"), longestName)
-		w.Header().Set(rpc.HeaderSession, rand.Text()+"."+base64.RawURLEncoding.EncodeToString([]byte(name)))
+		w.Header().Set(wire.HeaderSession, rand.Text()+"."+base64.RawURLEncoding.EncodeToString([]byte(name)))
 	}
 	if response := s.track(x, r); x.events != nil && x.events.Started() {
 		x.send(response)
 	} else {
-		write(w, rpc.StatusOf(response, x.modern), response.Line())
+		write(w, wire.StatusOf(response, x.modern), response.Line())
 	}
 }
 
@@ -114,20 +114,20 @@ const (
 	metaCaller = "perch/caller"
 )
 
-func authorOf(r *http.Request, params rpc.Object) session.Author {
-	tag := r.Header.Get(rpc.HeaderSession)
+func authorOf(r *http.Request, params wire.Object) session.Author {
+	tag := r.Header.Get(wire.HeaderSession)
 	meta := params.Inner("_meta")
 	_, encoded, _ := strings.Cut(tag, ".")
 	name, _ := base64.RawURLEncoding.DecodeString(encoded)
 	return session.Author{
-		Name:   plain.Excerpt(cmp.Or(meta.Text(metaCaller), meta.Inner(rpc.MetaClientInfo).Text("name"), string(name)), longestName),
-		Client: cmp.Or(r.Header.Get(rpc.HeaderParty), tag),
+		Name:   plain.Excerpt(cmp.Or(meta.Text(metaCaller), meta.Inner(wire.MetaClientInfo).Text("name"), string(name)), longestName),
+		Client: cmp.Or(r.Header.Get(wire.HeaderParty), tag),
 		Ticket: meta.Text(metaTicket),
 	}
 }
 
 // track answers a request, which can be cancelled meanwhile.
-func (s *Server) track(x *exchange, r *http.Request) rpc.Message {
+func (s *Server) track(x *exchange, r *http.Request) wire.Message {
 	x.wanted, x.cancel = context.WithCancel(x.connected)
 	key := callKey{x.author.Client, string(x.ID)}
 	s.mu.Lock()
@@ -145,7 +145,7 @@ func (s *Server) track(x *exchange, r *http.Request) rpc.Message {
 			delete(s.calls, key)
 		}
 	}()
-	return s.respond(x, r.Header.Get(rpc.HeaderRevision), r.Header)
+	return s.respond(x, r.Header.Get(wire.HeaderRevision), r.Header)
 }
 
 // cancel never guesses: clients that have not introduced themselves may use the same id.
@@ -157,54 +157,54 @@ func (s *Server) cancel(key callKey) {
 	}
 }
 
-func (s *Server) respond(x *exchange, revision string, header http.Header) rpc.Message {
-	var result rpc.Object
+func (s *Server) respond(x *exchange, revision string, header http.Header) wire.Message {
+	var result wire.Object
 	var err error
-	if x.modern, err = rpc.CheckEra(x.Method, x.params, revision, header); err == nil {
+	if x.modern, err = wire.CheckEra(x.Method, x.params, revision, header); err == nil {
 		result, err = s.dispatch(x)
 	}
 	if x.modern && err == nil {
-		return rpc.Response(x.ID, rpc.Modernized(x.Method, result.JSON()), nil)
+		return wire.Response(x.ID, wire.Modernized(x.Method, result.JSON()), nil)
 	}
-	return rpc.Response(x.ID, result.JSON(), err)
+	return wire.Response(x.ID, result.JSON(), err)
 }
 
-func (s *Server) dispatch(x *exchange) (rpc.Object, error) {
+func (s *Server) dispatch(x *exchange) (wire.Object, error) {
 	switch method := x.Method; {
-	case method == rpc.CallTool:
+	case method == wire.CallTool:
 		return s.callTool(x)
-	case method == rpc.Initialize && !x.modern:
+	case method == wire.Initialize && !x.modern:
 		revision := x.params.Text("protocolVersion")
-		if !rpc.IsLegacy(revision) {
-			revision = rpc.LastLegacy
+		if !wire.IsLegacy(revision) {
+			revision = wire.LastLegacy
 		}
 		return s.introduction().With("protocolVersion", revision).With("serverInfo", identity()), nil
-	case method == rpc.Discover:
-		return s.introduction().With("supportedVersions", rpc.Revisions).With("_meta", rpc.Object{}.With(rpc.MetaServerInfo, identity())), nil
-	case method == rpc.Ping && !x.modern:
+	case method == wire.Discover:
+		return s.introduction().With("supportedVersions", wire.Revisions).With("_meta", wire.Object{}.With(wire.MetaServerInfo, identity())), nil
+	case method == wire.Ping && !x.modern:
 		return nil, nil
-	case method == rpc.Tools.Method:
-		return rpc.Object{}.With(rpc.Tools.Field, toolDefinitions()), nil
-	case method == rpc.Resources.Method:
-		return rpc.Object{}.With(rpc.Resources.Field, s.resources(false)), nil
-	case method == rpc.Templates.Method:
-		return rpc.Object{}.With(rpc.Templates.Field, s.resources(true)), nil
-	case method == rpc.ReadResource:
+	case method == wire.Tools.Method:
+		return wire.Object{}.With(wire.Tools.Field, toolDefinitions()), nil
+	case method == wire.Resources.Method:
+		return wire.Object{}.With(wire.Resources.Field, s.resources(false)), nil
+	case method == wire.Templates.Method:
+		return wire.Object{}.With(wire.Templates.Field, s.resources(true)), nil
+	case method == wire.ReadResource:
 		return s.readResource(x)
 	default:
-		return nil, rpc.Errorf(rpc.CodeMethodNotFound, "the Python session has no method %q", plain.Excerpt(method, 80))
+		return nil, wire.Errorf(wire.CodeMethodNotFound, "the Python session has no method %q", plain.Excerpt(method, 80))
 	}
 }
 
-func identity() rpc.Object { return rpc.Identity().With("name", "perch-repl") }
+func identity() wire.Object { return wire.Identity().With("name", "perch-repl") }
 
-func (s *Server) introduction() rpc.Object {
+func (s *Server) introduction() wire.Object {
 	instructions := []string{"A live IPython session that you share with the user: they see your cells, and you both use the same variables. " +
 		"perch://guide/session explains it."}
 	for _, name := range s.Packages {
 		instructions = append(instructions, fmt.Sprintf("The public names of %s are loaded; begin with %[2]s://guides and %[2]s://packages.", name, schemeOf(name)))
 	}
-	return rpc.Object{}.With("capabilities", json.RawMessage(`{"tools":{},"resources":{}}`)).With("instructions", strings.Join(instructions, " "))
+	return wire.Object{}.With("capabilities", json.RawMessage(`{"tools":{},"resources":{}}`)).With("instructions", strings.Join(instructions, " "))
 }
 
 func write(w http.ResponseWriter, status int, body []byte) {
@@ -215,5 +215,5 @@ func write(w http.ResponseWriter, status int, body []byte) {
 }
 
 func refuse(w http.ResponseWriter, status int, why string) {
-	write(w, status, rpc.Response(nil, nil, rpc.Errorf(rpc.CodeInvalidRequest, "%s", why)).Line())
+	write(w, status, wire.Response(nil, nil, wire.Errorf(wire.CodeInvalidRequest, "%s", why)).Line())
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/output"
 	"perch/internal/repl/session"
-	"perch/internal/rpc"
 )
 
 // No tool has an outputSchema: with structured results, some clients show a picture to the model as base64 text.
@@ -24,13 +24,13 @@ import (
 //go:embed tools.json
 var toolsJSON []byte
 
-var toolDefinitions = sync.OnceValue(func() json.RawMessage { return rpc.Compact(toolsJSON) })
+var toolDefinitions = sync.OnceValue(func() json.RawMessage { return wire.Compact(toolsJSON) })
 
 // schemas are the tools' input schemas, by name.
-var schemas = sync.OnceValue(func() map[string]rpc.Object {
-	byName := map[string]rpc.Object{}
-	for _, tool := range rpc.View(toolDefinitions()).Array() {
-		byName[tool.Get("name").Str] = rpc.ObjectOf(rpc.Raw(tool.Get("inputSchema")))
+var schemas = sync.OnceValue(func() map[string]wire.Object {
+	byName := map[string]wire.Object{}
+	for _, tool := range wire.View(toolDefinitions()).Array() {
+		byName[tool.Get("name").Str] = wire.ObjectOf(wire.Raw(tool.Get("inputSchema")))
 	}
 	return byName
 })
@@ -44,11 +44,11 @@ type answer struct {
 
 func failure(err error) answer { return answer{text: err.Error(), failed: true} }
 
-func (s *Server) callTool(x *exchange) (rpc.Object, error) {
+func (s *Server) callTool(x *exchange) (wire.Object, error) {
 	name := x.params.Text("name")
 	schema, known := schemas()[name]
 	if !known {
-		return nil, rpc.Errorf(rpc.CodeInvalidParams, "the Python session has no tool %q; execute_python runs code", plain.Excerpt(name, 80))
+		return nil, wire.Errorf(wire.CodeInvalidParams, "the Python session has no tool %q; execute_python runs code", plain.Excerpt(name, 80))
 	}
 	var a answer
 	arguments := x.params.Inner("arguments")
@@ -66,22 +66,22 @@ func (s *Server) callTool(x *exchange) (rpc.Object, error) {
 	default:
 		a = s.interrupt(x)
 	}
-	content := []json.RawMessage{rpc.Object{}.With("type", "text").With("text", a.text).JSON()}
+	content := []json.RawMessage{wire.Object{}.With("type", "text").With("text", a.text).JSON()}
 	for _, picture := range a.pictures {
 		data := base64.StdEncoding.EncodeToString(picture.Data)
-		content = append(content, rpc.Object{}.With("type", "image").With("mimeType", picture.MediaType).With("data", data).JSON())
+		content = append(content, wire.Object{}.With("type", "image").With("mimeType", picture.MediaType).With("data", data).JSON())
 	}
-	return rpc.Object{}.With("content", rpc.Array(content)).With("isError", a.failed), nil
+	return wire.Object{}.With("content", wire.Array(content)).With("isError", a.failed), nil
 }
 
 // checkArguments knows as much of JSON Schema as tools.json uses.
-func checkArguments(arguments json.RawMessage, schema rpc.Object) error {
+func checkArguments(arguments json.RawMessage, schema wire.Object) error {
 	properties := schema.Inner("properties")
-	given := rpc.View(arguments)
+	given := wire.View(arguments)
 	if given.Type != gjson.Null && !given.IsObject() {
 		return fmt.Errorf("they must be an object, and not %s", plain.Excerpt(given.Raw, 40))
 	}
-	for _, name := range rpc.View(schema.Get("required")).Array() {
+	for _, name := range wire.View(schema.Get("required")).Array() {
 		if given.Get(name.Str).Type == gjson.Null {
 			return fmt.Errorf("%q is missing", name.Str)
 		}
@@ -101,8 +101,8 @@ func checkArguments(arguments json.RawMessage, schema rpc.Object) error {
 }
 
 // patience ends when the request is cancelled, or after its wait_seconds.
-func patience(x *exchange, arguments rpc.Object, fallback time.Duration) (context.Context, context.CancelFunc) {
-	if seconds := rpc.View(arguments.Get("wait_seconds")); seconds.Type == gjson.Number {
+func patience(x *exchange, arguments wire.Object, fallback time.Duration) (context.Context, context.CancelFunc) {
+	if seconds := wire.View(arguments.Get("wait_seconds")); seconds.Type == gjson.Number {
 		fallback = time.Duration(min(seconds.Num, forever.Seconds()) * float64(time.Second))
 	}
 	return context.WithTimeout(x.wanted, fallback)
@@ -114,7 +114,7 @@ const (
 	grace = 2 * time.Second
 )
 
-func (s *Server) execute(x *exchange, arguments rpc.Object) answer {
+func (s *Server) execute(x *exchange, arguments wire.Object) answer {
 	cell, err := s.Session.Submit(arguments.Text("code"), x.author)
 	if err != nil {
 		return failure(err)

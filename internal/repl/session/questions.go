@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/python"
-	"perch/internal/rpc"
 )
 
 // questions are those that wait for a reply.
@@ -64,7 +64,7 @@ func (s *Session) ask(ctx context.Context, what string, details, result any) err
 		return err
 	}
 	s.mu.Lock()
-	reply := s.put(message{Op: "ask", What: what, Details: rpc.Encode(details)})
+	reply := s.put(message{Op: "ask", What: what, Details: wire.Encode(details)})
 	s.mu.Unlock()
 	raw, err := reply(ctx)
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *Session) Docs(ctx context.Context, scheme, kind string, names []string)
 func (s *Session) answer(m message, after int) {
 	ctx, withdraw := context.WithCancel(s.lifetime)
 	s.mu.Lock()
-	s.questions.theirs[m.ID] = question{withdraw, rpc.ObjectOf(m.Details).Inner("arguments").Text("code")}
+	s.questions.theirs[m.ID] = question{withdraw, wire.ObjectOf(m.Details).Inner("arguments").Text("code")}
 	s.mu.Unlock()
 	go func() {
 		defer withdraw()
@@ -111,7 +111,7 @@ func (s *Session) resultOf(ctx context.Context, m message) (json.RawMessage, err
 		return nil, nil
 	case "supply":
 		folder, err := python.Supply(ctx, s.options.Python, s.options.Runtime, func(note string) { s.screen.note(s.options.Log, note) })
-		return rpc.Encode(folder), err
+		return wire.Encode(folder), err
 	default:
 		return nil, fmt.Errorf("perch knows no question %q", m.What)
 	}

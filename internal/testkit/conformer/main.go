@@ -18,12 +18,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"perch/internal/approval"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
+	"perch/internal/mcp/wire"
 	"perch/internal/proc"
-	"perch/internal/rpc"
 	"perch/internal/store"
+	"perch/internal/tool"
 )
 
 const name = "suite"
@@ -76,7 +78,7 @@ func run(ctx context.Context, h home.Home, address string) error {
 		return err
 	}
 	defer db.Close()
-	p := person{host: host.New(h, db), given: gjson.Parse(os.Getenv("MCP_CONFORMANCE_CONTEXT"))}
+	p := person{host: host.New(h, db, new(approval.Queue)), given: gjson.Parse(os.Getenv("MCP_CONFORMANCE_CONTEXT"))}
 	defer p.host.Close()
 	dashboard := httptest.NewServer(p.host.Callbacks(http.NotFoundHandler()))
 	defer dashboard.Close()
@@ -137,8 +139,8 @@ func (p person) tryEverything(ctx context.Context) error {
 	if status := p.server.Settled(ctx); status.State != host.Ready {
 		return fmt.Errorf("the server is %s: %s", status.State, status.Error)
 	}
-	caller := host.Caller{Name: "conformer", Party: "conformer", Ask: host.Consent, Elicit: func(context.Context, json.RawMessage) (json.RawMessage, error) {
-		return json.RawMessage(`{"action":"accept","content":{}}`), nil
+	caller := tool.Caller{Name: "conformer", ClientID: "conformer", Ask: func(context.Context, approval.Question) (approval.Answer, error) {
+		return approval.Answer{Allow: true}, nil
 	}}
 	for _, tool := range p.server.Tools() {
 		arguments := exampleFor(tool.InputSchema)
@@ -152,15 +154,15 @@ func (p person) tryEverything(ctx context.Context) error {
 		}
 	}
 	// Some of the suite's servers claim these, and lack them.
-	resources, _ := p.server.List(ctx, rpc.Resources)
+	resources, _ := p.server.List(ctx, wire.Resources)
 	for _, resource := range resources {
-		if _, err := p.host.Read(ctx, name, rpc.View(resource).Get("uri").Str); err != nil {
+		if _, err := p.host.Read(ctx, name, wire.View(resource).Get("uri").Str); err != nil {
 			return err
 		}
 	}
-	prompts, _ := p.server.List(ctx, rpc.Prompts)
+	prompts, _ := p.server.List(ctx, wire.Prompts)
 	for _, prompt := range prompts {
-		if _, err := p.host.Prompt(ctx, name, rpc.View(prompt).Get("name").Str, nil); err != nil {
+		if _, err := p.host.Prompt(ctx, name, wire.View(prompt).Get("name").Str, nil); err != nil {
 			return err
 		}
 	}
@@ -171,8 +173,8 @@ func (p person) tryEverything(ctx context.Context) error {
 func exampleFor(schema json.RawMessage) json.RawMessage {
 	examples := map[string]any{"string": "text", "number": 2, "integer": 2, "boolean": true}
 	arguments := map[string]any{}
-	for _, key := range rpc.View(schema).Get("required").Array() {
-		arguments[key.Str] = examples[rpc.View(schema).Get("properties."+gjson.Escape(key.Str)+".type").Str]
+	for _, key := range wire.View(schema).Get("required").Array() {
+		arguments[key.Str] = examples[wire.View(schema).Get("properties."+gjson.Escape(key.Str)+".type").Str]
 	}
-	return rpc.Encode(arguments)
+	return wire.Encode(arguments)
 }

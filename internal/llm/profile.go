@@ -1,0 +1,38 @@
+package llm
+
+// Profile is what a caller must know of a model to write a request for it.
+type Profile struct {
+	// Name is what the person calls it.
+	Name string
+	// Context is its size in tokens, or zero if that is unknown.
+	Context int
+	// RefusesOverflow says that a prompt which is too long fails with [ErrTooLong].
+	// Other models may drop the start of such a prompt in silence.
+	RefusesOverflow bool
+	// Slow says that it runs on a CPU, where each thousand tokens of a prompt take seconds.
+	Slow  bool
+	Tools ToolSupport
+}
+
+// ToolSupport says how a model uses tools.
+type ToolSupport int
+
+// The kinds of support.
+const (
+	// NativeTools means that it reads the schemas of [Request.Tools], and returns calls.
+	NativeTools ToolSupport = iota
+	// PromptedTools means that it returns calls too, but reads only each tool's [Tool.Signature].
+	PromptedTools
+	// GatedServers means that it calls [Request.Servers] itself, and is to reach them through perch's gate.
+	GatedServers
+	// DirectServers means that it calls them itself, and is to connect to them directly.
+	DirectServers
+	// NoTools means that it calls no tools, and sees no images.
+	NoTools
+)
+
+// ReturnsCalls reports whether the model leaves it to its caller to run calls.
+func (s ToolSupport) ReturnsCalls() bool { return s == NativeTools || s == PromptedTools }
+
+// CallsServers reports whether the model runs its calls itself.
+func (s ToolSupport) CallsServers() bool { return s == GatedServers || s == DirectServers }

@@ -1,0 +1,163 @@
+package oauth
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"perch/internal/httpx"
+)
+
+// The ways in which a client shows who it is.
+const (
+	authNone  = "none"
+	authBasic = "client_secret_basic"
+	authPost  = "client_secret_post"
+)
+
+// client is who perch is to a provider.
+type client struct {
+	ID         string `json:"id"`
+	Secret     string `json:"secret,omitempty"`
+	AuthMethod string `json:"auth_method"`
+	// Configured says that the person registered it. Its secret then stays in .env.
+	Configured bool `json:"configured,omitempty"`
+}
+
+// registration is a client that perch registered, and what for.
+type registration struct {
+	Client      client    `json:"client"`
+	Issuer      string    `json:"issuer"`
+	RedirectURI string    `json:"redirect_uri"`
+	Scope       scopes    `json:"scope,omitempty"`
+	ExpiresAt   time.Time `json:"expires_at,omitzero"`
+}
+
+func (r *registration) serves(issuer, redirect string, scope scopes) bool {
+	return r != nil && r.Issuer == issuer && r.RedirectURI == redirect &&
+		(len(r.Scope) == 0 || len(scope.without(r.Scope)) == 0) &&
+		(r.ExpiresAt.IsZero() || time.Until(r.ExpiresAt) > loginPatience)
+}
+
+// chooseClient prefers the person's client, then a metadata document, then an earlier registration, and else registers.
+func (d *discovery) chooseClient(ctx context.Context, kept record, redirect string, scope scopes) (client, error) {
+	m, s, p := d.manager, d.settings, d.provider
+	switch earlier := kept.issuerOf(s); {
+	case s.ClientID != "" && earlier != "" && earlier != p.Issuer:
+		return client{}, fmt.Errorf("its authorization server is now %q, but its client_id belongs to %q; if you trust that, run `%s` first",
+			p.Issuer, earlier, Command("logout", s.Server))
+	case s.ClientID != "":
+		return client{ID: s.ClientID, AuthMethod: p.secretMethod(), Configured: true}, nil
+	case s.ClientMetadataURL != "" && p.ReadsClientMetadata:
+		return documentedClient(s.ClientMetadataURL)
+	case kept.Registration.serves(p.Issuer, redirect, scope) && m.tryAgain(kept.Registration.Client):
+		return kept.Registration.Client, nil
+	}
+	byHand := fmt.Sprintf(`register an application there with the redirect URI %s, and set "client_id" (and "client_secret") in config.yaml`, redirect)
+	if p.RegistrationEndpoint == "" {
+		return client{}, fmt.Errorf("%s does not let clients register themselves; %s", p.Issuer, byHand)
+	}
+	registered, err := d.register(ctx, redirect, scope)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusBadRequest && len(scope) > 0 {
+		// Some providers give a client no scope that it did not register, and others refuse to hear of a server's scopes.
+		registered, err = d.register(ctx, redirect, nil)
+	}
+	switch {
+	case err != nil && d.guessed:
+		d.fail(p.RegistrationEndpoint, err)
+		return client{}, fmt.Errorf(`it offers no OAuth login; if it takes a key, put that under "headers" in config.yaml; tried %s`, d.attempts())
+	case err != nil:
+		return client{}, fmt.Errorf("cannot register perch at %s: %w; %s", p.Issuer, err, byHand)
+	}
+	_, err = m.update(ctx, s, func(kept *record) error {
+		kept.Registration = registered
+		return nil
+	})
+	return registered.Client, err
+}
+
+// documentedClient is one whose id is the address of its metadata document.
+func documentedClient(document string) (client, error) {
+	address, err := url.Parse(document)
+	if err != nil || address.Scheme != "https" || address.Host == "" || address.Path == "" || address.User != nil || address.Fragment != "" {
+		return client{}, errors.New(`its "client_metadata_url" must be an https URL with a path, and no password or fragment, like https://example.com/perch.json`)
+	}
+	return client{ID: document, AuthMethod: authNone}, nil
+}
+
+// tryAgain reports whether a stored client deserves another login. It does not until that one has come back.
+func (m *Manager) tryAgain(c client) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	doubted := m.doubted[c.ID]
+	m.doubted[c.ID] = true
+	return !doubted
+}
+
+// register follows RFC 7591.
+func (d *discovery) register(ctx context.Context, redirect string, scope scopes) (*registration, error) {
+	p := d.provider
+	wish := oauthex.ClientRegistrationMetadata{
+		ClientName: "perch", RedirectURIs: []string{redirect}, Scope: scope.String(), ApplicationType: "web",
+		GrantTypes: []string{"authorization_code"}, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: authNone,
+	}
+	if len(p.GrantTypes) == 0 || slices.Contains(p.GrantTypes, "refresh_token") || slices.Contains(p.Scopes, offlineAccess) {
+		wish.GrantTypes = append(wish.GrantTypes, "refresh_token")
+	}
+	if len(p.AuthMethods) > 0 && !slices.Contains(p.AuthMethods, authNone) {
+		wish.TokenEndpointAuthMethod = p.secretMethod()
+	}
+	if address, err := url.Parse(redirect); err == nil && httpx.IsLoopback(address.Hostname()) {
+		wish.ApplicationType = "native"
+	}
+	body, err := json.Marshal(wish)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.RegistrationEndpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	var reply struct {
+		ID         string  `json:"client_id"`
+		Secret     string  `json:"client_secret"`
+		AuthMethod string  `json:"token_endpoint_auth_method"`
+		ExpiresAt  float64 `json:"client_secret_expires_at"`
+	}
+	if err := d.manager.do(d.settings, request, &reply); err != nil {
+		return nil, err
+	}
+	if reply.ID == "" {
+		return nil, errors.New("the answer holds no client_id")
+	}
+	if reply.AuthMethod == "" && reply.Secret != "" && !slices.Contains(p.AuthMethods, authNone) {
+		reply.AuthMethod = p.secretMethod()
+	}
+	registered := &registration{
+		Client: client{ID: reply.ID, Secret: reply.Secret, AuthMethod: cmp.Or(reply.AuthMethod, wish.TokenEndpointAuthMethod)},
+		Issuer: p.Issuer, RedirectURI: redirect, Scope: scope,
+	}
+	const year9999 = 253402214400
+	if reply.ExpiresAt > 0 && reply.ExpiresAt < year9999 {
+		registered.ExpiresAt = time.Unix(int64(reply.ExpiresAt), 0).UTC()
+	}
+	return registered, nil
+}
+
+// secretMethod is how the provider takes a client's secret.
+func (p provider) secretMethod() string {
+	if slices.Contains(p.AuthMethods, authPost) && !slices.Contains(p.AuthMethods, authBasic) {
+		return authPost
+	}
+	return authBasic
+}

@@ -1,0 +1,140 @@
+// Package oauth signs perch in to MCP servers by OAuth 2.1, and keeps each
+// login alive across requests, processes and restarts.
+package oauth
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/plain"
+)
+
+// NoResource as [Settings.Resource] leaves the resource indicator out.
+const NoResource = "none"
+
+// Settings are what config.yaml says of one server's login, with the references
+// resolved. All but Server and URL are optional.
+type Settings struct {
+	Server string
+	URL    string
+	// Scope replaces the scopes that the server asks for.
+	Scope string
+	// ClientID and ClientSecret name a client that the person registered.
+	ClientID     string
+	ClientSecret string
+	// ClientMetadataURL is the client's id at a provider that reads such documents.
+	ClientMetadataURL string
+	// RedirectURI replaces the dashboard's callback.
+	RedirectURI string
+	// Issuer is what the provider's metadata must call it, if that is not what the server does.
+	Issuer string
+	// Resource replaces the resource indicator that the server publishes.
+	Resource string
+}
+
+// SettingsOf reads a server's entry, passing each value through expand.
+func SettingsOf(entry config.Server, expand func(string) string) Settings {
+	return Settings{
+		Server: entry.Name, URL: expand(entry.URL), Scope: expand(entry.Scope),
+		ClientID: expand(entry.ClientID), ClientSecret: expand(entry.ClientSecret), ClientMetadataURL: expand(entry.ClientMetadataURL),
+		RedirectURI: expand(entry.RedirectURI), Issuer: expand(entry.Issuer), Resource: expand(entry.Resource),
+	}
+}
+
+// NeedsLoginError says that only the person can get a request through. The
+// server did not act on that request.
+type NeedsLoginError struct {
+	Server string
+	// Reason is a clause, such as "it asks for a login".
+	Reason string
+	// StepUp says that the login is alive, and too narrow for this one request.
+	StepUp bool
+}
+
+func (e *NeedsLoginError) Error() string {
+	return fmt.Sprintf("%s; run `%s`", e.Reason, Command("login", e.Server))
+}
+
+// Command is a subcommand of `perch servers` that can be pasted into a shell.
+func Command(verb, server string) string {
+	if strings.Map(plainRune, server) != server {
+		server = "'" + strings.ReplaceAll(server, "'", `'\''`) + "'"
+	}
+	return "perch servers " + verb + " " + server
+}
+
+// Manager holds the logins of one home. Several, in any processes, may share it.
+type Manager struct {
+	// OnLogin, if set, is called once a server has new tokens, before anyone is told. Set it before the first login.
+	OnLogin func(server string)
+
+	dir string
+	// network carries the requests to providers.
+	network   http.RoundTripper
+	refreshes singleflight.Group
+	// writing is read-locked while new tokens may be on their way to the disk.
+	writing sync.RWMutex
+	closed  bool
+
+	mu sync.Mutex
+	// challenges are the latest 401s, by the server's URL.
+	challenges map[string]challenge
+	// logins are those that wait for the person, by the server's name.
+	logins map[string]*Login
+	// doubted are the ids of stored clients whose latest login never came back, as happens when a provider forgets one.
+	doubted map[string]bool
+}
+
+// NewManager returns the manager of a home's state/mcp-auth.
+func NewManager(h home.Home) *Manager {
+	return &Manager{
+		dir: h.State("mcp-auth"), network: http.DefaultTransport,
+		challenges: map[string]challenge{}, logins: map[string]*Login{}, doubted: map[string]bool{},
+	}
+}
+
+// Close gives up the logins that wait, and lets a refresh in flight save its tokens.
+func (m *Manager) Close() {
+	for _, login := range m.waiting() {
+		login.Cancel()
+	}
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	m.closed = true
+}
+
+// Standing is what is stored of a server's login.
+type Standing struct {
+	// SignedIn says that there are tokens. Nobody was asked whether they still work.
+	SignedIn bool `json:"signed_in,omitempty"`
+	// MissingScope is what the server has wanted for some call, and the next login will ask for too.
+	MissingScope string `json:"missing_scope,omitempty"`
+}
+
+// Standing looks a server's login up.
+func (m *Manager) Standing(s Settings) Standing {
+	if s.URL == "" {
+		return Standing{}
+	}
+	kept, _ := m.load(s)
+	g := kept.grantFor(s)
+	if g == nil {
+		return Standing{}
+	}
+	return Standing{SignedIn: true, MissingScope: plain.Excerpt(kept.Wanted.without(g.Scope).String(), longestQuote)}
+}
+
+// Tokens lists the secrets of a server's login, which the server may repeat in its errors.
+func (m *Manager) Tokens(s Settings) []string {
+	kept, _ := m.load(s)
+	if kept.Grant == nil {
+		return nil
+	}
+	return []string{kept.Grant.AccessToken, kept.Grant.RefreshToken, kept.Grant.Client.Secret}
+}

@@ -1,0 +1,144 @@
+package wire
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// The headers of Streamable HTTP.
+const (
+	HeaderRevision = "Mcp-Protocol-Version"
+	HeaderSession  = "Mcp-Session-Id"
+	HeaderMethod   = "Mcp-Method"
+	headerName     = "Mcp-Name"
+	headerParam    = "Mcp-Param-"
+)
+
+// Mirror is an argument of a tool that a modern request repeats in a header.
+type Mirror struct {
+	header string
+	path   []string
+}
+
+const mirrorKeyword = "x-mcp-header"
+
+// Mirrors reads them from a tool's input schema. A tool whose schema gets them wrong must not be offered.
+func Mirrors(schema []byte) (mirrors []Mirror, err error) {
+	if !strings.Contains(View(schema).Raw, mirrorKeyword) {
+		return nil, nil
+	}
+	// reachable says that only "properties" lead from the root to node.
+	var walk func(node gjson.Result, path []string, reachable bool)
+	walk = func(node gjson.Result, path []string, reachable bool) {
+		if !node.IsObject() && !node.IsArray() {
+			return
+		}
+		for keyword, value := range node.ForEach {
+			switch keyword.Str {
+			case mirrorKeyword:
+				mirror := Mirror{http.CanonicalHeaderKey(headerParam + value.Str), path}
+				if !reachable || len(path) == 0 || !isToken(value.Str) ||
+					!slices.Contains([]string{"string", "integer", "boolean"}, node.Get("type").Str) ||
+					slices.ContainsFunc(mirrors, func(other Mirror) bool { return other.header == mirror.header }) {
+					err = fmt.Errorf("its %s %s is not a distinct header's name on a string, integer or boolean property", mirrorKeyword, value.Raw)
+				}
+				mirrors = append(mirrors, mirror)
+			case "properties", "patternProperties", "$defs", "definitions", "dependentSchemas":
+				for name, property := range value.ForEach {
+					walk(property, append(slices.Clip(path), name.Str), reachable && keyword.Str == "properties")
+				}
+			case "const", "default", "enum", "examples": // data, and not schemas
+			default:
+				walk(value, path, false)
+			}
+		}
+	}
+	walk(View(schema), nil, true)
+	return mirrors, err
+}
+
+func isToken(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+	})
+}
+
+// mirrored maps each header that a request could have to its value, or to nil if it must be absent.
+func mirrored(method string, params Object, mirrors []Mirror) map[string]*string {
+	values := map[string]*string{HeaderMethod: &method}
+	if subject := Subject(method); subject != "" {
+		values[headerName] = new(params.Text(subject))
+	}
+	for _, mirror := range mirrors {
+		argument := params.Get("arguments")
+		for _, name := range mirror.path {
+			argument = ObjectOf(argument).Get(name)
+		}
+		switch value := View(argument); {
+		case value.Type == gjson.String || value.IsBool():
+			values[mirror.header] = new(value.String())
+		case value.Type == gjson.Number && value.Num == math.Trunc(value.Num) && math.Abs(value.Num) < 1<<53:
+			values[mirror.header] = new(strconv.FormatInt(int64(value.Num), 10))
+		default:
+			values[mirror.header] = nil
+		}
+	}
+	return values
+}
+
+const encodedStart, encodedEnd = "=?base64?", "?="
+
+// wrap encodes a value that a header cannot carry as it is, or that would be taken for an encoded one.
+func wrap(value string) string {
+	_, looksWrapped := unwrap(value)
+	unprintable := strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+	if looksWrapped || unprintable || strings.TrimSpace(value) != value {
+		return encodedStart + base64.StdEncoding.EncodeToString([]byte(value)) + encodedEnd
+	}
+	return value
+}
+
+func unwrap(value string) (encoded string, wrapped bool) {
+	rest, begins := strings.CutPrefix(value, encodedStart)
+	encoded, ends := strings.CutSuffix(rest, encodedEnd)
+	return encoded, begins && ends
+}
+
+// SetMirrors adds the headers by which a modern request repeats its body.
+func SetMirrors(header http.Header, method string, params Object, mirrors []Mirror) {
+	for name, value := range mirrored(method, params, mirrors) {
+		if value != nil {
+			header.Set(name, wrap(*value))
+		}
+	}
+}
+
+// CheckMirrors refuses a modern request whose headers say something else than its body.
+func CheckMirrors(header http.Header, method string, params Object, mirrors []Mirror) error {
+	for name, want := range mirrored(method, params, mirrors) {
+		given := header.Values(name)
+		matches := len(given) == 0 && want == nil
+		if len(given) == 1 && want != nil {
+			matches = given[0] == *want
+			if encoded, wrapped := unwrap(given[0]); wrapped {
+				decoded, err := base64.StdEncoding.DecodeString(encoded)
+				matches = err == nil && string(decoded) == *want
+			}
+		}
+		if !matches {
+			return headerMismatch(name)
+		}
+	}
+	return nil
+}
+
+func headerMismatch(name string) error {
+	return Errorf(CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", name)
+}

@@ -1,0 +1,61 @@
+package search
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Doc is a tool as search sees it. Server and Name together identify it.
+type Doc struct {
+	Server string
+	// About is the server's instructions.
+	About string
+	// Name is the server's own name for the tool.
+	Name        string
+	Description string
+	// Schema is the JSON Schema of the arguments.
+	Schema json.RawMessage
+}
+
+func (d Doc) equal(other Doc) bool {
+	return d.Server == other.Server && d.Name == other.Name && d.About == other.About &&
+		d.Description == other.Description && bytes.Equal(d.Schema, other.Schema)
+}
+
+// arguments is what the schema says in words: names, descriptions and choices.
+func (d Doc) arguments() string {
+	var text []byte
+	gjson.GetBytes(d.Schema, "properties").ForEach(func(name, property gjson.Result) bool {
+		for _, said := range []string{name.Str, property.Get("description").Str, property.Get("enum").Raw} {
+			text = append(append(text, said...), ' ')
+		}
+		return len(text) < maxField
+	})
+	return string(text)
+}
+
+// maxPassage bounds the bytes of a text to embed. A token takes at least one, so any model's context holds it.
+const maxPassage = 320
+
+// passage is a text, and its weight in a tool's vector.
+type passage struct {
+	text   string
+	weight float32
+}
+
+// passages are embedded one by one. In a single text, a long description would
+// drown the name, and the instructions would make a server's tools all alike.
+func (d Doc) passages() []passage {
+	server, name := spell(clip(d.Server, maxPassage)), spell(clip(d.Name, maxPassage))
+	join := func(head, prose string) string {
+		return clip(head+" "+strings.Join(runs(clip(prose, maxField)), " "), maxPassage)
+	}
+	passages := []passage{{join(server+": "+name+".", d.Description), 1}, {join(server, name), 1}}
+	if d.About != "" {
+		passages = append(passages, passage{join(server+":", d.About), 0.5})
+	}
+	return passages
+}

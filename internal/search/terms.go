@@ -1,0 +1,131 @@
+package search
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/kljensen/snowball/english"
+	"golang.org/x/text/unicode/norm"
+)
+
+// runs cuts text into stretches of letters and digits. Latin, Greek and Cyrillic letters lose their accents.
+func runs(text string) (found []string) {
+	var run strings.Builder
+	var last rune
+	flush := func() {
+		if run.Len() > 0 {
+			found = append(found, norm.NFC.String(run.String()))
+			run.Reset()
+		}
+	}
+	for _, r := range norm.NFKD.String(text) {
+		switch {
+		case unicode.IsLetter(r) || unicode.IsDigit(r):
+			if unspaced(r) != unspaced(last) {
+				flush()
+			}
+			run.WriteRune(r)
+			last = r
+		case !unicode.IsMark(r):
+			flush()
+		case run.Len() > 0 && !unicode.In(last, unicode.Latin, unicode.Greek, unicode.Cyrillic):
+			run.WriteRune(r) // elsewhere a mark is a vowel, or makes another letter
+		}
+	}
+	flush()
+	return found
+}
+
+// unspaced reports whether r is of a script in which spaces do not set words apart.
+func unspaced(r rune) bool {
+	return r >= 0xE00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer))
+}
+
+// splitCase turns getHTTPStatus into get, HTTP and Status, and leaves URLs whole.
+func splitCase(run string) (parts []string) {
+	letters, start := []rune(run), 0
+	for i := 1; i < len(letters); i++ {
+		rest := letters[i+1:]
+		startsWord := len(rest) > 1 && unicode.IsLower(rest[0]) && unicode.IsLower(rest[1])
+		if unicode.IsUpper(letters[i]) && (unicode.IsLower(letters[i-1]) || startsWord) {
+			parts, start = append(parts, string(letters[start:i])), i
+		}
+	}
+	return append(parts, string(letters[start:]))
+}
+
+// stemmer gives the words of one family one form. It remembers its answers,
+// since tools repeat few words very often.
+type stemmer map[string]string
+
+// terms calls add with each term by which text is found. A word in mixed case
+// counts both whole and in parts, so that github finds GitHub, and user finds getUser.
+func (s stemmer) terms(text string, add func(term string)) {
+	for _, run := range runs(text) {
+		if letters := []rune(run); unspaced(letters[0]) {
+			pairs(letters, add)
+			continue
+		}
+		parts := splitCase(run)
+		if len(parts) > 1 {
+			parts = append(parts, run)
+		}
+		for _, part := range parts {
+			if stem := s.stem(part); stem != "" {
+				add(stem)
+			}
+		}
+	}
+}
+
+// pairs stands in for a dictionary: most words of these scripts have one or two letters.
+func pairs(letters []rune, add func(term string)) {
+	for i, letter := range letters {
+		if len(letters) == 1 || unicode.Is(unicode.Han, letter) {
+			add(string(letter))
+		}
+		if i > 0 {
+			add(string(letters[i-1 : i+1]))
+		}
+	}
+}
+
+// stem returns "" for a word such as "the".
+func (s stemmer) stem(word string) string {
+	stem, known := s[word]
+	if !known {
+		if lower := strings.ToLower(word); !english.IsStopWord(lower) {
+			stem = english.Stem(lower, false)
+		}
+		s[word] = stem
+	}
+	return stem
+}
+
+// squash makes one string of all spellings of a name.
+func squash(name string) string { return strings.ToLower(strings.Join(runs(name), "")) }
+
+// spell writes a name as words: getUser_ID is "get User ID".
+func spell(name string) string {
+	var words []string
+	for _, run := range runs(name) {
+		words = append(words, splitCase(run)...)
+	}
+	return strings.Join(words, " ")
+}
+
+// termsOf returns the distinct terms of text, sorted.
+func termsOf(text string) (terms []string) {
+	stemmer{}.terms(text, func(term string) { terms = append(terms, term) })
+	slices.Sort(terms)
+	return slices.Compact(terms)
+}
+
+// clip keeps the whole characters among the first limit bytes.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "")
+}

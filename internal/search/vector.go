@@ -1,0 +1,56 @@
+package search
+
+import "math"
+
+// vector is a direction at a byte a dimension, which ranks as well as four do.
+type vector struct {
+	// Values are signed bytes, and Scale makes their length 1.
+	Values []byte  `json:"values"`
+	Scale  float32 `json:"scale"`
+}
+
+func length(v []float32) float32 {
+	var squares float64
+	for _, x := range v {
+		squares += float64(x) * float64(x)
+	}
+	return float32(math.Sqrt(max(squares, 1e-30)))
+}
+
+// blend joins the embeddings of a tool's passages, which are all of one width.
+func blend(passages []passage, embedded map[string][]float32) vector {
+	sum := make([]float32, len(embedded[passages[0].text]))
+	for _, p := range passages {
+		share := p.weight / length(embedded[p.text])
+		for i, x := range embedded[p.text] {
+			sum[i] += share * x
+		}
+	}
+	peak := float32(1e-15)
+	for _, x := range sum {
+		peak = max(peak, x, -x)
+	}
+	v := vector{Values: make([]byte, len(sum)), Scale: peak / math.MaxInt8 / length(sum)}
+	for i, x := range sum {
+		v.Values[i] = byte(int8(math.Round(float64(x / peak * math.MaxInt8))))
+	}
+	return v
+}
+
+// similarities gives the cosine of query with each vector, times a factor that is the same for all.
+func similarities(vectors []vector, query []float32) []float32 {
+	// Whole numbers add faster, since one addition need not wait long for the last.
+	unit, whole := length(query), make([]int, len(query))
+	for i, x := range query {
+		whole[i] = int(x / unit * math.MaxInt16)
+	}
+	found := make([]float32, len(vectors))
+	for i, v := range vectors {
+		sum := 0
+		for j, x := range v.Values[:len(whole)] {
+			sum += int(int8(x)) * whole[j]
+		}
+		found[i] = float32(sum) * v.Scale
+	}
+	return found
+}

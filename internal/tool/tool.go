@@ -1,0 +1,75 @@
+// Package tool has the nouns of calling a tool, which the agent, the host and the
+// gateway share. An [Info] describes a tool. A [Caller] makes a call, and gets a
+// [Result]. A [Set] is all the tools of a home, as a turn uses them.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+
+	"perch/internal/approval"
+	"perch/internal/llm"
+	"perch/internal/mcp/wire"
+)
+
+// Info describes a tool of an MCP server.
+type Info struct {
+	// Name is what a model calls it, and Tool what its server does.
+	Name        string          `json:"name"`
+	Server      string          `json:"server"`
+	Tool        string          `json:"tool"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"input_schema"`
+	ReadOnly    bool            `json:"read_only"`
+
+	// GatewayName is what a client of the gateway calls it.
+	GatewayName string `json:"-"`
+	// ServerKey is its server's name in what [Set.HandOff] returns.
+	ServerKey string `json:"-"`
+}
+
+// ForModel is the tool as a request offers it.
+func (t Info) ForModel() llm.Tool {
+	return llm.Tool{Name: t.Name, Description: t.Description, Schema: t.InputSchema}
+}
+
+// Result is what a tool, a resource or a prompt returned, for a model or a person.
+type Result struct {
+	// Text says all that Structured does, and marks the place of each image.
+	Text    string `json:"text"`
+	IsError bool   `json:"is_error"`
+	// Images are as the server sent them. Whoever shows one checks what it really is.
+	Images     [][]byte        `json:"images,omitempty"`
+	Structured json.RawMessage `json:"structured,omitempty"`
+	// Raw is a tool's whole result, as MCP has it.
+	Raw json.RawMessage `json:"-"`
+}
+
+// Progress is a server's report on a running call. Total is zero if it is unknown.
+type Progress struct {
+	Done    float64 `json:"done"`
+	Total   float64 `json:"total,omitempty"`
+	Message string  `json:"message,omitempty"`
+}
+
+// Caller is who makes a call. All fields but Name are optional.
+type Caller struct {
+	// Name goes into the audit record.
+	Name string
+	// ClientID is the same for all calls of one chat or client, so that a server's
+	// question finds its way there. Without it, such a question goes to the
+	// dashboard's inbox whenever another call is running on that server too.
+	ClientID string
+	// Ask gets the call's questions answered. Without it, there is nobody to ask.
+	Ask approval.Asker
+	// AsksItself marks a client that has asked its own user, which satisfies the policy "auto".
+	AsksItself bool
+	// Check sees the call before the tool's policy does, and may refuse it.
+	Check    func(name string, arguments json.RawMessage) error
+	Progress func(Progress)
+	// Sampler returns the model for a sampling that was allowed, in place of the host's own choice.
+	Sampler func(context.Context) (llm.Model, error)
+	// Peer, if set, speaks MCP itself. It gets the server's notifications and
+	// requests as they are, in place of Progress and Ask.
+	Peer *wire.Peer
+}
