@@ -2,7 +2,7 @@
 
 // Bench measures the real binary against baselines, in one run.
 //
-//	go run ./bench [-corpus DIR] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand] [dashboard] [python]
+//	go run ./bench [-corpus DIR] [-perch FILE] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand] [dashboard] [python]
 //
 // generation, search and demand need what scripts/test leaves in its cache, and search and demand need a corpus.
 package main
@@ -21,13 +21,19 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+var given = flag.String("perch", "", "measure the perch at this absolute `path`, such as an earlier release, in place of this checkout's")
+
 func main() {
 	flag.Parse()
 	dir, err := os.MkdirTemp("", "perch-bench-")
 	check(err)
 	b := &bench{dir: dir, perch: filepath.Join(dir, "perch")}
 	defer b.cleanUp()
-	run(exec.Command("go", "build", "-o", b.perch, "perch/cmd/perch"))
+	if *given != "" {
+		b.perch = *given
+	} else {
+		run(exec.Command("go", "build", "-o", b.perch, "perch/cmd/perch"))
+	}
 	for _, part := range []struct {
 		name    string
 		measure func()

@@ -36,7 +36,7 @@ func TestNothingLeavesASessionBusy(t *testing.T) {
 	runCell(t, s, "kept = 7")
 	expectWorking := func(after string) {
 		t.Helper()
-		if state, text := runCell(t, s, "kept"); state != Done || text != "7" {
+		if state, text := runCell(t, s, "kept"); state != Done || text != "7\n" {
 			t.Fatalf("after %s a cell is %s, with %q", after, state, text)
 		}
 	}
