@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 
-	"perch/internal/agent"
 	"perch/internal/config"
 	"perch/internal/host"
 	"perch/internal/llm"
@@ -29,7 +28,7 @@ type toolList struct {
 }
 
 func tokensOf(tool host.Tool) int {
-	return agent.ToolTokens(llm.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
+	return llm.Profile{}.ToolTokens(llm.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
 }
 
 func (d *Dashboard) listTools(v *visit, server *host.Server) toolList {
