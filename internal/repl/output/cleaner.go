@@ -1,5 +1,6 @@
 // Package output turns what a cell writes to a terminal into text and pictures
-// that are fit for a model: plain, and of bounded size.
+// that suit a model. A [Cleaner] removes the escape sequences, its [Clip] bounds
+// the length of the text, and [Bound] bounds the size of a picture.
 package output
 
 import (
@@ -10,10 +11,10 @@ import (
 const (
 	// window is how many lines a program can still go back to and redraw.
 	window = 40
-	// longestLine is how much of one line can still be redrawn.
-	longestLine = 8 << 10
-	// longestSequence ends an escape sequence that is never closed, as in binary data.
-	longestSequence = 4 << 10
+	// maxLine is how much of one line can still be redrawn.
+	maxLine = 8 << 10
+	// maxSequence ends an escape sequence that is never closed, as in binary data.
+	maxSequence = 4 << 10
 
 	escape = 0x1b
 	bell   = 0x07
@@ -34,10 +35,10 @@ const (
 type Cleaner struct {
 	Clip
 
-	lines [][]byte // that may still change
-	row   int      // the cursor's
-	// rewinds says that the cursor is at the start of its line, so that text replaces that line.
-	rewinds bool
+	lines [][]byte // the latest lines, which a program may still redraw
+	row   int      // the cursor's line
+	// atLineStart says that the cursor is at the start of its line, so that text replaces that line.
+	atLineStart bool
 
 	state  state
 	length int // of the escape sequence so far
@@ -57,7 +58,7 @@ func (c *Cleaner) Write(p []byte) (int, error) {
 		if n > 0 {
 			c.print(rest[:n])
 		} else {
-			c.act(rest[0])
+			c.parse(rest[0])
 			n = 1
 		}
 		rest = rest[n:]
@@ -66,12 +67,12 @@ func (c *Cleaner) Write(p []byte) (int, error) {
 }
 
 func (c *Cleaner) print(text []byte) {
-	if c.rewinds {
-		c.lines[c.row], c.rewinds = c.lines[c.row][:0], false
+	if c.atLineStart {
+		c.lines[c.row], c.atLineStart = c.lines[c.row][:0], false
 	}
-	for len(c.lines[c.row])+len(text) > longestLine {
-		room := longestLine - len(c.lines[c.row])
-		c.settle(c.row)
+	for len(c.lines[c.row])+len(text) > maxLine {
+		room := maxLine - len(c.lines[c.row])
+		c.commit(c.row)
 		c.add(c.lines[0])
 		c.add(text[:room])
 		c.lines[0], text = c.lines[0][:0], text[room:]
@@ -79,13 +80,13 @@ func (c *Cleaner) print(text []byte) {
 	c.lines[c.row] = append(c.lines[c.row], text...)
 }
 
-// settle makes the first n lines final.
-func (c *Cleaner) settle(n int) {
+// commit moves the first n lines to the clip, where they can no longer change.
+func (c *Cleaner) commit(n int) {
 	for i := range n {
 		c.lines[i] = append(c.lines[i], '\n')
 		c.add(c.lines[i])
 	}
-	// The settled lines move behind the slice's end, where down finds their memory.
+	// The committed lines move past the slice's end, so that down can reuse their memory.
 	for i := n; i < len(c.lines); i++ {
 		c.lines[i-n], c.lines[i] = c.lines[i], c.lines[i-n]
 	}
@@ -104,22 +105,22 @@ func (c *Cleaner) down() {
 		c.lines = append(c.lines, nil)
 	}
 	if len(c.lines) == 2*window {
-		c.settle(window)
+		c.commit(window)
 	}
 }
 
-// act takes a control character, or a byte of an escape sequence.
-func (c *Cleaner) act(b byte) {
+// parse takes a control character, or a byte of an escape sequence.
+func (c *Cleaner) parse(b byte) {
 	c.length++
 	switch {
 	case b == escape:
 		c.state, c.length, c.number = inEscape, 0, 0
 	case b == '\n':
-		c.state, c.rewinds = inText, true
+		c.state, c.atLineStart = inText, true
 		c.down()
 	case c.state == inText && b == '\r':
-		c.rewinds = true
-	case c.state == inText && b == '\b' && !c.rewinds:
+		c.atLineStart = true
+	case c.state == inText && b == '\b' && !c.atLineStart:
 		line := c.lines[c.row]
 		for len(line) > 1 && line[len(line)-1]&0xc0 == 0x80 {
 			line = line[:len(line)-1]
@@ -131,7 +132,7 @@ func (c *Cleaner) act(b byte) {
 		c.state = inString
 	case c.state == inEscape && ' ' <= b && b <= '/':
 		c.state = inCharsets
-	case c.length > longestSequence:
+	case c.length > maxSequence:
 		c.state = inText
 	case c.state == inString && b != bell:
 	case c.state == inControl && '0' <= b && b <= '9':
@@ -145,17 +146,18 @@ func (c *Cleaner) act(b byte) {
 	}
 }
 
+// control obeys the commands that move the cursor up, down or to the line's start, and those that erase.
 func (c *Cleaner) control(command byte) {
 	switch steps := max(c.number, 1); command {
 	case 'A', 'F':
-		c.row, c.rewinds = max(0, c.row-steps), true
+		c.row, c.atLineStart = max(0, c.row-steps), true
 	case 'B', 'E':
 		c.row = min(len(c.lines)-1, c.row+steps)
-		c.rewinds = true
+		c.atLineStart = true
 	case 'G':
-		c.rewinds = c.rewinds || steps == 1
+		c.atLineStart = c.atLineStart || steps == 1
 	case 'K', 'J':
-		if c.rewinds || command == 'K' && c.number > 0 {
+		if c.atLineStart || command == 'K' && c.number > 0 {
 			c.lines[c.row] = c.lines[c.row][:0]
 		}
 		if command == 'J' && c.number == 0 {
@@ -164,7 +166,7 @@ func (c *Cleaner) control(command byte) {
 	}
 }
 
-// EndLine has the next text begin on a line of its own, below all the rest.
+// EndLine makes the next text begin on a line of its own, below all the rest.
 func (c *Cleaner) EndLine() {
 	c.state = inText
 	if c.lines != nil {
@@ -175,7 +177,7 @@ func (c *Cleaner) EndLine() {
 	}
 }
 
-// LastLine is the last one that is not blank.
+// LastLine returns the last line that is not blank.
 func (c *Cleaner) LastLine() string {
 	for _, line := range slices.Backward(c.lines) {
 		line = bytes.TrimSpace(line)

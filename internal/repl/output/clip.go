@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -14,53 +16,53 @@ import (
 )
 
 const (
-	// endSize is how much is kept of each end. Both, with perch's notes, stay under 64 KiB.
+	// endSize is how much is kept of each end of a text. Both ends and perch's notes stay under 64 KiB together.
 	endSize = 30 << 10
-	// spillSize bounds the file that holds what was cut.
-	spillSize = 64 << 20
+	// maxFileSize bounds an overflow file, and keptFiles their number.
+	maxFileSize, keptFiles = 64 << 20, 8
 )
 
 // Clip keeps the head and the tail of a text.
 type Clip struct {
-	// Spill, if set, makes the file for a text that is too long to keep.
-	Spill func() (*os.File, error)
+	// Overflow, if set, makes a file for the whole of a text that is too long to keep.
+	Overflow func() (*os.File, error)
 
 	head, tail []byte
 	size       int64
 	file       *os.File
-	spilled    int64
+	saved      int64
 }
 
 func (c *Clip) add(p []byte) {
-	if c.size <= 2*endSize && c.size+int64(len(p)) > 2*endSize && c.Spill != nil {
-		c.file, _ = c.Spill() // without it, the note names no file
+	if c.size <= 2*endSize && c.size+int64(len(p)) > 2*endSize && c.Overflow != nil {
+		c.file, _ = c.Overflow() // if that fails, the text is cut all the same
 	}
 	c.size += int64(len(p))
 	room := min(len(p), endSize-len(c.head))
 	c.head = append(c.head, p[:room]...)
 	c.tail = append(c.tail, p[room:]...)
 	if len(c.tail) > 4*endSize {
-		c.spill()
+		c.save()
 		c.tail = c.tail[:copy(c.tail, c.tail[len(c.tail)-endSize:])]
 	}
 }
 
-// spill writes what the file lacks. It is called before any of the tail is dropped.
-func (c *Clip) spill() {
+// save appends what the overflow file lacks. It must be called before any of the tail is dropped.
+func (c *Clip) save() {
 	if c.file == nil {
 		return
 	}
-	if c.spilled == 0 {
+	if c.saved == 0 {
 		c.write(c.head)
 	}
-	if missing := c.size - c.spilled; missing <= int64(len(c.tail)) {
+	if missing := c.size - c.saved; missing <= int64(len(c.tail)) {
 		c.write(c.tail[int64(len(c.tail))-missing:])
 	}
 }
 
 func (c *Clip) write(p []byte) {
-	n, _ := c.file.Write(p[:min(int64(len(p)), spillSize-c.spilled)])
-	c.spilled += int64(n)
+	n, _ := c.file.Write(p[:min(int64(len(p)), maxFileSize-c.saved)])
+	c.saved += int64(n)
 }
 
 func (c *Clip) clone() Clip {
@@ -71,7 +73,7 @@ func (c *Clip) reset() {
 	if c.file != nil {
 		_ = c.file.Close()
 	}
-	*c = Clip{Spill: c.Spill}
+	*c = Clip{Overflow: c.Overflow}
 }
 
 func (c *Clip) render() string {
@@ -91,21 +93,51 @@ func (c *Clip) render() string {
 	}
 	cut := c.size - int64(len(head)+len(tail))
 	where := ""
-	c.spill()
-	if c.spilled == c.size {
+	c.save()
+	if c.saved == c.size {
 		where = "; the file " + c.file.Name() + " has it all"
-	} else if c.spilled > 0 {
-		where = fmt.Sprintf("; the file %s has the first %s", c.file.Name(), humanize.IBytes(uint64(c.spilled)))
+	} else if c.saved > 0 {
+		where = fmt.Sprintf("; the file %s has the first %s", c.file.Name(), humanize.IBytes(uint64(c.saved)))
 	}
 	return fmt.Sprintf("%s\n[%s bytes (%s) were cut here%s]\n%s", text(head), humanize.Comma(cut), humanize.Bytes(uint64(cut)), where, text(tail))
 }
 
-// text never grows: what is not UTF-8 becomes a question mark.
+// text makes p plain. Bytes that are not UTF-8 become a question mark, since U+FFFD would make the text longer.
 func text(p []byte) string { return plain.Text(strings.ToValidUTF8(string(p), "?")) }
 
-// Clipped bounds a text that is at hand.
+// Clipped cuts the middle out of a text that is too long.
 func Clipped(whole string) string {
 	var c Clip
 	c.add([]byte(whole))
 	return c.render()
+}
+
+// OverflowFiles makes the files for [Clip.Overflow] in a temporary folder, and keeps only the latest few.
+// The zero value is ready, and safe for concurrent use.
+type OverflowFiles struct {
+	mu    sync.Mutex
+	dir   string
+	count int
+}
+
+// Create makes the next file.
+func (o *OverflowFiles) Create() (file *os.File, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.dir == "" {
+		if o.dir, err = os.MkdirTemp("", "perch-output-"); err != nil {
+			return nil, err
+		}
+	}
+	path := func(n int) string { return filepath.Join(o.dir, fmt.Sprintf("%d.txt", n)) }
+	o.count++
+	_ = os.Remove(path(o.count - keptFiles))
+	return os.Create(path(o.count))
+}
+
+// RemoveAll deletes the files.
+func (o *OverflowFiles) RemoveAll() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_ = os.RemoveAll(o.dir)
 }

@@ -70,7 +70,7 @@ func TestALongTextKeepsItsEndsAndIsWholeInAFile(t *testing.T) {
 	}
 	for _, whole := range []string{lines.String(), "start" + strings.Repeat("€", 200_000) + "end", strings.Repeat("x", 2*endSize+1)} {
 		var file *os.File
-		c := Cleaner{Clip: Clip{Spill: func() (_ *os.File, err error) { file, err = os.CreateTemp(t.TempDir(), ""); return file, err }}}
+		c := Cleaner{Clip: Clip{Overflow: func() (_ *os.File, err error) { file, err = os.CreateTemp(t.TempDir(), ""); return file, err }}}
 		_, _ = c.Write([]byte(whole))
 		head, rest, _ := strings.Cut(c.Take(), "\n[")
 		note, tail, _ := strings.Cut(rest, "]\n")
@@ -95,7 +95,7 @@ func TestPicturesAreBounded(t *testing.T) {
 		picture, err := Bound(data)
 		kit.Must(t, err)
 		size, format, err := image.DecodeConfig(bytes.NewReader(picture.Data))
-		if err != nil || size.Width > longestSide || len(picture.Data) > largestFile || picture.MediaType != "image/"+format {
+		if err != nil || size.Width > maxSide || len(picture.Data) > maxBytes || picture.MediaType != "image/"+format {
 			t.Errorf("got %s of %d bytes, %d wide: %v", picture.MediaType, len(picture.Data), size.Width, err)
 		}
 	}

@@ -1,4 +1,4 @@
-"""The program of `python -c`: imports the extension from perch's first message, so that nothing is installed."""
+"""Runs as `python -c`. It imports the extension from perch's first message, so that nothing needs installing."""
 
 import sys
 
@@ -13,7 +13,7 @@ def bootstrap() -> None:
 
     if sys.version_info < (3, 8):  # noqa: UP036
         sys.exit("perch needs Python 3.8 or later, and this is " + sys.executable + "; name another with --python")
-    if os.name == "nt":  # where a child gets no further descriptors
+    if os.name == "nt":  # a child there inherits only the three standard streams
         incoming, outgoing = os.dup(0), os.dup(2)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(1, 2)

@@ -8,7 +8,7 @@ import (
 	"perch/internal/home"
 )
 
-// printer prints the files among its arguments, or else its input.
+// printer is a script that prints the files among its arguments, or else its input.
 const printer = `#!/bin/sh
 for word; do
   shift
@@ -17,8 +17,8 @@ done
 exec cat -- "$@"
 `
 
-// Pagers returns a folder in which less and more only print, for the PATH of a
-// cell that nobody types. The real ones would wait for a key. It is "" if there can be none.
+// Pagers returns a folder with a less and a more that only print, or "" if it cannot make
+// one. It goes on the PATH of submitted cells, where a real pager would wait for a key for ever.
 func Pagers(h home.Home) string {
 	dir := h.Runtime("pagers")
 	if runtime.GOOS == "windows" || os.MkdirAll(dir, 0o700) != nil {

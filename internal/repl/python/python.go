@@ -1,4 +1,6 @@
-// Package python finds the user's Python, and holds the extension that perch runs in it.
+// Package python finds the user's Python, fetches IPython if that lacks it, and
+// embeds perch_session, the extension that runs a session's cells inside IPython.
+// The extension is never installed: [Command] reads its source from a pipe.
 package python
 
 import (
@@ -21,7 +23,7 @@ var bootstrap string
 //go:embed perch_session/*.py
 var extension embed.FS
 
-// Command starts the extension. It takes [Modules] from its first message.
+// Command returns the command that runs the extension. Its first message must hold [Modules].
 func Command(python string) *exec.Cmd { return exec.Command(python, "-c", bootstrap) }
 
 // Modules are the extension's sources, by the names under which they are imported.
@@ -37,14 +39,14 @@ func Modules() map[string]string {
 }
 
 // Find returns the Python that is named, else that of the active environment,
-// of .venv in dir, or on PATH. Links stay as they are, since a venv is one.
+// of .venv in dir, or on PATH. It does not resolve links, since a venv's Python is a link.
 func Find(named, dir string, env proc.Env) (string, error) {
 	if named != "" {
 		path := home.Expand(named)
 		if filepath.Base(path) != path && !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		if python, ok := inside(path, env); ok {
+		if python, ok := pythonIn(path, env); ok {
 			return python, nil
 		}
 		python, err := env.LookPath(path)
@@ -54,11 +56,11 @@ func Find(named, dir string, env proc.Env) (string, error) {
 		return python, nil
 	}
 	prefixes := []string{env["VIRTUAL_ENV"], env["CONDA_PREFIX"], filepath.Join(dir, ".venv")}
-	if env["CONDA_DEFAULT_ENV"] == "base" { // which is active without anyone's having chosen it
+	if env["CONDA_DEFAULT_ENV"] == "base" { // conda activates this one by itself, so .venv goes first
 		prefixes[1], prefixes[2] = prefixes[2], prefixes[1]
 	}
 	for _, prefix := range prefixes {
-		if python, ok := inside(prefix, env); ok {
+		if python, ok := pythonIn(prefix, env); ok {
 			return python, nil
 		}
 		if _, err := os.Stat(filepath.Join(prefix, "pyvenv.cfg")); err == nil && prefix != "" {
@@ -66,7 +68,7 @@ func Find(named, dir string, env proc.Env) (string, error) {
 		}
 	}
 	names := []string{"python3", "python"}
-	if runtime.GOOS == "windows" { // whose python3 is often a link to its store
+	if runtime.GOOS == "windows" { // there, python3 often only opens the Microsoft Store
 		names = []string{"python", "py"}
 	}
 	for _, name := range names {
@@ -77,7 +79,7 @@ func Find(named, dir string, env proc.Env) (string, error) {
 	return "", errors.New("there is no Python on PATH; install Python 3.8 or later, or name one with --python")
 }
 
-func inside(prefix string, env proc.Env) (python string, found bool) {
+func pythonIn(prefix string, env proc.Env) (python string, found bool) {
 	for _, dir := range []string{"bin", "Scripts", "."} {
 		if python, err := env.LookPath(filepath.Join(prefix, dir, "python")); err == nil && filepath.IsAbs(prefix) {
 			return python, true

@@ -1,4 +1,5 @@
-// Package registry is how the live sessions of a home make themselves known to its daemon.
+// Package registry lists the live sessions of a home, so that its daemon can find them.
+// Each session writes an [Entry] to a file, and holds a lock beside it while it lives.
 package registry
 
 import (
@@ -28,12 +29,12 @@ type Entry struct {
 	session.Python
 	Headless  bool `json:"headless"`
 	Sandboxed bool `json:"sandboxed"`
-	// Socket is the private one, for the daemon. Address is the path or the URL for assistants.
+	// Socket is the session's private socket, for the daemon. Address is the path or the URL for assistants.
 	Socket  string `json:"socket"`
 	Address string `json:"address"`
 }
 
-// NewID returns one that is short enough for the name of a socket.
+// NewID returns an id that is short enough for the name of a socket.
 func NewID() string { return strings.ToLower(rand.Text()[:8]) }
 
 // Register lists a session until leave is called, or this process dies.
@@ -68,7 +69,8 @@ func remove(base string) {
 	_ = os.Remove(base + ".lock")
 }
 
-// List returns the running sessions: those in a terminal first, and then the oldest. It sweeps up after those that died.
+// List returns the live sessions, oldest first, and those in a terminal before the headless ones.
+// It deletes the files of sessions that have died.
 func List(h home.Home) (entries []Entry) {
 	files, _ := os.ReadDir(dir(h))
 	for _, file := range files {

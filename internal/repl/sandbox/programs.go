@@ -36,7 +36,7 @@ func (v *view) addPrograms(ctx context.Context, o Options, env proc.Env, self st
 	}
 	isREPL := len(o.Command) > 1 && o.Command[1] == "repl" && (o.Command[0] == "perch" || resolved(command) == resolved(self))
 	if isREPL && !v.isWritable(executable) && !hasIPython(executable) {
-		if _, err := python.Supply(ctx, executable, python.SupplyDir(o.Home), o.Say); err != nil {
+		if _, err := python.EnsureIPython(ctx, executable, python.SupplyDir(o.Home), o.Say); err != nil {
 			o.Say("warning: " + err.Error())
 		}
 	}

@@ -7,38 +7,43 @@ import (
 	"time"
 
 	"perch/internal/repl/output"
+	"perch/internal/watch"
 )
 
-// The bounds on the cells that a session remembers.
+// The bounds of a backlog.
 const (
-	mostCells = 200
-	mostBytes = 12 << 20
+	maxCells = 200
+	maxBytes = 12 << 20
 )
 
-// backlog is the latest cells, oldest first. The session's lock guards it.
-type backlog struct {
-	cells     []*Cell
-	size      int
-	lastID    int
-	version   int // rises with each change of a cell
-	ends      int // of cells
-	followers int
+// Backlog keeps the latest cells, and tracks how much of its cell each assistant
+// has read. Its exported methods are safe for concurrent use; the others need the lock.
+type Backlog struct {
+	mu       watch.Monitor
+	cells    []*Cell // oldest first
+	size     int
+	lastID   int
+	version  int // rises with each change of a cell
+	ended    int // counts the cells that have ended
+	overflow output.OverflowFiles
 }
 
-func (b *backlog) newCell(code string, author Author) *Cell {
+func (b *Backlog) add(code string, author Author) *Cell {
 	b.lastID++
 	c := &Cell{id: b.lastID, code: code, author: author, state: Queued, done: make(chan struct{}), interrupted: make(chan struct{})}
+	c.awaited, c.unread.Overflow = !author.Person, b.overflow.Create
 	b.cells = append(b.cells, c)
 	b.touch(c)
 	return c
 }
 
-func (b *backlog) touch(c *Cell) {
+// touch marks a cell as changed, for [Session.Follow].
+func (b *Backlog) touch(c *Cell) {
 	b.version++
 	c.version = b.version
 }
 
-func (b *backlog) changedSince(version int) (views []View) {
+func (b *Backlog) changedSince(version int) (views []View) {
 	for _, c := range b.cells {
 		if c.version > version {
 			views = append(views, c.view())
@@ -47,98 +52,94 @@ func (b *backlog) changedSince(version int) (views []View) {
 	return views
 }
 
-func (b *backlog) addPicture(c *Cell, picture output.Picture) {
-	if len(c.pictures) == mostPictures {
-		c.leftOut++
-		return
+// finish gives a cell its final state, and drops the oldest cells that no longer fit.
+func (b *Backlog) finish(c *Cell, state State) {
+	if c.dropped > 0 {
+		c.note(fmt.Sprintf("%d more pictures were left out, since a cell may have %d", c.dropped, maxPictures))
 	}
-	c.pictures = append(c.pictures, picture)
-	b.touch(c)
-}
-
-func (b *backlog) settle(c *Cell, state State) {
-	if c.leftOut > 0 {
-		c.note(fmt.Sprintf("%d more pictures were left out, since a cell may have %d", c.leftOut, mostPictures))
-	}
-	c.state = state
 	if !c.began.IsZero() {
 		c.took = time.Since(c.began)
 	}
-	c.text = c.whole.Take()
-	c.whole = output.Cleaner{}
+	c.state, c.text = state, c.output.Take()
 	b.touch(c)
-	b.ends++
+	b.ended++
 	close(c.done)
 	b.size += c.size()
-	for (len(b.cells) > mostCells || b.size > mostBytes) && b.cells[0] != c && b.cells[0].state.Final() {
+	for (len(b.cells) > maxCells || b.size > maxBytes) && b.cells[0] != c && b.cells[0].state.Final() {
 		b.size -= b.cells[0].size()
 		b.cells[0], b.cells = nil, b.cells[1:]
 	}
 }
 
-func (c *Cell) size() int {
-	size := len(c.code) + len(c.text)
-	for _, picture := range c.pictures {
-		size += len(picture.Data)
-	}
-	return size
-}
-
-// View is a cell at one moment.
-type View struct {
-	// ID rises from cell to cell. Count is IPython's number, as in In [3], and 0 until the cell begins.
-	ID     int    `json:"id"`
-	Count  int    `json:"count"`
-	Author Author `json:"author"`
-	Code   string `json:"code"`
-	State  State  `json:"state"`
-	// Output is plain text of at most 64 KiB: the whole so far, and not only what is new.
-	Output string `json:"output"`
-	// Pictures is how many the cell has shown.
-	Pictures int           `json:"pictures"`
-	Began    time.Time     `json:"began"`
-	Took     time.Duration `json:"took"`
-}
-
-func (c *Cell) view() View {
-	v := c.outline()
-	v.Output = c.text
-	if !c.state.Final() {
-		v.Output = c.whole.String()
-	}
-	return v
-}
-
-// outline is a view without the output.
-func (c *Cell) outline() View {
-	v := View{ID: c.id, Count: c.count, Author: c.author, Code: c.code, State: c.state, Pictures: len(c.pictures), Began: c.began, Took: c.took}
-	v.Author.Ticket = ""
-	if c.state == Running {
-		v.Took = time.Since(c.began)
-	}
-	return v
-}
-
-// Find returns a cell of the backlog.
-func (s *Session) Find(id int) (*Cell, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.cells, func(c *Cell) bool { return c.id == id }); i >= 0 {
-		return s.cells[i], nil
+// Find returns the cell with an id.
+func (b *Backlog) Find(id int) (*Cell, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if i := slices.IndexFunc(b.cells, func(c *Cell) bool { return c.id == id }); i >= 0 {
+		return b.cells[i], nil
 	}
 	return nil, errors.New("the session no longer has this cell")
 }
 
-// Picture returns one of a cell's, counted from 0.
-func (s *Session) Picture(id, n int) (output.Picture, error) {
-	c, err := s.Find(id)
+// Picture returns the nth picture of a cell, counted from 0.
+func (b *Backlog) Picture(id, n int) (output.Picture, error) {
+	c, err := b.Find(id)
 	if err != nil {
 		return output.Picture{}, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if n < 0 || n >= len(c.pictures) {
 		return output.Picture{}, errors.New("the cell has no such picture")
 	}
 	return c.pictures[n], nil
+}
+
+// LastLine returns the latest line of output of a cell that is running.
+func (b *Backlog) LastLine(c *Cell) (line string, state State) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return c.output.LastLine(), c.state
+}
+
+// Report is what a cell's author has not read yet. Its View holds only the new output.
+type Report struct {
+	View
+	NewPictures []output.Picture
+}
+
+// Report returns what is new in a cell, and marks it as read. While the call that
+// submitted the cell still waits, it returns all the output so far and marks nothing.
+func (b *Backlog) Report(c *Cell) Report {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c.awaited {
+		return Report{View: c.view()}
+	}
+	return c.report()
+}
+
+// Leave ends the wait of the call that submitted a cell, and returns the report for that call.
+func (b *Backlog) Leave(c *Cell) Report {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c.awaited = false
+	return c.report()
+}
+
+// Abandon is [Backlog.Leave] for a call whose client is gone. The output stays unread, for a later call.
+func (b *Backlog) Abandon(c *Cell) { b.mu.Change(func() { c.awaited = false }) }
+
+// Unreported returns an assistant's cells whose end it has not been told. Once no call
+// waits for a cell, any client of the same name counts as its author: it may have reconnected.
+func (b *Backlog) Unreported(author Author) (cells []*Cell) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range b.cells {
+		own := !c.author.Person && c.author.Name == author.Name && (c.author.Client == author.Client || !c.awaited)
+		if own && !c.reported && (!c.awaited || !c.state.Final()) {
+			cells = append(cells, c)
+		}
+	}
+	return cells
 }

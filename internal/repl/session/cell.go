@@ -9,11 +9,11 @@ import (
 // Author is who sent a cell.
 type Author struct {
 	Person bool `json:"person,omitempty"`
-	// Name is what an assistant's client calls itself, or where the person was.
+	// Name is the name of an assistant's client, or the place where the person typed.
 	Name string `json:"name,omitempty"`
-	// Client tells clients of one name apart, as far as that is possible.
+	// Client tells apart the clients that have the same name, where that is possible.
 	Client string `json:"-"`
-	// Ticket ties the calls that the cell makes to the turn that it came from.
+	// Ticket ties the cell's tool calls to the chat turn that sent the cell.
 	Ticket string `json:"ticket,omitempty"`
 }
 
@@ -44,69 +44,119 @@ const (
 // Final reports whether the cell is over.
 func (s State) Final() bool { return s != Queued && s != Running }
 
-// mostPictures bounds those of one cell.
-const mostPictures = 12
+// maxPictures bounds the pictures of one cell.
+const maxPictures = 12
 
-// Cell is a piece of code in the session. The session's lock guards it.
+// Cell is a piece of code in the session. The backlog's lock guards the fields that change.
 type Cell struct {
-	id     int
-	code   string
-	author Author
-	typed  bool // at the terminal
-	done   chan struct{}
-	// interrupted is closed at the first interrupt.
-	interrupted chan struct{}
+	id                int
+	code              string
+	author            Author
+	typed             bool // at the terminal, and so not sent by the queue
+	done, interrupted chan struct{}
 
 	state   State
-	count   int // IPython's number for it, once it has begun
+	count   int // see [View]
 	began   time.Time
 	took    time.Duration
-	version int
+	version int // the backlog's version at the cell's last change
 
-	whole    output.Cleaner
-	text     string // all of whole, once the cell is over
+	output   output.Cleaner
+	text     string // replaces output once the cell is over
 	pictures []output.Picture
-	leftOut  int // pictures past the bound
+	dropped  int // pictures past maxPictures
 
-	// What its author has not been given yet.
+	// These track what the author has read.
 	unread       output.Cleaner
 	picturesRead int
-	awaited      bool // by the call that sent it
-	reported     bool // its end
+	awaited      bool // the call that submitted the cell still waits
+	reported     bool // the author was told of its end
 }
 
-// ID is that of the cell's [View].
+// View is a cell at one moment.
+type View struct {
+	// ID rises from cell to cell. Count is IPython's number, as in In [3], and 0 until the cell begins.
+	ID     int    `json:"id"`
+	Count  int    `json:"count"`
+	Author Author `json:"author"`
+	Code   string `json:"code"`
+	State  State  `json:"state"`
+	// Output is all the output so far, as plain text of at most 64 KiB.
+	Output string `json:"output"`
+	// Pictures is how many the cell has shown.
+	Pictures int           `json:"pictures"`
+	Began    time.Time     `json:"began"`
+	Took     time.Duration `json:"took"`
+}
+
+// ID is the id in the cell's [View].
 func (c *Cell) ID() int { return c.id }
 
 // Done is closed when the cell's state is final.
 func (c *Cell) Done() <-chan struct{} { return c.done }
 
-// Interrupted is closed once anyone has interrupted the cell, which may go on regardless.
+// Interrupted is closed at the first interrupt. The cell may catch that, and run on.
 func (c *Cell) Interrupted() <-chan struct{} { return c.interrupted }
 
 // WasInterrupted reports whether [Cell.Interrupted] is closed.
-func (c *Cell) WasInterrupted() bool {
-	select {
-	case <-c.interrupted:
-		return true
-	default:
-		return false
-	}
-}
+func (c *Cell) WasInterrupted() bool { return isClosed(c.interrupted) }
 
 func (c *Cell) write(text []byte) {
-	_, _ = c.whole.Write(text)
+	_, _ = c.output.Write(text)
 	if !c.author.Person {
 		_, _ = c.unread.Write(text)
 	}
 }
 
 func (c *Cell) endLine() {
-	c.whole.EndLine()
+	c.output.EndLine()
 	c.unread.EndLine()
 }
 
+// note adds a line of perch's own to the output.
 func (c *Cell) note(text string) {
 	c.endLine()
 	c.write([]byte("[" + text + "]\n"))
+}
+
+func (c *Cell) addPicture(picture output.Picture) {
+	if len(c.pictures) < maxPictures {
+		c.pictures = append(c.pictures, picture)
+	} else {
+		c.dropped++
+	}
+}
+
+func (c *Cell) size() int {
+	size := len(c.code) + len(c.text)
+	for _, picture := range c.pictures {
+		size += len(picture.Data)
+	}
+	return size
+}
+
+func (c *Cell) view() View {
+	v := c.outline()
+	v.Output = c.text
+	if !c.state.Final() {
+		v.Output = c.output.String()
+	}
+	return v
+}
+
+// outline is a view without the output.
+func (c *Cell) outline() View {
+	v := View{ID: c.id, Count: c.count, Author: c.author, Code: c.code, State: c.state, Pictures: len(c.pictures), Began: c.began, Took: c.took}
+	v.Author.Ticket = ""
+	if c.state == Running {
+		v.Took = time.Since(c.began)
+	}
+	return v
+}
+
+func (c *Cell) report() Report {
+	r := Report{View: c.outline(), NewPictures: c.pictures[c.picturesRead:]}
+	r.Output = c.unread.Take()
+	c.picturesRead, c.reported = len(c.pictures), c.state.Final()
+	return r
 }

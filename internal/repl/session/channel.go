@@ -2,32 +2,41 @@ package session
 
 import (
 	"bufio"
+	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
+	"sync"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/python"
 )
 
-// message is a line of JSON to or from the extension.
+// message is a line of JSON to or from the extension. Op says which of three kinds it is:
+//
+//   - A command goes to the extension: wake, run, release, interrupt or watch.
+//   - An event comes from it: started, ready, prompt, begin, result, picture or end.
+//   - A request goes either way, and gets a reply unless its sender cancels it.
 type message struct {
 	Op string `json:"op"`
 
-	// ID pairs a question with its reply.
-	ID      int             `json:"id,omitempty"`
-	What    string          `json:"what,omitempty"`
-	Details json.RawMessage `json:"details,omitempty"`
-	Result  json.RawMessage `json:"result,omitempty"`
-	Error   string          `json:"error,omitempty"`
+	// ID pairs a request with its reply.
+	ID     int             `json:"id,omitempty"`
+	Method string          `json:"method,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  string          `json:"error,omitempty"`
 
 	Cell      int    `json:"cell,omitempty"`
 	Code      string `json:"code,omitempty"`
 	Signalled bool   `json:"signalled,omitempty"`
 	On        bool   `json:"on,omitempty"`
 
-	// Event numbers a message that takes effect where its marker stands in the output.
+	// Event is an event's number. The extension also writes it to the terminal, after the marker.
 	Event       int     `json:"event,omitempty"`
 	Started     *Python `json:"started,omitempty"`
 	Count       int     `json:"count,omitempty"`
@@ -37,37 +46,114 @@ type message struct {
 	Interrupted bool    `json:"interrupted,omitempty"`
 }
 
-// openChannel gives cmd its ends of two pipes. handedOver closes them here.
-func openChannel(cmd *exec.Cmd) (to, from *os.File, handedOver func(), err error) {
-	itsIn, to, err := os.Pipe()
+// channel is the connection to the extension. It is safe for concurrent use.
+type channel struct {
+	// marker is a random text that tells this session's event numbers and processes from any others.
+	marker   string
+	outbox   chan message
+	events   chan message
+	lifetime context.Context
+	end      context.CancelCauseFunc
+
+	mu       sync.Mutex
+	lastID   int
+	outgoing map[int]chan message    // perch's requests, which wait for a reply
+	incoming map[int]incomingRequest // the extension's requests, which perch is working on
+	refusal  string
+}
+
+type incomingRequest struct {
+	cancel context.CancelFunc
+	// code is the argument named "code", if the request calls a tool that has one.
+	code string
+}
+
+// A requestHandler answers a request of the extension, which came after the event of the given number.
+type requestHandler func(ctx context.Context, request message, afterEvent int) (json.RawMessage, error)
+
+func newChannel() *channel {
+	c := &channel{
+		marker: rand.Text(), outbox: make(chan message, 1024), events: make(chan message, 16),
+		outgoing: map[int]chan message{}, incoming: map[int]incomingRequest{},
+	}
+	c.lifetime, c.end = context.WithCancelCause(context.Background())
+	return c
+}
+
+// openPipes gives cmd its ends of two pipes, which the caller must close once cmd has started.
+func openPipes(cmd *exec.Cmd) (to, from *os.File, closeChildEnds func(), err error) {
+	childIn, to, err := os.Pipe()
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	from, itsOut, err := os.Pipe()
+	from, childOut, err := os.Pipe()
 	if err != nil {
-		return nil, nil, nil, errors.Join(err, itsIn.Close(), to.Close())
+		return nil, nil, nil, errors.Join(err, childIn.Close(), to.Close())
 	}
-	if runtime.GOOS == "windows" {
-		cmd.Stdin = itsIn
-		cmd.Stderr = itsOut
+	if runtime.GOOS == "windows" { // a child there inherits only the three standard streams
+		cmd.Stdin, cmd.Stderr = childIn, childOut
 		cmd.Env = append(os.Environ(), "PYTHONIOENCODING=utf-8")
 	} else {
-		cmd.ExtraFiles = []*os.File{itsIn, itsOut}
+		cmd.ExtraFiles = []*os.File{childIn, childOut}
 	}
-	return to, from, func() { _, _ = itsIn.Close(), itsOut.Close() }, nil
+	return to, from, func() { _, _ = childIn.Close(), childOut.Close() }, nil
 }
 
-func (s *Session) send(m message) {
+// write sends the extension its own source and settings, and then each message of the outbox.
+func (c *channel) write(toPython io.WriteCloser, o Options) {
+	defer toPython.Close()
+	lines := json.NewEncoder(toPython)
+	_ = lines.Encode(map[string]any{
+		"modules": python.Modules(), "marker": c.marker, "pagers": o.Pagers, "headless": o.Headless, "packages": o.Packages, "load": o.Load,
+	})
+	for {
+		select {
+		case m := <-c.outbox:
+			if err := lines.Encode(m); err != nil && m.Op == "reply" {
+				// A tool's result was not JSON. Without any reply, the cell would wait for ever.
+				_ = lines.Encode(message{Op: "reply", ID: m.ID, Error: err.Error()})
+			}
+		case <-c.lifetime.Done():
+			return
+		}
+	}
+}
+
+func (c *channel) send(m message) {
 	select {
-	case s.outbox <- m:
-	case <-s.lifetime.Done():
+	case c.outbox <- m:
+	case <-c.lifetime.Done():
 	}
 }
 
-func (s *Session) read(fromPython *os.File) {
+// request sends m at once, and returns a function that waits for the reply.
+func (c *channel) request(m message) (await func(context.Context) (json.RawMessage, error)) {
+	replies := make(chan message, 1)
+	c.mu.Lock()
+	c.lastID++
+	m.ID, c.outgoing[c.lastID] = c.lastID, replies
+	c.mu.Unlock()
+	c.send(m)
+	return func(ctx context.Context) (json.RawMessage, error) {
+		select {
+		case reply := <-replies:
+			if reply.Error != "" {
+				return nil, errors.New(reply.Error)
+			}
+			return reply.Result, nil
+		case <-c.lifetime.Done():
+			return nil, context.Cause(c.lifetime)
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// read takes the extension's messages until it ends. Events wait in c.events for the outputReader.
+func (c *channel) read(fromPython io.ReadCloser, handle requestHandler) {
 	defer fromPython.Close()
-	defer close(s.events)
-	lines, latestEvent := bufio.NewReader(fromPython), 0
+	defer close(c.events)
+	lines, lastEvent := bufio.NewReader(fromPython), 0
 	for {
 		line, err := lines.ReadBytes('\n')
 		var m message
@@ -76,29 +162,62 @@ func (s *Session) read(fromPython *os.File) {
 			return
 		case len(line) == 1 || json.Unmarshal(line, &m) != nil: // Ctrl-C can cut a message short
 		case m.Event != 0:
-			latestEvent = m.Event
-			s.events <- m
-		case m.Op == "ask":
-			s.answer(m, latestEvent)
+			lastEvent = m.Event
+			c.events <- m
 		default:
-			s.take(m)
+			c.receive(m, lastEvent, handle)
 		}
 	}
 }
 
-func (s *Session) write(toPython *os.File) {
-	defer toPython.Close()
-	lines := json.NewEncoder(toPython)
-	_ = lines.Encode(map[string]any{
-		"modules": python.Modules(), "marker": s.marker, "pagers": s.options.Pagers,
-		"headless": s.options.Headless, "packages": s.options.Packages, "load": s.options.Load,
-	})
-	for {
-		select {
-		case m := <-s.outbox:
-			_ = lines.Encode(m) // fails only when Python has ended
-		case <-s.lifetime.Done():
-			return
+func (c *channel) receive(m message, lastEvent int, handle requestHandler) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case m.Op == "request":
+		ctx, cancel := context.WithCancel(c.lifetime)
+		c.incoming[m.ID] = incomingRequest{cancel, wire.ObjectOf(m.Params).Inner("arguments").Text("code")}
+		go func() {
+			defer cancel()
+			result, err := handle(ctx, m, lastEvent)
+			c.reply(m.ID, result, err)
+		}()
+	case m.Op == "cancel" && c.incoming[m.ID].cancel != nil:
+		c.incoming[m.ID].cancel()
+	case m.Op == "reply" && c.outgoing[m.ID] != nil:
+		c.outgoing[m.ID] <- m
+		delete(c.outgoing, m.ID)
+	case m.Op == "fail":
+		c.refusal = m.Error
+	}
+}
+
+func (c *channel) reply(id int, result json.RawMessage, err error) {
+	c.mu.Lock()
+	delete(c.incoming, id)
+	c.mu.Unlock()
+	reply := message{Op: "reply", ID: id, Result: result}
+	if err != nil {
+		reply.Error = err.Error()
+	}
+	c.send(reply)
+}
+
+// isSending reports whether Python waits for a tool to which it has passed this code.
+func (c *channel) isSending(code string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, request := range c.incoming {
+		if request.code == code && code != "" {
+			return true
 		}
 	}
+	return false
+}
+
+// startError is the extension's reason for not starting, if it gave one.
+func (c *channel) startError() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refusal
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Variable is a name in the namespace, with a few words on its value.
+// Variable is a name in the namespace, with a summary of its value.
 type Variable struct {
 	Name  string `json:"name"`
 	Type  string `json:"type"`
@@ -15,19 +15,19 @@ type Variable struct {
 
 var errTooBusy = errors.New("the session is too busy to list its variables")
 
-// Variables lists the latest 200 that cells have made, oldest first.
+// Variables lists the latest 200 variables that cells have made, oldest first.
 func (s *Session) Variables(ctx context.Context) (variables []Variable, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Second, errTooBusy)
 	defer cancel()
-	err = s.ask(ctx, "variables", nil, &variables)
+	err = s.call(ctx, "variables", nil, &variables)
 	return variables, err
 }
 
-// Change is what has happened in a session.
+// Change is what has happened in a session since the last Change.
 type Change struct {
 	// Cells are new or changed, and in the order of their ids.
 	Cells []View `json:"cells"`
-	// Variables, unless nil, take the place of the earlier ones.
+	// Variables replace the earlier ones, unless they are nil.
 	Variables []Variable `json:"variables"`
 }
 
@@ -38,36 +38,37 @@ const followInterval = 50 * time.Millisecond
 func (s *Session) Follow(ctx context.Context, send func(Change)) {
 	s.countFollowers(1)
 	defer s.countFollowers(-1)
-	seen, ends := -1, -1
-	// owed says that the variables did not come in time. They are asked for again once no cell runs.
-	var owed, over bool
+	q, b := s.Queue, s.Backlog
+	version, ended := -1, -1
+	// The variables are listed after each cell. If that times out, it is tried again once no cell runs.
+	var timedOut, over bool
 	for ; !over; time.Sleep(followInterval) {
 		var change Change
-		var listsVariables bool
-		err := s.mu.Await(ctx, func() bool {
-			over = s.lifetime.Err() != nil
-			listsVariables = ends != s.ends || owed && s.running == nil
-			if s.version == seen && !listsVariables && !over {
+		var listVariables bool
+		err := b.mu.Await(ctx, func() bool {
+			over, listVariables = q.closed != nil, ended != b.ended || timedOut && q.running == nil
+			if b.version == version && !listVariables && !over {
 				return false
 			}
-			change.Cells = s.changedSince(seen)
-			seen, ends = s.version, s.ends
+			change.Cells = b.changedSince(version)
+			version, ended = b.version, b.ended
 			return true
 		})
 		if err != nil {
 			return
 		}
-		if listsVariables {
+		if listVariables {
 			change.Variables, err = s.Variables(ctx)
-			owed = errors.Is(err, errTooBusy)
+			timedOut = errors.Is(err, errTooBusy)
 		}
 		send(change)
 	}
 }
 
-func (s *Session) countFollowers(more int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.followers += more
-	s.send(message{Op: "watch", On: s.followers > 0})
+// countFollowers tells the extension whether anyone follows. Only then does it draw the figures of typed cells.
+func (q *Queue) countFollowers(delta int) {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	q.followers += delta
+	q.channel.send(message{Op: "watch", On: q.followers > 0})
 }

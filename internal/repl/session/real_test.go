@@ -3,68 +3,174 @@
 package session
 
 import (
+	"context"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	kit "perch/internal/testkit"
 )
 
-func startHeadless(t *testing.T) *Session {
-	t.Helper()
-	kit.Home(t)
-	s, err := Start(Options{Python: kit.Cached(t, "python-ipython9", "bin", "python"), Headless: true, Log: io.Discard})
-	kit.Must(t, err)
-	t.Cleanup(s.Stop)
-	return s
+// realSession is a session of a real IPython, which has a variable that every test expects to survive.
+type realSession struct {
+	*Session
+	t *testing.T
 }
 
-func runCell(t *testing.T, s *Session, code string) (State, string) {
-	t.Helper()
+// onEachIPython runs a test with each supported major version of IPython.
+func onEachIPython(t *testing.T, headless bool, test func(realSession)) {
+	for _, version := range []string{"ipython8", "ipython9"} {
+		t.Run(version, func(t *testing.T) {
+			kit.Home(t)
+			t.Setenv("TERM", "xterm")
+			t.Setenv("MPLBACKEND", "agg")
+			t.Setenv("MPLCONFIGDIR", filepath.Join(kit.CacheDir(), "matplotlib"))
+			t.Setenv("PROMPT_TOOLKIT_NO_CPR", "1")
+			s, err := Start(Options{Python: kit.Cached(t, "python-"+version, "bin", "python"), Headless: headless, Log: io.Discard})
+			kit.Must(t, err)
+			t.Cleanup(s.Stop)
+			session := realSession{s, t}
+			session.run("kept = 7")
+			test(session)
+		})
+	}
+}
+
+func (s realSession) run(code string) (State, string) {
+	s.t.Helper()
 	c, err := s.Submit(code, Author{Person: true})
-	kit.Must(t, err)
+	kit.Must(s.t, err)
 	select {
 	case <-c.Done():
 	case <-time.After(time.Minute):
-		t.Fatalf("the session stays busy with %q", code)
+		s.t.Fatalf("the session stays busy with %q", code)
 	}
 	return c.state, c.text
 }
 
+func (s realSession) expectWorking(after string) {
+	s.t.Helper()
+	if state, text := s.run("kept"); state != Done || text != "7\n" {
+		s.t.Fatalf("after %s a cell is %s, with %q", after, state, text)
+	}
+}
+
+// survives runs a cell that upsets the extension, and checks its output and that the session goes on.
+func (s realSession) survives(code string, output ...string) State {
+	s.t.Helper()
+	state, text := s.run(code)
+	kit.Contains(s.t, text, output...)
+	s.expectWorking(code)
+	return state
+}
+
+// typeLine has the person enter a cell, and waits until that is over.
+func (s realSession) typeLine(line string) {
+	s.t.Helper()
+	s.takeKeys([]byte(line + "\r"))
+	kit.Eventually(s.t, "the typed cell ends", func() bool {
+		kit.Must(s.t, context.Cause(s.channel.lifetime))
+		last := s.Status(1).Persons[0]
+		return last.Code == line && last.State.Final()
+	})
+}
+
+const (
+	// alarm raises an exception on the main thread after the cell has ended, and leaves a file when it has.
+	alarm = `import signal
+def ring(*_):
+    open(%q, "w").write("rang")
+    raise TimeoutError("too late")
+signal.signal(signal.SIGALRM, ring)
+signal.setitimer(signal.ITIMER_REAL, 0.5)`
+	// exitingFigure defines a function that opens a figure which calls exit as it is drawn.
+	exitingFigure = `import sys, matplotlib.pyplot as plt
+def exiting_figure():
+    plt.plot([1])[0].draw = lambda _: sys.exit("drawn")`
+	brokenPyplot = "from matplotlib._pylab_helpers import Gcf; Gcf.figs[99] = object()"
+)
+
+func (s realSession) survivesAnAlarm() {
+	s.t.Helper()
+	rang := filepath.Join(s.t.TempDir(), "rang")
+	s.run(fmt.Sprintf(alarm, rang))
+	kit.Eventually(s.t, "the alarm rings", func() bool { return kit.Read(rang) != "" })
+	s.expectWorking("an alarm")
+}
+
 func TestNothingLeavesASessionBusy(t *testing.T) {
-	s := startHeadless(t)
-	runCell(t, s, "kept = 7")
-	expectWorking := func(after string) {
-		t.Helper()
-		if state, text := runCell(t, s, "kept"); state != Done || text != "7\n" {
-			t.Fatalf("after %s a cell is %s, with %q", after, state, text)
+	onEachIPython(t, true, func(s realSession) {
+		t := s.t
+		for _, code := range []string{"", " \n\t", "# only a comment"} {
+			if state, text := s.run(code); state != Done || text != "" {
+				t.Errorf("the cell %q is %s, with %q", code, state, text)
+			}
 		}
-	}
+		s.expectWorking("empty cells")
 
-	for _, code := range []string{"", " \n\t", "# only a comment"} {
-		if state, text := runCell(t, s, code); state != Done || text != "" {
-			t.Errorf("the cell %q is %s, with %q", code, state, text)
+		for _, command := range []message{{}, {Op: "nonsense"}, {Op: "interrupt"}, {Op: "reply"}, {Op: "request"}, {Op: "wake"}, {Op: "run"}, {Op: "release"}} {
+			s.run("runs = globals().get('runs', 0) + 1")
+			s.channel.send(command)
+			s.expectWorking("the command " + kit.JSON(command))
 		}
-	}
-	expectWorking("empty cells")
+		if _, runs := s.run("runs"); runs != "8\n" {
+			t.Errorf("8 cells ran %s times", runs)
+		}
+		_, err := s.channel.request(message{Op: "nonsense"})(t.Context())
+		kit.Fails(t, err, "KeyError")
 
-	for _, order := range []message{{}, {Op: "nonsense"}, {Op: "interrupt"}, {Op: "reply"}, {Op: "ask"}} {
-		s.send(order)
-		expectWorking("the order " + kit.JSON(order))
-	}
-	s.mu.Lock()
-	reply := s.put(message{Op: "nonsense"})
-	s.mu.Unlock()
-	_, err := reply(t.Context())
-	kit.Fails(t, err, "KeyError")
+		// The extension calls os.dup2 after each cell.
+		const failOnce = "import os\nclass Mute(Exception): __str__ = None\n" +
+			"def fail_once(*_, real=os.dup2):\n    os.dup2 = real\n    raise %s\nos.dup2 = fail_once"
+		for raised, said := range map[string]string{"OSError('no')": "OSError: no", "SystemExit": "SystemExit", "KeyboardInterrupt": "KeyboardInterrupt", "Mute": "Mute"} {
+			if state := s.survives(fmt.Sprintf(failOnce, raised), said, "The variables are kept"); state != Failed {
+				t.Errorf("a cell that broke the extension with %s is %s", raised, state)
+			}
+		}
+		s.survivesAnAlarm()
+		s.survives("get_ipython().mainloop()", "The session goes on")
+		s.survives("import json; json.dumps = json.loads = None")
+		s.survives("os.write, os.getpid = None, lambda: 1")
 
-	// The extension calls os.dup2 after each cell.
-	state, text := runCell(t, s, "import os\ndef fail_once(*_, real=os.dup2):\n    os.dup2 = real\n    raise OSError('no')\nos.dup2 = fail_once")
-	if kit.Contains(t, text, "OSError: no", "The variables are kept"); state != Failed {
-		t.Errorf("a cell that broke the extension is %s", state)
-	}
-	expectWorking("a fault in the extension")
+		// IPython 9 itself can run nothing after this, but each cell must still end.
+		s.run("import sys; del sys.stderr")
+		s.run("kept")
+		kit.Must(t, context.Cause(s.channel.lifetime))
+	})
+}
 
-	runCell(t, s, "import json; json.dumps = json.loads = None")
-	expectWorking("a patch of json")
+func TestAFaultInAFigureCostsOnlyThatFigure(t *testing.T) {
+	onEachIPython(t, true, func(s realSession) {
+		s.run(exitingFigure)
+		s.survives("exiting_figure()", "A figure cannot be drawn: SystemExit: drawn")
+		s.survives(brokenPyplot)
+	})
+}
+
+func TestAFaultAtThePromptLeavesTheSessionWorking(t *testing.T) {
+	// A session ends when its stdin does, and that of a test is empty.
+	keyboard, typist, err := os.Pipe()
+	kit.Must(t, err)
+	defer typist.Close()
+	os.Stdin = keyboard
+
+	onEachIPython(t, false, func(s realSession) {
+		s.survivesAnAlarm()
+		s.run(exitingFigure)
+		s.countFollowers(1) // only then are the figures of a typed cell drawn
+		for _, line := range []string{"exiting_figure()", brokenPyplot, "1"} {
+			s.typeLine(line)
+			s.expectWorking(line)
+		}
+		s.run("get_ipython().pt_app.history.append_string = None")
+		kit.Eventually(s.t, "the prompt is back", func() bool {
+			s.lock.Lock()
+			defer s.lock.Unlock()
+			return s.mode == atPrompt || s.closed != nil
+		})
+		s.expectWorking("a fault in the history")
+	})
 }

@@ -11,11 +11,12 @@ import (
 	"perch/internal/repl/output"
 )
 
-// screen is the person's terminal, which is raw. It frames the cells that they did not type there.
+// screen is the person's terminal, which is in raw mode. It is safe for concurrent use.
 type screen struct {
 	mu      sync.Mutex
 	out     *bufio.Writer   // nil if there is no terminal
-	startup *output.Cleaner // in place of out, until Python has started
+	startup *output.Cleaner // collects the output for log while Python starts without a terminal
+	log     io.Writer
 	colour  bool
 	midLine bool
 }
@@ -24,9 +25,16 @@ const (
 	magenta = "1;35"
 	red     = "31"
 	faint   = "2"
-	// plainModes undoes what a prompt or a full-screen program that died has set.
-	plainModes = "\x1b[?2004l\x1b[?1000l\x1b[?1003l\x1b[?1006l\x1b[?25h\x1b[?7h\x1b[0m"
+	// resetModes turns off the terminal modes that a crashed prompt or full-screen program has left on.
+	resetModes = "\x1b[?2004l\x1b[?1000l\x1b[?1003l\x1b[?1006l\x1b[?25h\x1b[?7h\x1b[0m"
 )
+
+func newScreen(o Options) *screen {
+	if o.Screen == nil {
+		return &screen{startup: new(output.Cleaner), log: o.Log}
+	}
+	return &screen{out: bufio.NewWriterSize(o.Screen, 32<<10), log: o.Log, colour: o.Colour}
+}
 
 func (s *screen) write(text []byte) {
 	s.mu.Lock()
@@ -68,53 +76,54 @@ func (s *screen) print(text string) {
 	s.midLine = !strings.HasSuffix(text, "\n")
 }
 
-func (s *screen) input(author Author, count int, code string) {
-	prompt := fmt.Sprintf("In [%d]: ", count)
-	goesOn := "\n" + s.paint(magenta, strings.Repeat(" ", max(0, len(prompt)-5))+"...: ")
-	code = strings.ReplaceAll(strings.Trim(plain.Text(code), "\n"), "\n", goesOn)
-	s.mu.Lock()
-	s.midLine = false // the prompt has erased itself
-	s.mu.Unlock()
-	s.print(s.paint(magenta, "# "+author.String()) + "\n" + s.paint(magenta, prompt) + code + "\n")
-}
-
-func (s *screen) result(count int, ownLines bool) {
-	prompt := s.paint(red, fmt.Sprintf("Out[%d]: ", count))
-	if ownLines {
-		prompt += "\n"
+// frame draws what IPython would draw at an event of the cell, had the person typed it.
+func (s *screen) frame(c *Cell, event message) {
+	switch event.Op {
+	case "begin":
+		prompt := fmt.Sprintf("In [%d]: ", c.count)
+		continuation := "\n" + s.paint(magenta, strings.Repeat(" ", max(0, len(prompt)-5))+"...: ")
+		code := strings.ReplaceAll(strings.Trim(plain.Text(c.code), "\n"), "\n", continuation)
+		s.mu.Lock()
+		s.midLine = false // the prompt has erased itself
+		s.mu.Unlock()
+		s.print(s.paint(magenta, "# "+c.author.String()) + "\n" + s.paint(magenta, prompt) + code + "\n")
+	case "result":
+		prompt := s.paint(red, fmt.Sprintf("Out[%d]: ", c.count))
+		if event.Lines {
+			prompt += "\n"
+		}
+		s.print(prompt)
+	case "end":
+		s.print("\n")
 	}
-	s.print(prompt)
 }
 
-func (s *screen) picture() { s.print(s.paint(faint, "[a picture; the dashboard shows it]") + "\n") }
-
-func (s *screen) end() { s.print("\n") }
-
-// note says something of perch's own while Python starts.
-func (s *screen) note(log io.Writer, text string) {
+// note shows a line of perch's own while Python starts.
+func (s *screen) note(text string) {
 	s.mu.Lock()
 	if s.out == nil {
-		_, _ = fmt.Fprintln(log, text)
+		_, _ = fmt.Fprintln(s.log, text)
 	}
 	s.mu.Unlock()
 	s.print(text + "\n")
 	s.flush()
 }
 
-func (s *screen) started(log io.Writer) {
+// endStartup writes the output of Python's start to the log, if there is no terminal.
+func (s *screen) endStartup() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.startup != nil {
 		s.startup.EndLine()
-		_, _ = io.WriteString(log, s.startup.Take())
+		_, _ = io.WriteString(s.log, s.startup.Take())
 		s.startup = nil
 	}
 }
 
-func (s *screen) close(log io.Writer, crashed bool) {
-	s.started(log)
+func (s *screen) close(crashed bool) {
+	s.endStartup()
 	if crashed {
-		s.print(plainModes + "\n")
+		s.print(resetModes + "\n")
 	}
 	s.flush()
 	s.mu.Lock()

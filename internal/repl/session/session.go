@@ -1,21 +1,27 @@
-// Package session runs IPython, and queues the cells that others send to it.
+// Package session runs IPython, and the cells that assistants and the dashboard send to it.
+//
+// A [Session] owns the process, and joins these parts:
+//
+//   - The [Queue] decides which [Cell] runs next, and when the person has their prompt.
+//   - The [Backlog] keeps the latest cells with their output, for those who read them.
+//   - The channel carries JSON to and from perch's extension in IPython (see package python).
+//   - The outputReader reads Python's terminal, and applies the extension's events in step with it.
+//   - The screen shows all that to the person.
 package session
 
 import (
-	"bufio"
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"syscall"
 	"time"
 
-	"perch/internal/repl/output"
 	"perch/internal/repl/python"
 	"perch/internal/repl/tty"
-	"perch/internal/watch"
 )
 
 // Options say what session to start.
@@ -24,14 +30,14 @@ type Options struct {
 	Packages, Load []string
 	// Headless leaves out the prompt. Otherwise stdin is the person's terminal.
 	Headless bool
-	// Screen shows the session, in Colour or without. If it is nil, what Python says as it starts goes to Log.
+	// Screen shows the session. If it is nil, what Python prints as it starts goes to Log.
 	Screen, Log io.Writer
 	Colour      bool
-	// Runtime is where an IPython is kept for a Python that has none.
+	// Runtime is the folder that keeps IPython for a Python that has none.
 	Runtime string
 	// Pagers is the folder of [python.Pagers].
 	Pagers string
-	// Tools answers `tools`.
+	// Tools serves the `tools` object of the cells.
 	Tools Tools
 }
 
@@ -41,85 +47,87 @@ type Python struct {
 	Version    string `json:"python"`
 	IPython    string `json:"ipython"`
 	Dir        string `json:"dir"`
-	// Guides are the folders of prose that came with the packages.
+	// Guides are the folders of documentation that came with the packages.
 	Guides []string `json:"guides,omitempty"`
 }
 
 // Session is a running IPython. It is safe for concurrent use.
 type Session struct {
-	options  Options
-	child    *tty.Child
-	marker   string
-	screen   screen
-	events   chan message // each waits for its marker in the output
-	outbox   chan message
-	lifetime context.Context
-	end      context.CancelCauseFunc
-	started  chan struct{}
-	finished chan struct{}
-	failure  error // set before finished is closed
+	*Queue
+	*Backlog
+	options Options
+	process process
+	channel *channel
+	output  *outputReader
+	screen  *screen
 
-	mu        watch.Monitor
-	python    Python
-	refusal   string // why Python could not start
-	applied   int    // the latest event that has taken effect
-	questions questions
-	turns
-	backlog
-	spills spills
+	python   Python // set before started is closed
+	started  chan struct{}
+	failure  error // set before finished is closed
+	finished chan struct{}
+}
+
+// process is what a session needs of a [tty.Child]. Tests put a fake in its place.
+type process interface {
+	Type(keys []byte)
+	Echoes() bool
+	NeedsSuspending(keys []byte) bool
+	Suspend()
+	Interrupt() bool
+	InterruptAll()
+	Descendants(variable string, since time.Time) (interrupt func())
+	Stop()
+}
+
+func newSession(options Options, child process) *Session {
+	s := &Session{
+		Backlog: &Backlog{}, options: options, process: child, channel: newChannel(), screen: newScreen(options),
+		started: make(chan struct{}), finished: make(chan struct{}),
+	}
+	s.Queue = &Queue{lock: &s.Backlog.mu, backlog: s.Backlog, channel: s.channel, process: child, headless: options.Headless}
+	s.output = &outputReader{channel: s.channel, text: s.takeOutput, apply: s.takeEvent, idle: s.screen.flush}
+	return s
 }
 
 // Start returns at once. Cells may be submitted while Python is still starting.
 func Start(options Options) (*Session, error) {
-	s := &Session{
-		options: options, marker: rand.Text(), events: make(chan message, 16), outbox: make(chan message, 1024),
-		started: make(chan struct{}), finished: make(chan struct{}),
-		questions: questions{ours: map[int]chan message{}, theirs: map[int]question{}},
-	}
-	s.lifetime, s.end = context.WithCancelCause(context.Background())
-	s.screen.colour = options.Colour
-	if options.Screen != nil {
-		s.screen.out = bufio.NewWriterSize(options.Screen, 32<<10)
-	} else {
-		s.screen.startup = new(output.Cleaner)
-	}
 	cmd := python.Command(options.Python)
-	toPython, fromPython, handedOver, err := openChannel(cmd)
+	toPython, fromPython, closeChildEnds, err := openPipes(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer handedOver()
-	if s.child, err = tty.Start(cmd); err != nil {
+	defer closeChildEnds()
+	child, err := tty.Start(cmd)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start %s: %w", options.Python, err), toPython.Close(), fromPython.Close())
 	}
+	s := newSession(options, child)
 	detach := func() {}
 	if !options.Headless {
-		detach = s.child.Attach(s.takeKeys)
+		detach = child.Attach(s.takeKeys)
 	}
-	var reading sync.WaitGroup
-	go s.write(toPython)
-	reading.Go(func() { s.read(fromPython) })
-	reading.Go(s.pump)
-	go s.finish(&reading, detach)
+	go s.channel.write(toPython, options)
+	go func() {
+		var readers sync.WaitGroup
+		readers.Go(func() { s.channel.read(fromPython, s.answer) })
+		readers.Go(func() { s.output.read(child.Output()) })
+		exit := child.Wait()
+		// The output has no end while a process that Python started still holds the terminal.
+		drained, stop := context.WithTimeout(context.Background(), 300*time.Millisecond)
+		go func() {
+			readers.Wait()
+			stop()
+		}()
+		<-drained.Done()
+		s.screen.close(!exit.Success() && !options.Headless)
+		detach()
+		s.finish(exit)
+	}()
 	return s, nil
 }
 
-// finish waits for Python's end, and tells everyone how that came.
-func (s *Session) finish(reading *sync.WaitGroup, detach func()) {
-	defer close(s.finished)
-	exit := s.child.Wait()
-	read := make(chan struct{})
-	go func() {
-		reading.Wait()
-		close(read)
-	}()
-	select {
-	case <-read:
-	case <-time.After(300 * time.Millisecond): // something that it started still has the terminal
-	}
-	s.screen.close(s.options.Log, !exit.Success() && !s.options.Headless)
-	detach()
-
+// finish tells all who wait how Python ended.
+func (s *Session) finish(exit *os.ProcessState) {
 	how := fmt.Sprintf("Python exited with status %d", exit.ExitCode())
 	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		how = fmt.Sprintf("Python was ended by signal %d (%v)", status.Signal(), status.Signal())
@@ -127,39 +135,43 @@ func (s *Session) finish(reading *sync.WaitGroup, detach func()) {
 			how += ", perhaps for want of memory"
 		}
 	}
-	s.mu.Change(func() {
-		if s.refusal != "" {
-			how = s.refusal
-		}
-		s.end(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how))
-		if !exit.Success() || s.python.Executable == "" {
-			s.failure = errors.New(how)
-		}
-		s.abandonAll()
-	})
-	s.spills.remove()
+	how = cmp.Or(s.channel.startError(), how)
+	if !exit.Success() || !isClosed(s.started) {
+		s.failure = errors.New(how)
+	}
+	s.close(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how))
+	close(s.finished)
 }
 
-// Err waits until Python has ended and the person's terminal is as it was, and says what went wrong, if anything did.
+// Err waits until Python has ended and the person's terminal is restored. It says what went wrong, if anything did.
 func (s *Session) Err() error {
 	<-s.finished
 	return s.failure
 }
 
-// Stop ends Python, and what it has started.
+// Stop ends Python, and the processes that it has started.
 func (s *Session) Stop() {
-	s.child.Stop()
+	s.process.Stop()
 	<-s.finished
 }
 
-// Python waits for the start, and describes the interpreter.
+// Python waits until the interpreter has started, and describes it.
 func (s *Session) Python(ctx context.Context) (Python, error) {
 	select {
 	case <-s.started:
 		return s.python, nil
-	case <-s.lifetime.Done():
-		return Python{}, context.Cause(s.lifetime)
+	case <-s.channel.lifetime.Done():
+		return Python{}, context.Cause(s.channel.lifetime)
 	case <-ctx.Done():
 		return Python{}, context.Cause(ctx)
+	}
+}
+
+func isClosed(signal chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
 	}
 }

@@ -1,7 +1,5 @@
 //go:build unix
 
-// Package tty runs a command in a pseudo-terminal of perch's own, so that
-// perch sees all that it shows, and decides which keys it gets.
 package tty
 
 import (
@@ -23,14 +21,14 @@ import (
 // CanAttach says that a person can use a child's terminal on this system.
 const CanAttach = true
 
-// Child is a command that leads a session of its own. If perch is killed, its terminal hangs up.
+// Child is a command that leads a Unix session of its own. If perch is killed, the child gets a hang-up.
 type Child struct {
 	cmd    *exec.Cmd
 	master *os.File
 	done   chan struct{}
 
-	mu     sync.Mutex
-	cooked *term.State // the person's terminal as it was, while it is raw
+	mu       sync.Mutex
+	original *term.State // the settings of the person's terminal, while Attach has made it raw
 }
 
 // Start runs cmd in a new terminal, which is set up like perch's stdin, if that is one.
@@ -79,7 +77,7 @@ func (c *Child) Type(keys []byte) { _, _ = c.master.Write(keys) }
 func (c *Child) Attach(receive func(keys []byte)) (detach func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cooked, _ = term.MakeRaw(syscall.Stdin)
+	c.original, _ = term.MakeRaw(syscall.Stdin)
 	resized := make(chan os.Signal, 1)
 	signal.Notify(resized, syscall.SIGWINCH)
 	go func() {
@@ -103,9 +101,9 @@ func (c *Child) Attach(receive func(keys []byte)) (detach func()) {
 		close(resized)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.cooked != nil {
-			_ = term.Restore(syscall.Stdin, c.cooked)
-			c.cooked = nil
+		if c.original != nil {
+			_ = term.Restore(syscall.Stdin, c.original)
+			c.original = nil
 		}
 	}
 }
@@ -121,7 +119,7 @@ func (c *Child) modes() unix.Termios {
 func (c *Child) Echoes() bool { return c.modes().Lflag&unix.ECHO != 0 }
 
 // NeedsSuspending reports whether the keys hold a Ctrl-Z that would have stopped
-// the child under a shell. Without one, the system ignores it.
+// the child under a shell. The system ignores it here, where the child has no shell.
 func (c *Child) NeedsSuspending(keys []byte) bool {
 	if bytes.IndexByte(keys, CtrlZ) < 0 || c.modes().Lflag&unix.ISIG == 0 {
 		return false
@@ -130,32 +128,32 @@ func (c *Child) NeedsSuspending(keys []byte) bool {
 	return err != nil || foreground == c.cmd.Process.Pid
 }
 
-// Suspend stops the child and perch, and returns when the person's shell lets them go on.
+// Suspend stops the child and perch, and returns when the person's shell resumes them.
 func (c *Child) Suspend() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.cooked == nil {
+	if c.original == nil {
 		return
 	}
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
 	defer signal.Stop(continued)
 	c.signalAll(syscall.SIGSTOP)
-	_ = term.Restore(syscall.Stdin, c.cooked)
+	_ = term.Restore(syscall.Stdin, c.original)
 	_ = syscall.Kill(0, syscall.SIGTSTP)
 	select {
 	case <-continued:
-	case <-time.After(200 * time.Millisecond): // perch has no shell either
+	case <-time.After(200 * time.Millisecond): // no shell has stopped perch either
 	}
 	_, _ = term.MakeRaw(syscall.Stdin)
 	c.resize()
 	c.signalAll(syscall.SIGCONT)
 }
 
-// Interrupt sends SIGINT to the child alone, and reports whether this system can.
+// Interrupt sends SIGINT to the child alone, and reports whether that worked.
 func (c *Child) Interrupt() bool { return c.cmd.Process.Signal(os.Interrupt) == nil }
 
-// InterruptAll does what Ctrl-C does.
+// InterruptAll sends SIGINT to the child's process group, as Ctrl-C does.
 func (c *Child) InterruptAll() { c.signalAll(syscall.SIGINT) }
 
 func (c *Child) signalAll(signal syscall.Signal) {
@@ -173,7 +171,7 @@ func (c *Child) Stop() {
 	<-c.done
 }
 
-// Wait says how the child ended.
+// Wait waits for the child, and says how it ended.
 func (c *Child) Wait() *os.ProcessState {
 	<-c.done
 	return c.cmd.ProcessState

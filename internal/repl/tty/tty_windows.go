@@ -1,5 +1,3 @@
-// Package tty runs a command whose output perch reads. Windows has no
-// terminal of the kind that perch uses elsewhere, so that is a pipe here.
 package tty
 
 import (
@@ -43,21 +41,21 @@ func (c *Child) Output() io.Reader { return c.output }
 // Stop kills the child, and returns when it is gone.
 func (c *Child) Stop() { c.tree.Stop(0) }
 
-// Wait says how the child ended.
+// Wait waits for the child, and says how it ended.
 func (c *Child) Wait() *os.ProcessState {
 	<-c.tree.Done()
 	return c.cmd.ProcessState
 }
 
-// Interrupt reports that a process without a console takes no signal.
+// Interrupt reports false, since a process without a console cannot be signalled.
 func (*Child) Interrupt() bool { return false }
 
 // Without a terminal, there are neither keys nor signals to pass on.
 
-func (*Child) Offspring(string, time.Time) (interrupt func()) { return func() {} }
-func (*Child) Attach(func([]byte)) (detach func())            { return func() {} }
-func (*Child) Type([]byte)                                    {}
-func (*Child) Echoes() bool                                   { return true }
-func (*Child) NeedsSuspending([]byte) bool                    { return false }
-func (*Child) Suspend()                                       {}
-func (*Child) InterruptAll()                                  {}
+func (*Child) Descendants(string, time.Time) (interrupt func()) { return func() {} }
+func (*Child) Attach(func([]byte)) (detach func())              { return func() {} }
+func (*Child) Type([]byte)                                      {}
+func (*Child) Echoes() bool                                     { return true }
+func (*Child) NeedsSuspending([]byte) bool                      { return false }
+func (*Child) Suspend()                                         {}
+func (*Child) InterruptAll()                                    {}

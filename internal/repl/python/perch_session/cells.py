@@ -1,4 +1,4 @@
-"""Runs the cells that perch sends, on the main thread, and tells perch of those that the person types."""
+"""Runs the cells that perch submits, on the main thread, and reports those that the person types."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from .channel import Channel, Message, describe, take
+from .channel import Channel, Message, describe, take, warn
 from .figures import Figures
 from .interrupts import Cell, Interrupts
 from .unattended import Unattended
@@ -24,7 +24,7 @@ _HISTORY_PAUSE_SECONDS = 0.05
 class Cells:
     def __init__(self, shell: TerminalInteractiveShell, channel: Channel, marker: str, pagers: str) -> None:
         self._shell, self._channel, self._marker = shell, channel, marker
-        self._orders: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[Cell | None] = queue.SimpleQueue()
         self._latest = Cell(0, "")
         self._watched = self._typed = False
         self._interrupts = Interrupts(shell)
@@ -32,38 +32,50 @@ class Cells:
         self._unattended = Unattended(shell, pagers, lambda: self._latest.raised)
         self._libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
         _pace_history(shell.history_manager)
-        channel.handlers.update(run=self._accept, rest=self._orders.put, watch=self._watch, interrupt=self._interrupt)
+        channel.handlers.update(run=self._accept, release=self._release, watch=self._watch, interrupt=self._interrupt)
 
     def serve(self) -> str:
-        """Runs cells until perch says to rest, which also says that no signal is on its way. Returns the last one."""
+        """Runs cells until perch releases the main thread, and returns the code of the last one.
+
+        perch sends no signal after the release, so only then is SIGINT handed back to IPython.
+        """
         self._interrupts.guard()
         self._channel.event("ready")
         code = ""
-        while (order := take(self._orders))["op"] == "run":
-            code = order["cell"].code
+        while cell := self._next():
+            code = cell.code
             try:
-                self._run(order["cell"])
-            except Exception as fault:  # perch waits for the end of every cell that it has sent
+                self._run(cell)
+            except BaseException as fault:  # perch waits for the end of every cell that it has sent
                 self._interrupts.guard()
-                self._channel.event("end", failed=True, error=describe(fault))
+                self._channel.event("end", cell=cell.id, failed=True, error=describe(fault))
         self._interrupts.release()
         return code
 
     def begin_typed(self, code: str) -> None:
         self._typed = True
         self._channel.event("begin", count=self._shell.execution_count, code=code)
-        if self._watched:  # drawing a figure again takes time
+        if self._watched:  # drawing a figure a second time is slow, so it is done only for someone who follows
             self._figures.begin(unattended=False)
 
     def end_typed(self) -> None:
         if self._typed:
             self._typed = False
-            self._figures.end()
-            self._end(self._shell.last_execution_result)
+            self._end(0, self._shell.last_execution_result)
 
-    def _accept(self, order: Message) -> None:
-        self._latest = order["cell"] = Cell(order.get("cell", 0), order.get("code", ""))
-        self._orders.put(order)
+    def _next(self) -> Cell | None:
+        while True:
+            try:
+                return take(self._queue)
+            except Exception as fault:  # from a signal handler, such as that of an alarm which a cell left running
+                warn("A signal handler failed between cells", fault)
+
+    def _accept(self, command: Message) -> None:
+        self._latest = Cell(command.get("cell", 0), command.get("code", ""))
+        self._queue.put(self._latest)
+
+    def _release(self, _: Message) -> None:
+        self._queue.put(None)
 
     def _interrupt(self, message: Message) -> None:
         if message["cell"] == self._latest.id:
@@ -81,7 +93,7 @@ class Cells:
         ]
         if type(shell.loop_runner).__name__ == "_AsyncIORunner":
             changes.append((_Traits(shell), "loop_runner", self._interrupts.run_async))
-        self._channel.event("begin", count=shell.execution_count)
+        self._channel.event("begin", cell=cell.id, count=shell.execution_count)
         self._figures.begin(unattended=True)
         with self._unattended.cell(f"{self._marker}-{cell.id}", changes), suppress(KeyboardInterrupt):
             try:
@@ -91,8 +103,7 @@ class Cells:
             finally:
                 self._interrupts.arm(None)
         self._interrupts.guard()
-        self._figures.end()
-        self._end(result)
+        self._end(cell.id, result)
 
     def _write_result(self, data: dict[str, Any], _: object = None) -> None:
         self._figures.send(data)
@@ -101,26 +112,27 @@ class Cells:
             self._channel.event("result", lines="\n" in data["text/plain"])
             sys.stdout.write(data["text/plain"].encode(errors="backslashreplace").decode() + "\n")
 
-    def _end(self, result: Any) -> None:
-        self._libc.fflush(None)  # what C code has printed without a line break
+    def _end(self, cell_id: int, result: Any) -> None:
+        self._figures.end()
+        self._libc.fflush(None)  # C code may have printed something without a line break
         error = KeyboardInterrupt() if result is None else result.error_before_exec or result.error_in_exec
-        self._channel.event("end", failed=error is not None, interrupted=isinstance(error, KeyboardInterrupt))
+        self._channel.event("end", cell=cell_id, failed=error is not None, interrupted=isinstance(error, KeyboardInterrupt))
 
 
 def _pace_history(history: Any) -> None:
-    """Has the thread that saves the history take a burst of cells together. A commit costs more than a small cell."""
+    """Makes IPython save a burst of cells to its history together, since a commit costs more than a small cell."""
     write = history.writeout_cache
 
     def write_and_pause(conn: object = None) -> None:
         write(conn)
-        if conn is not None:  # only that thread has a connection of its own
+        if conn is not None:  # only the saving thread passes a connection
             time.sleep(_HISTORY_PAUSE_SECONDS)
 
     vars(history)["writeout_cache"] = write_and_pause
 
 
 class _Traits:
-    """Stands for an object's traits, as if they were plain attributes."""
+    """Exposes an object's traits as plain attributes, so that `replaced` can set them."""
 
     def __init__(self, owner: Any) -> None:
         self.__dict__ = owner._trait_values

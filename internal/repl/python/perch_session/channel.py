@@ -1,8 +1,9 @@
-"""Lines of JSON to and from perch."""
+"""Carries lines of JSON to and from perch. The Go type session.message lists the messages."""
 
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import queue
 import signal
@@ -10,32 +11,35 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from json import dumps, loads  # by name, so that a cell which patches the module cannot cut the channel
-from typing import Any, BinaryIO, Callable, Dict
+from typing import Any, BinaryIO, Callable, Dict, TypeVar
+
+# Kept here, so that a cell which patches these modules cannot cut the channel.
+dumps, loads, getpid, write = json.dumps, json.loads, os.getpid, os.write
 
 Message = Dict[str, Any]
+T = TypeVar("T")
 
 
 class RefusedError(Exception):
-    """A question has no answer, for a reason that is meant to be shown."""
+    """A request has failed, and the message is meant for the user."""
 
 
 class Channel:
-    """Any thread may send. One thread of its own receives."""
+    """Any thread may send. The channel's own thread receives, and calls the handler for each message's op."""
 
     def __init__(self, reader: BinaryIO, outgoing: int, marker: str) -> None:
-        self.handlers: dict[str, Callable[[Message], None]] = {"reply": self._take_reply, "ask": self._take_question}
-        self.answerers: dict[str, Callable[[Message], object]] = {}
+        self.handlers: dict[str, Callable[[Message], None]] = {"reply": self._take_reply, "request": self._take_request}
+        self.methods: dict[str, Callable[[Message], object]] = {}
         self._reader, self._outgoing, self._marker = reader, outgoing, marker
-        self._terminal = os.dup(1)  # which a cell may redirect
-        self._pid = os.getpid()
-        self._lock = threading.RLock()  # a signal's handler may send too
-        self._events, self._questions = itertools.count(1), itertools.count(1)
+        self._terminal = os.dup(1)  # a copy, since a cell may redirect descriptor 1
+        self._pid = getpid()
+        self._lock = threading.RLock()  # reentrant, since a signal handler may send too
+        self._events, self._requests = itertools.count(1), itertools.count(1)
         self._waiting: dict[int, queue.SimpleQueue[Message]] = {}
 
     @property
     def forked(self) -> bool:
-        return os.getpid() != self._pid
+        return getpid() != self._pid
 
     def start(self) -> None:
         threading.Thread(target=self._receive, name="perch", daemon=True).start()
@@ -45,31 +49,31 @@ class Channel:
         data = memoryview(b"\n" + dumps(message).encode() + b"\n")
         with self._lock, suppress(BrokenPipeError):
             while data:
-                data = data[os.write(self._outgoing, data) :]
+                data = data[write(self._outgoing, data) :]
 
     def event(self, op: str, **fields: object) -> None:
-        """Sends a message that takes effect at this point of the output."""
+        """Sends an event, and writes a marker to the terminal so that perch knows its place in the output."""
         if self.forked:
             return
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(Exception):
-                stream.flush()
+        for name in ("stdout", "stderr"):
+            with suppress(Exception):  # a cell may have closed or deleted the stream
+                getattr(sys, name).flush()
         with self._lock, suppress(OSError):
             number = next(self._events)
             self.send({"op": op, "event": number, **fields})
-            os.write(self._terminal, f"\0{self._marker}{number:012d}".encode())
+            write(self._terminal, f"\0{self._marker}{number:012d}".encode())
 
-    def ask(self, what: str, details: object = None) -> Any:
-        """Waits for perch's answer. An interrupt withdraws the question."""
+    def request(self, method: str, params: object = None) -> Any:
+        """Waits for perch's reply. An interrupt cancels the request."""
         if self.forked:
             raise RefusedError("a forked process cannot reach perch; use threads instead")
-        number = next(self._questions)
+        number = next(self._requests)
         replies = self._waiting[number] = queue.SimpleQueue()
         try:
-            self.send({"op": "ask", "id": number, "what": what, "details": details})
+            self.send({"op": "request", "id": number, "method": method, "params": params})
             reply = take(replies)
         except BaseException:
-            self.send({"op": "withdraw", "id": number})
+            self.send({"op": "cancel", "id": number})
             raise
         finally:
             del self._waiting[number]
@@ -80,14 +84,14 @@ class Channel:
     def _receive(self) -> None:
         for line in self._reader:
             self._handle(line)
-        # perch is gone, and with it the terminal.
+        # The pipe has closed, so perch is gone, and the terminal with it.
         if sys.platform != "win32":
             os.killpg(0, signal.SIGHUP)
             time.sleep(2)
         os._exit(1)
 
     def _handle(self, line: bytes) -> None:
-        """Never raises: without this thread no later order, and no interrupt, would arrive."""
+        """Never raises: without this thread no later command, and no interrupt, would arrive."""
         message: Message = {}
         try:
             message = dict(loads(line))
@@ -100,26 +104,35 @@ class Channel:
         if replies := self._waiting.get(reply["id"]):
             replies.put(reply)
 
-    def _take_question(self, question: Message) -> None:
+    def _take_request(self, request: Message) -> None:
+        reply: Message = {"op": "reply", "id": request["id"]}
+
         def answer() -> None:
-            reply: Message = {"op": "reply", "id": question["id"]}
             try:
-                reply["result"] = self.answerers[question["what"]](question.get("details") or {})
+                self.send({**reply, "result": self.methods[request["method"]](request.get("params") or {})})
             except RefusedError as refusal:
-                reply["error"] = str(refusal)
-            except BaseException as fault:  # looking at live objects runs their code
-                reply["error"] = describe(fault)
-            self.send(reply)
+                self.send({**reply, "error": str(refusal)})
+            except BaseException as fault:  # inspecting the user's objects runs their code
+                self.send({**reply, "error": describe(fault)})
 
         threading.Thread(target=answer, name="perch-answer", daemon=True).start()
 
 
 def describe(fault: BaseException) -> str:
-    return f"{type(fault).__name__}: {fault}"
+    """Never raises, even if the exception's own __str__ does."""
+    with suppress(BaseException):
+        return f"{type(fault).__name__}: {fault}"
+    return type(fault).__name__
 
 
-def take(messages: queue.SimpleQueue[Message]) -> Message:
-    """Waits in short steps, since a signal does not end a wait for a lock on Windows."""
+def warn(problem: str, fault: BaseException) -> None:
+    """Reports a fault that the session survives."""
+    with suppress(Exception):  # a cell may have closed the stream
+        print(f"{problem}: {describe(fault)}", file=sys.stderr)
+
+
+def take(items: queue.SimpleQueue[T]) -> T:
+    """Returns the next item. On Windows it waits in short steps, since a signal does not end a wait for a lock there."""
     while True:
         with suppress(queue.Empty):
-            return messages.get(timeout=0.1 if sys.platform == "win32" else None)
+            return items.get(timeout=0.1 if sys.platform == "win32" else None)

@@ -1,4 +1,4 @@
-"""Documentation from the live objects, at five levels of detail."""
+"""Writes documentation from the live objects: a list of packages, or the page of a package, class, method or function."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Docs:
     def _find(self, kind: str, name: str, fits: Callable[[Any], bool]) -> tuple[str, Any]:
         if "." in name and fits(value := self._resolve(name)):
             return name, value
-        # Of the names of one object the shallowest counts, and a package's own name hides deeper ones.
+        # An object with several names counts under the shallowest. A match at a package's top level hides deeper ones.
         found: dict[int, tuple[str, Any]] = {}
         known: set[str] = set()
         for module_name, module in self._modules.items():

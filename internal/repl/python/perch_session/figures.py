@@ -7,15 +7,16 @@ import functools
 import io
 import sys
 import weakref
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, Callable, Sequence
 
-from .channel import Channel
+from .channel import Channel, warn
 
 _KINDS = ("image/png", "image/jpeg")
-_LONGEST_SIDE = 1568  # pixels; models shrink what is larger
-_LARGEST = 16 << 20
+_LONGEST_SIDE = 1568  # in pixels; models shrink a larger picture anyway
+_MAX_BYTES = 16 << 20
 _PYPLOT = "matplotlib.pyplot"
 
 
@@ -25,10 +26,10 @@ class Figures:
         self._formatters = [shell.display_formatter.formatters[kind] for kind in _KINDS]
         self._enabled_before: list[bool] = []
         self._sending = self._unattended = False
-        self._earlier: weakref.WeakSet[Any] = weakref.WeakSet()  # open when the cell began
+        self._earlier: weakref.WeakSet[Any] = weakref.WeakSet()  # the figures that were open when the cell began
         self._sent: weakref.WeakSet[Any] = weakref.WeakSet()
 
-        # Before matplotlib's own, whose redraw would hide which figures changed.
+        # This goes before matplotlib's own callback, whose redraw would hide which figures changed.
         shell.events.callbacks["post_execute"].insert(0, self._send_changed)
         self._formatters[0].for_type_by_name("matplotlib.figure", "Figure", self._render)
         publish = shell.display_pub.publish
@@ -63,7 +64,7 @@ class Figures:
         picture = next((data[kind] for kind in _KINDS if data.get(kind)), None)
         if not self._sending or picture is None:
             return False
-        if len(picture) > _LARGEST:
+        if len(picture) > _MAX_BYTES:
             print(f"[a picture of {len(picture) >> 20} MiB was left out; make it smaller]")
         else:
             self._channel.event("picture", data=picture if isinstance(picture, str) else base64.b64encode(picture).decode())
@@ -86,8 +87,8 @@ class Figures:
             try:
                 if figure not in self._sent and (new or figure.stale) and figure.get_children()[1:]:
                     self.send({"image/png": self._render(figure)})
-            except Exception as failure:
-                print(f"A figure cannot be drawn: {type(failure).__name__}: {failure}", file=sys.stderr)
+            except (Exception, SystemExit) as failure:  # drawing runs the user's code
+                warn("A figure cannot be drawn", failure)
             # As in a notebook, the next plot begins afresh. The person's figures and windows stay.
             if new and self._unattended and not sys.modules[_PYPLOT].isinteractive():
                 sys.modules[_PYPLOT].close(figure)
@@ -107,9 +108,13 @@ class Figures:
 
 
 def _open_figures() -> list[Any]:
+    """Never raises: it runs before every cell, so a broken pyplot would also stop the cell that mends it."""
     helpers = sys.modules.get("matplotlib._pylab_helpers")
-    managers = helpers.Gcf.get_all_fig_managers() if helpers and _PYPLOT in sys.modules else []
-    return [manager.canvas.figure for manager in sorted(managers, key=lambda manager: manager.num)]
+    if helpers and _PYPLOT in sys.modules:
+        with suppress(Exception):
+            managers = sorted(helpers.Gcf.get_all_fig_managers(), key=lambda manager: manager.num)
+            return [manager.canvas.figure for manager in managers]
+    return []
 
 
 def _when_imported(name: str, then: Callable[[ModuleType], None]) -> None:

@@ -17,36 +17,36 @@ from .channel import Channel, Message
 if TYPE_CHECKING:
     from IPython.terminal.interactiveshell import TerminalInteractiveShell
 
-# An interrupt that finds IPython at its own work is tried again, and at last raised there all the same.
+# A signal that arrives in IPython's own code is sent again shortly. After this many tries it is raised even there.
 RETRY_SECONDS, RETRIES = 0.004, 25
 
 
 @dataclass
 class Cell:
-    """A cell that perch sent."""
+    """A cell that perch submitted."""
 
     id: int
     code: str
     cancelled: bool = False
-    raised: int = 0
+    raised: int = 0  # how many interrupts have reached its code
     retries: int = 0
-    task: asyncio.Task[Any] | None = None
+    task: asyncio.Task[Any] | None = None  # set while it runs a top-level await
 
 
 class Interrupts:
     def __init__(self, shell: TerminalInteractiveShell) -> None:
         self._shell = shell
         self._cell: Cell | None = None
-        self._handler = self._handle  # one object, so that it can be recognised
+        self._handler = self._handle  # each access makes a new bound method, so one is kept for `is`
         self._outer: Any = signal.default_int_handler
         self._guarding = False
-        self._handled = 0  # signals since the last of perch's messages
+        self._handled = 0  # the signals handled since perch's last interrupt command
         self._lock = threading.RLock()
-        self._delicate = (Channel.send.__code__, Channel.event.__code__)
+        self._uninterruptible = (Channel.send.__code__, Channel.event.__code__)
         self._run_code = type(shell).run_code.__code__
 
     def guard(self) -> None:
-        """From now on, SIGINT reaches only a cell that is armed. A handler that code has set stays in charge of it."""
+        """Lets SIGINT reach only an armed cell from now on. A handler that the user has set is still called in that cell."""
         self._guarding = True
         if signal.getsignal(signal.SIGINT) is not self._handler:
             self._outer = signal.signal(signal.SIGINT, self._handler)
@@ -60,7 +60,7 @@ class Interrupts:
             self._cell, self._handled = cell, 0
 
     def follow_up(self, cell: Cell, message: Message) -> None:
-        """Runs on the channel's thread, after perch has sent the signal, where it can."""
+        """Handles perch's interrupt command, on the channel's thread. It raises the signal if perch's own did not arrive."""
         with self._lock:
             cell.cancelled = True
             handled, self._handled = self._handled, 0
@@ -91,7 +91,7 @@ class Interrupts:
             _thread.start_new_thread(self._retry, (cell,))
 
     def _in_cell(self, frame: FrameType | None) -> bool:
-        while frame and frame.f_back and frame.f_code not in self._delicate:
+        while frame and frame.f_back and frame.f_code not in self._uninterruptible:
             if frame.f_back.f_code is self._run_code and frame.f_globals is self._shell.user_global_ns:
                 return True
             frame = frame.f_back

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 from .channel import Channel, Message, RefusedError
 from .packages import Packages
@@ -16,7 +16,7 @@ def main(reader: BinaryIO, outgoing: int, settings: Message) -> None:
     channel.start()
     try:
         if importlib.util.find_spec("IPython") is None:
-            sys.path.append(channel.ask("supply"))
+            sys.path.append(channel.request("ipython"))
         shell = start(channel, settings)
     except RefusedError as refusal:
         channel.send({"op": "fail", "error": str(refusal)})
@@ -47,19 +47,23 @@ def start(channel: Channel, settings: Message) -> Any:
     for path in settings["load"] or []:
         packages.load(path)
 
-    def read_docs(details: Message) -> str:
+    def read_docs(params: Message) -> str:
         from .docs import Docs
 
-        return Docs(packages.modules, shell.user_ns, details["scheme"]).read(details["kind"], details["names"])
+        return Docs(packages.modules, shell.user_ns, params["scheme"]).read(params["kind"], params["names"])
 
     def list_variables(_: Message) -> list[Message]:
         from .variables import describe_all
 
         return describe_all(shell)
 
-    channel.answerers.update(docs=read_docs, variables=list_variables)
+    def serve_for_ever() -> NoReturn:
+        while True:
+            cells.serve()
+
+    channel.methods.update(docs=read_docs, variables=list_variables)
     if headless:
-        vars(shell)["prompt_for_code"] = cells.serve  # which is never told to rest
+        vars(shell)["prompt_for_code"] = serve_for_ever
     else:
         from .prompt import Prompt
 

@@ -1,4 +1,4 @@
-"""--package and --load."""
+"""Imports the packages of --package into the namespace, and runs the files of --load."""
 
 from __future__ import annotations
 
@@ -35,12 +35,12 @@ class Packages:
             modules = _import_all(root)
             self.modules.update(modules)
             self.guides += _guides_of(root)
-            self._offer({name.partition(".")[0]: sys.modules[name.partition(".")[0]]})
+            self._push({name.partition(".")[0]: sys.modules[name.partition(".")[0]]})
             for module in modules.values():
-                self._offer(public_names(module))
+                self._push(public_names(module))
 
-    def _offer(self, names: dict[str, Any]) -> None:
-        """The first of a name stays, and none hides a builtin."""
+    def _push(self, names: dict[str, Any]) -> None:
+        """Adds names to the namespace, except those that are taken already or would hide a builtin."""
         taken = self._shell.user_ns
         free = {name: value for name, value in names.items() if name not in taken and not hasattr(builtins, name)}
         self._shell.push(free, interactive=False)
@@ -64,7 +64,7 @@ class Packages:
 
 
 def _guides_of(package: ModuleType) -> list[str]:
-    """The folders of prose in a package, and beside it in a checkout."""
+    """Lists the folders of documentation in a package, and beside it in a checkout."""
     folders = list(vars(package).get("__path__", []))
     parents = [os.path.dirname(folder) for folder in folders]
     folders += [parent for parent in parents if not parent.endswith(("site-packages", "dist-packages"))]
@@ -75,12 +75,12 @@ def _guides_of(package: ModuleType) -> list[str]:
 def _import_all(root: ModuleType) -> dict[str, ModuleType]:
     """Returns a package's public modules, the shallow ones first."""
     found = [(root.__name__, root)]
-    for package_name, package in found:  # which grows
+    for package_name, package in found:  # the list grows during the loop
         for child in pkgutil.iter_modules(vars(package).get("__path__", [])):
             if child.name.startswith("_") or child.name in _NOT_API:
                 continue
             name = f"{package_name}.{child.name}"
-            # Importing a module binds its name in the package, where a function of that name may be.
+            # Importing a module binds its name in the package, which may overwrite a function of that name.
             before = vars(package).get(child.name)
             try:
                 with warnings.catch_warnings():
@@ -97,7 +97,7 @@ def _import_all(root: ModuleType) -> dict[str, ModuleType]:
 
 
 def public_names(module: ModuleType) -> dict[str, Any]:
-    """What a module declares in __all__, or else what it has that is the package's own."""
+    """Returns what a module lists in __all__, or else its members that its own package defines."""
     members, root = vars(module).copy(), module.__name__.partition(".")[0]
     if isinstance(declared := members.get("__all__"), (list, tuple)):
         with warnings.catch_warnings():

@@ -14,7 +14,7 @@ from typing import Any, Callable, Iterable
 
 from .channel import Channel, Message, RefusedError
 
-_FRESH_SECONDS = 2  # how long a list of tools serves completion
+_FRESH_SECONDS = 2  # how long a list of the tools is reused, since completion asks at every key
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 
 
@@ -52,7 +52,7 @@ class Tools:
 
     def _ask(self, **request: object) -> Any:
         try:
-            return self._channel.ask("tools", request)
+            return self._channel.request("tools", request)
         except RefusedError as refusal:
             raise ToolError(str(refusal)) from None
 
@@ -171,7 +171,7 @@ class Tool:
         if structured is None or len(texts) < len(content):
             values = [_value(block) for block in content]
             return values if len(values) > 1 else next(iter(values), None)
-        # Servers wrap what is not an object in one.
+        # Structured content must be an object, so servers wrap any other value in one.
         if isinstance(structured, dict) and len(structured) == 1:
             ((key, inner),) = structured.items()
             if key == "result" or [inner] == texts:
@@ -216,7 +216,7 @@ def _describe(name: str, details: Message) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """What JSON can hold of a path, a date, a set or a NumPy value."""
+    """Converts a path, a date, a set or a NumPy value to something that JSON can hold."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, (set, frozenset)):

@@ -1,4 +1,4 @@
-"""What differs in a cell that nobody types: it cannot wait for the keyboard, or end the session."""
+"""Keeps a submitted cell from waiting for the keyboard, and from ending the session."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _ABSENT = object()
 _PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER")
-# perch knows the processes that a cell started by this variable.
+# The processes that a cell starts inherit this variable, which is how perch finds them to interrupt them.
 _CELL_VARIABLE = "PERCH_CELL"
 
 
@@ -60,7 +60,7 @@ def _refuse_exit() -> NoReturn:
 
 
 def _warn_unless_advice(message: object, category: Any = None, stacklevel: int = 1) -> None:
-    """IPython's advice to the person is no part of a cell's output."""
+    """Drops IPython's advice to the person, which does not belong in a cell's output."""
     if not str(message).startswith(("To exit:", "Output cache limit")):
         warnings.warn(str(message), category, stacklevel + 1)
 
@@ -91,6 +91,7 @@ class Unattended:
             (pydoc, "pager", _print_page),
             (shell.hooks, "show_in_pager", _print_page),
             (shell, "ask_exit", _refuse_exit),
+            (shell, "prompt_for_code", _refuse_exit),  # a nested main loop would wait for perch, and perch for this cell
             (interactiveshell, "warn", _warn_unless_advice),
             (displayhook, "warn", _warn_unless_advice),
             (shell, "showtraceback", self._show_traceback),
@@ -137,23 +138,23 @@ class Unattended:
 
         if not (exc_tuple or sys.exc_info()[1] or hasattr(sys, "last_value")):
             return
-        kind, error, frames = self._shell._get_exc_info(exc_tuple)  # which also keeps it for the person's %debug
+        kind, error, frames = self._shell._get_exc_info(exc_tuple)  # this also keeps it for the person's %debug
         if isinstance(error, UsageError):
             self._shell.show_usage_error(error)
             return
         report = traceback.TracebackException(kind, error, frames)
-        _hide_machinery(report, set())
+        _hide_internal_frames(report, set())
         sys.stdout.flush()
         sys.stderr.write("".join(report.format()))
         if isinstance(error, SystemExit):
             sys.stderr.write("The session goes on: only the person can end it.\n")
 
 
-def _hide_machinery(report: traceback.TracebackException | None, seen: set[int]) -> None:
+def _hide_internal_frames(report: traceback.TracebackException | None, seen: set[int]) -> None:
     if report is None or id(report) in seen:
         return
     seen.add(id(report))
     ipython = os.sep + "IPython" + os.sep
     report.stack[:] = [f for f in report.stack if ipython not in f.filename and not f.filename.startswith("<perch_")]
-    _hide_machinery(report.__cause__, seen)
-    _hide_machinery(report.__context__, seen)
+    _hide_internal_frames(report.__cause__, seen)
+    _hide_internal_frames(report.__context__, seen)

@@ -1,4 +1,4 @@
-"""Describes the namespace. A cell may be running meanwhile, so no repr of the user's is called."""
+"""Describes the namespace. A cell may be running meanwhile, so it calls no __repr__ that the user wrote."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .channel import Message
 if TYPE_CHECKING:
     from IPython.terminal.interactiveshell import TerminalInteractiveShell
 
-_MOST = 200
+_LIMIT = 200
 _ABSENT = object()
 
 
@@ -38,7 +38,7 @@ def describe_all(shell: TerminalInteractiveShell) -> list[Message]:
         for name, value in shell.user_ns.copy().items()
         if isinstance(name, str) and not name.startswith("_") and hidden.get(name, _ABSENT) is not value
     ]
-    return [{"name": name, "type": type(value).__name__, "value": _summary(value)[:120]} for name, value in named[-_MOST:]]
+    return [{"name": name, "type": type(value).__name__, "value": _summary(value)[:120]} for name, value in named[-_LIMIT:]]
 
 
 def _summary(value: Any) -> str:

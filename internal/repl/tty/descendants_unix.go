@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Offspring finds the processes that Ctrl-C would reach and that have variable,
-// as NAME=value, in their environment. Where that cannot be read, those count
-// that began after since. interrupt sends them SIGINT.
-func (c *Child) Offspring(variable string, since time.Time) (interrupt func()) {
+// Descendants finds the processes in the child's group that have variable, given
+// as NAME=value, in their environment. A process whose environment cannot be read
+// counts if it began after since. interrupt sends them all SIGINT.
+func (c *Child) Descendants(variable string, since time.Time) (interrupt func()) {
 	var found []*os.Process
 	leader := c.cmd.Process.Pid
 	pids, _ := process.Pids()

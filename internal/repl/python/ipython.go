@@ -17,25 +17,25 @@ import (
 
 const (
 	requirement = "ipython>=8.12,<10"
-	// probe prints whether IPython is there, and which Pythons can share a copy of it.
+	// probe prints whether IPython is installed, and a tag that is the same for all Pythons that can share a copy of it.
 	probe = `import sys; sys.path[:] = [p for p in sys.path if p]
 import importlib.util as u, sysconfig
 print(bool(u.find_spec("IPython")), sys.implementation.cache_tag + "-" + sysconfig.get_platform())`
 )
 
-// SupplyDir is where a home keeps what [Supply] fetches.
+// SupplyDir is where a home keeps the copies that [EnsureIPython] fetches.
 func SupplyDir(h home.Home) string { return h.Runtime("python") }
 
-// Supply returns a folder in dir that has IPython for a Python that lacks it,
-// or "" if it does not. It installs nothing into that Python's environment.
-func Supply(ctx context.Context, python, dir string, say func(string)) (string, error) {
+// EnsureIPython returns "" for a Python that has IPython. For any other it fetches a copy
+// into dir, once, and returns its folder. It installs nothing into that Python's environment.
+func EnsureIPython(ctx context.Context, python, dir string, say func(string)) (string, error) {
 	out, err := exec.CommandContext(ctx, python, "-c", probe).Output()
 	lines := strings.Split(strings.TrimSpace(string(out)), "\n")
-	has, kind, _ := strings.Cut(strings.TrimSpace(lines[len(lines)-1]), " ")
-	if err != nil || !filepath.IsLocal(kind) {
+	has, tag, _ := strings.Cut(strings.TrimSpace(lines[len(lines)-1]), " ")
+	if err != nil || !filepath.IsLocal(tag) {
 		return "", fmt.Errorf("%s does not run as Python 3; name another with --python", python)
 	}
-	folder := filepath.Join(dir, kind)
+	folder := filepath.Join(dir, tag)
 	if has == "True" {
 		return "", nil
 	}
@@ -62,7 +62,7 @@ func Supply(ctx context.Context, python, dir string, say func(string)) (string, 
 	return folder, os.Rename(filepath.Join(work, "packages"), folder)
 }
 
-// install takes the Python's own pip, else uv, else the pip of a venv made for the purpose.
+// install uses the Python's own pip, else uv, else the pip of a venv made for the purpose.
 func install(ctx context.Context, python, work string) error {
 	run := func(program string, args ...string) error {
 		cmd := exec.Command(program, args...)
@@ -82,7 +82,7 @@ func install(ctx context.Context, python, work string) error {
 		if run(python, "-m", "venv", "venv") != nil {
 			return errors.New("this Python has neither pip nor venv (on Debian, they are in python3-venv)")
 		}
-		python, _ = inside(filepath.Join(work, "venv"), nil)
+		python, _ = pythonIn(filepath.Join(work, "venv"), nil)
 	}
 	return run(python, append([]string{"-m"}, args...)...)
 }
