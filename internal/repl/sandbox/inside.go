@@ -20,8 +20,8 @@ import (
 	"perch/internal/repl/sockets"
 )
 
-// Confined reports whether this process runs in a sandbox: whether the sentinel
-// is a read-only mount. A mere file, which anyone may have left, does not count.
+// Confined reports whether this process runs in a sandbox, which shows as a read-only
+// mount at [sockets.Sentinel]. A plain file there does not count, since anyone could have left it.
 func Confined() bool {
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	return mountsSentinel(string(mounts))
@@ -30,26 +30,26 @@ func Confined() bool {
 func mountsSentinel(mountinfo string) (readOnly bool) {
 	for line := range strings.Lines(mountinfo) {
 		if fields := strings.Fields(line); len(fields) > 5 && fields[4] == sockets.Sentinel {
-			readOnly = slices.Contains(strings.Split(fields[5], ","), "ro") // the last one is on top
+			readOnly = slices.Contains(strings.Split(fields[5], ","), "ro") // the last mount hides the earlier ones
 		}
 	}
 	return readOnly
 }
 
-// HasOutside reports whether this process runs under `perch sandbox`, which then speaks for it outside.
+// HasOutside reports whether this process runs under `perch sandbox`, and so has a broker.
 func HasOutside() bool {
-	_, err := os.Lstat(outsideSocket)
+	_, err := os.Lstat(brokerSocket)
 	return err == nil
 }
 
-var outsideClient = sync.OnceValue(func() *http.Client { return sockets.Client(outsideSocket) })
+var brokerClient = sync.OnceValue(func() *http.Client { return sockets.Client(brokerSocket) })
 
-func askOutside(ctx context.Context, path string, in any) (io.ReadCloser, error) {
+func callBroker(ctx context.Context, path string, in any) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(wire.Encode(in)))
 	if err != nil {
 		return nil, err
 	}
-	response, err := outsideClient().Do(request)
+	response, err := brokerClient().Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("`perch sandbox` does not answer: %w", err)
 	}
@@ -63,7 +63,7 @@ func askOutside(ctx context.Context, path string, in any) (io.ReadCloser, error)
 
 // Tools is [session.Tools] inside the sandbox.
 func Tools(ctx context.Context, request session.ToolRequest) (json.RawMessage, error) {
-	body, err := askOutside(ctx, toolsPath, request)
+	body, err := callBroker(ctx, toolsPath, request)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +71,9 @@ func Tools(ctx context.Context, request session.ToolRequest) (json.RawMessage, e
 	return io.ReadAll(body)
 }
 
-// Expose has a socket in [sockets.Dir] relayed from outside until ctx ends, and returns the path that it has there.
+// Expose makes a socket in [sockets.Dir] reachable from outside until ctx ends, and returns its path there.
 func Expose(ctx context.Context, socket string) (path string, isDefault bool, err error) {
-	body, err := askOutside(ctx, exposePath, filepath.Base(socket))
+	body, err := callBroker(ctx, exposePath, filepath.Base(socket))
 	if err != nil {
 		return "", false, err
 	}
@@ -84,6 +84,6 @@ func Expose(ctx context.Context, socket string) (path string, isDefault bool, er
 
 // Register lists a session in the home outside, until ctx ends.
 func Register(ctx context.Context, entry registry.Entry) error {
-	_, err := askOutside(ctx, registerPath, entry)
+	_, err := callBroker(ctx, registerPath, entry)
 	return err
 }

@@ -1,4 +1,9 @@
-// Package sandbox runs a command under bubblewrap, and is the one way in and out of there.
+// Package sandbox is `perch sandbox`. It builds on the base package of the same
+// name, and adds what a Python session needs in order to work while confined.
+//
+// Outside, [Run] reveals the user's Python, starts the command, and serves a broker on
+// the one socket that leads out. Inside, a session asks that broker to [Expose] its
+// socket to assistants, to [Register] it for the daemon, and to call [Tools].
 package sandbox
 
 import (
@@ -6,35 +11,35 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"perch/internal/home"
 	"perch/internal/httpx"
 	"perch/internal/proc"
+	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
+	"perch/internal/repl/sockets"
 	"perch/internal/repl/tty"
+	"perch/internal/sandbox"
 )
 
-// What perch adds inside.
+// The paths that perch adds inside the sandbox.
 const (
 	insideProgram = "/.perch/bin/perch"
 	insideRuntime = "/.perch/run" // XDG_RUNTIME_DIR
 	insideHome    = "/tmp/.perch"
-	outsideSocket = "/.perch/outside.sock"
+	brokerSocket  = "/.perch/outside.sock"
 )
 
 // Options say what to run, and what it may have.
 type Options struct {
 	Home    home.Home
 	Command []string
-	// Writable and ReadOnly are mounted beside the working directory.
+	// Writable and ReadOnly are the folders to mount besides the working directory.
 	Writable, ReadOnly []string
 	NoNetwork          bool
 	// AllowTools names the servers whose tools a session inside may call, through Tools.
@@ -42,34 +47,17 @@ type Options struct {
 	Tools      session.Tools
 	// Changed tells the daemon that a session has begun or ended.
 	Changed func()
-	// Terminal says that stdin and stdout are the person's. The command then gets one of its own.
+	// Terminal says that stdin and stdout are the person's. The command then gets a terminal of its own.
 	Terminal bool
 	Say      func(string)
 }
 
-// FindBubblewrap looks on PATH, but not in the folders that a sandbox may have written to.
-func FindBubblewrap(env proc.Env, writable []string) (string, error) {
-	if runtime.GOOS != "linux" {
-		return "", errors.New("the sandbox needs bubblewrap, which runs only on Linux; nothing was run")
-	}
-	for _, dir := range filepath.SplitList(env["PATH"]) {
-		path, err := env.LookPath(filepath.Join(dir, "bwrap"))
-		if err == nil && filepath.IsAbs(dir) && !slices.ContainsFunc(writable, func(w string) bool { return within(resolved(path), w) || within(resolved(dir), w) }) {
-			return path, nil
-		}
-	}
-	return "", errors.New("the sandbox needs bubblewrap (bwrap) on PATH, outside the writable folders, so nothing was run; " +
-		"get it with `sudo apt install bubblewrap`, `sudo dnf install bubblewrap` or `conda install -c conda-forge bubblewrap`")
-}
+// FindBubblewrap is [sandbox.Find].
+var FindBubblewrap = sandbox.Find
 
-// Run returns the command's exit status.
+// Run runs the command in a sandbox, and returns its exit status.
 func Run(ctx context.Context, o Options) (status int, err error) {
-	view, err := newView(o)
-	if err != nil {
-		return 0, err
-	}
-	env := proc.Inherit("*")
-	bubblewrap, err := FindBubblewrap(env, view.writable())
+	policy, err := newPolicy(o)
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +65,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	private, err := prepare()
+	private, err := makePrivateDir()
 	if err != nil {
 		return 0, err
 	}
@@ -86,17 +74,20 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot open the sandbox's socket: %w", err)
 	}
-	door := &outside{Options: o, shared: filepath.Join(private, "in"), offers: make(chan struct{}, mostOffers)}
-	defer finish(httpx.Serve(listener, door.handler()))
+	b := &broker{Options: o, socketDir: filepath.Join(private, "in"), relays: make(chan struct{}, maxRelays)}
+	// Draining takes the sessions that were inside off the registry.
+	defer httpx.Drain(httpx.Serve(listener, b.handler()), 2*time.Second)
 
-	view.addPrograms(ctx, o, env, self)
-	args := []string{"--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"}
-	if !o.NoNetwork {
-		args = append(args, "--share-net")
+	revealPrograms(ctx, policy, o, self)
+	policy.Extra = append(policy.Extra,
+		sandbox.Mount{Source: filepath.Join(private, "sentinel"), Target: sockets.Sentinel},
+		sandbox.Mount{Source: filepath.Join(private, "out.sock"), Target: brokerSocket},
+		sandbox.Mount{Source: b.socketDir, Target: insideRuntime + "/perch", Writable: true},
+		sandbox.Mount{Source: self, Target: insideProgram})
+	cmd, err := sandbox.Wrap(append([]string{insideProgram, "sandbox", fmt.Sprintf("--inside=%t", o.Terminal), "--"}, o.Command...), policy)
+	if err != nil {
+		return 0, err
 	}
-	args = slices.Concat(args, view.arguments(private, self), environment(), []string{"--", insideProgram, "sandbox"})
-	cmd := exec.Command(bubblewrap, slices.Concat(args, []string{fmt.Sprintf("--inside=%t", o.Terminal), "--"}, o.Command)...)
-	cmd.Env = []string{} // its own would be visible inside, as that of process 1
 	if o.Terminal {
 		return runInTerminal(ctx, cmd)
 	}
@@ -109,10 +100,53 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 	return cmd.ProcessState.ExitCode(), nil
 }
 
-// finish waits until the sessions that were inside are off the list.
-func finish(door *http.Server) { httpx.Drain(door, 2*time.Second) }
+func newPolicy(o Options) (*sandbox.Policy, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	// Through the socket of any other session, the command could run code outside.
+	secrets := []string{sockets.Dir(), sockets.FallbackDir(), fmt.Sprintf("/run/user/%d/perch", os.Getuid())}
+	for _, entry := range registry.List(o.Home) {
+		secrets = append(secrets, entry.Socket)
+		if filepath.IsAbs(entry.Address) {
+			secrets = append(secrets, entry.Address)
+		}
+	}
+	policy, err := sandbox.NewPolicy(dir, o.Home, secrets...)
+	for i, path := range slices.Concat(o.Writable, o.ReadOnly) {
+		if err == nil {
+			err = policy.Allow(path, i < len(o.Writable))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	policy.NoNetwork = o.NoNetwork
+	policy.Env = policy.Env.WithPath(filepath.Dir(insideProgram), policy.Env["PATH"]).With(sandbox.InheritURLs("PIP_INDEX_URL")).With(proc.Inherit(
+		"VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYENV_ROOT", "PYENV_VERSION", "PYTHONPATH", "PROMPT_TOOLKIT_NO_CPR", "PIP_CERT",
+	)).With(proc.Env{
+		"PERCH_HOME": insideHome, "XDG_RUNTIME_DIR": insideRuntime,
+		// The home is read-only, so what programs would keep there goes to /tmp.
+		"IPYTHONDIR": "/tmp/.ipython", "MPLCONFIGDIR": "/tmp/.matplotlib", "XDG_CACHE_HOME": "/tmp/.cache",
+	})
+	// Without bubblewrap, this fails before IPython is fetched for nothing.
+	_, err = sandbox.Find(proc.Inherit("PATH"), policy.Writable())
+	return policy, err
+}
 
-// runInTerminal keeps the person's own terminal from the command, which could otherwise type into their shell.
+// makePrivateDir makes a folder beside the default socket, where no other sandbox sees it.
+func makePrivateDir() (dir string, err error) {
+	if err := sockets.PrepareDir(); err != nil {
+		return "", err
+	}
+	if dir, err = os.MkdirTemp(sockets.Dir(), "box"); err != nil {
+		return "", err
+	}
+	return dir, errors.Join(os.Mkdir(filepath.Join(dir, "in"), 0o700), os.WriteFile(filepath.Join(dir, "sentinel"), nil, 0o400))
+}
+
+// runInTerminal gives the command a new terminal. With the person's own, it could type into their shell.
 func runInTerminal(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
 	leaveTerminalFree(cmd)
 	child, err := tty.Start(cmd)
@@ -123,27 +157,4 @@ func runInTerminal(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
 	defer context.AfterFunc(ctx, child.Stop)()
 	_, _ = io.Copy(os.Stdout, child.Output())
 	return child.Wait().ExitCode(), nil
-}
-
-// environment is an allow-list. What programs would keep in the home goes to /tmp, which ends with the sandbox.
-func environment() (args []string) {
-	env := proc.Inherit(
-		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "LC_*", "TZ",
-		"VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYENV_ROOT", "PYENV_VERSION", "PYTHONPATH", "LD_LIBRARY_PATH", "PROMPT_TOOLKIT_NO_CPR",
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
-	)
-	for name, address := range proc.Inherit("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "PIP_INDEX_URL") {
-		if !strings.Contains(address, "@") { // which would hold a password
-			env[name] = address
-		}
-	}
-	env = env.WithPath(filepath.Dir(insideProgram), env["PATH"]).With(proc.Env{
-		"PERCH_HOME": insideHome, "XDG_RUNTIME_DIR": insideRuntime,
-		"IPYTHONDIR": "/tmp/.ipython", "MPLCONFIGDIR": "/tmp/.matplotlib", "XDG_CACHE_HOME": "/tmp/.cache",
-	})
-	for _, pair := range env.List() {
-		name, value, _ := strings.Cut(pair, "=")
-		args = append(args, "--setenv", name, value)
-	}
-	return args
 }

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dialExactly follows no link, by which a sandbox could lead the relay to a socket outside.
-func dialExactly(socket string) (net.Conn, error) {
+// dialNoFollow refuses a link, with which a sandbox could lead the relay to a socket outside.
+func dialNoFollow(socket string) (net.Conn, error) {
 	fd, err := unix.Open(socket, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -24,10 +24,11 @@ func dialExactly(socket string) (net.Conn, error) {
 	return net.Dial("unix", fmt.Sprintf("/proc/self/fd/%d", fd))
 }
 
-// leaveTerminalFree keeps bubblewrap from taking its terminal, where Ctrl-C would end it and all inside.
+// leaveTerminalFree keeps the terminal from becoming bubblewrap's own, or Ctrl-C would end the whole sandbox.
 func leaveTerminalFree(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
 
-// Launch becomes the command. It runs inside, and takes the terminal that perch has made for the sandbox, if there is one.
+// Launch runs inside the sandbox, and replaces this process with the command.
+// With takeTerminal, it first makes the sandbox's terminal its controlling one.
 func Launch(command []string, takeTerminal bool) error {
 	path, err := exec.LookPath(command[0])
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 )
 
-func dialExactly(string) (net.Conn, error) { return nil, errors.ErrUnsupported }
+func dialNoFollow(string) (net.Conn, error) { return nil, errors.ErrUnsupported }
 
 func leaveTerminalFree(*exec.Cmd) {}
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -17,7 +16,7 @@ import (
 	"perch/internal/repl/sockets"
 )
 
-// The routes of the one socket that leads out. The first two hold for as long as their request lasts.
+// The broker's routes. The effect of the first two lasts as long as their request stays open.
 const (
 	exposePath   = "/expose"
 	registerPath = "/register"
@@ -29,24 +28,24 @@ type exposed struct {
 	Default bool   `json:"default"`
 }
 
-// mostOffers bounds the sockets that one sandbox has outside.
-const mostOffers = 16
+// maxRelays bounds the sockets that one sandbox can have outside.
+const maxRelays = 16
 
-// outside answers the sandbox, and believes nothing that it says.
-type outside struct {
+// broker serves a sandbox's requests from outside. It trusts nothing that the sandbox says.
+type broker struct {
 	Options
-	// shared is the folder in which the sandbox opens its sockets.
-	shared string
-	offers chan struct{}
-	// ids maps a session's own id to the one that it has out here.
+	// socketDir is the folder in which the sandbox opens its sockets.
+	socketDir string
+	relays    chan struct{} // a semaphore
+	// ids maps the id that a session claims to the one that the broker gave it.
 	ids sync.Map
 }
 
-func (o *outside) handler() http.Handler {
+func (b *broker) handler() http.Handler {
 	mux := http.NewServeMux()
-	route(mux, exposePath, o.expose)
-	route(mux, registerPath, o.register)
-	route(mux, toolsPath, o.tools)
+	route(mux, exposePath, b.expose)
+	route(mux, registerPath, b.register)
+	route(mux, toolsPath, b.tools)
 	return mux
 }
 
@@ -66,20 +65,20 @@ func route[In any](mux *http.ServeMux, path string, answer func(http.ResponseWri
 	})
 }
 
-// hold answers, and returns when the sandbox lets go of the request.
+// hold sends a reply, and returns when the sandbox closes the request.
 func hold(w http.ResponseWriter, r *http.Request, reply any) {
 	_ = json.NewEncoder(w).Encode(reply)
 	_ = http.NewResponseController(w).Flush()
 	<-r.Context().Done()
 }
 
-func (o *outside) expose(w http.ResponseWriter, r *http.Request, name string) error {
+func (b *broker) expose(w http.ResponseWriter, r *http.Request, name string) error {
 	listener, err := sockets.ListenDefault(r.Context())
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	if err := o.relay(listener, name); err != nil {
+	if err := b.relay(listener, name); err != nil {
 		return err
 	}
 	path := listener.Addr().String()
@@ -87,7 +86,7 @@ func (o *outside) expose(w http.ResponseWriter, r *http.Request, name string) er
 	return nil
 }
 
-func (o *outside) register(w http.ResponseWriter, r *http.Request, claimed registry.Entry) error {
+func (b *broker) register(w http.ResponseWriter, r *http.Request, claimed registry.Entry) error {
 	entry := registry.Entry{ID: registry.NewID(), Headless: claimed.Headless, Sandboxed: true}
 	entry.Socket = sockets.Private(entry.ID)
 	entry.Address = plain.Excerpt(claimed.Address, 300)
@@ -100,59 +99,59 @@ func (o *outside) register(w http.ResponseWriter, r *http.Request, claimed regis
 		return err
 	}
 	defer listener.Close()
-	if err := o.relay(listener, claimed.Socket); err != nil {
+	if err := b.relay(listener, claimed.Socket); err != nil {
 		return err
 	}
-	leave, err := registry.Register(r.Context(), o.Home, entry)
+	leave, err := registry.Register(r.Context(), b.Home, entry)
 	if err != nil {
 		return err
 	}
-	defer o.Changed()
+	defer b.Changed()
 	defer leave()
-	o.ids.Store(claimed.ID, entry.ID)
-	defer o.ids.Delete(claimed.ID)
-	o.Changed()
+	b.ids.Store(claimed.ID, entry.ID)
+	defer b.ids.Delete(claimed.ID)
+	b.Changed()
 	hold(w, r, nil)
 	return nil
 }
 
-func (o *outside) tools(w http.ResponseWriter, r *http.Request, request session.ToolRequest) error {
-	if len(o.AllowTools) == 0 {
+func (b *broker) tools(w http.ResponseWriter, r *http.Request, request session.ToolRequest) error {
+	if len(b.AllowTools) == 0 {
 		return errors.New("hosted tools are out of reach from this sandbox; `perch sandbox --allow-tools SERVER` grants a server's")
 	}
-	id, _ := o.ids.Load(request.Session)
+	id, _ := b.ids.Load(request.Session)
 	request.Session, _ = id.(string)
-	request.Only = o.AllowTools
-	result, err := o.Tools(r.Context(), request)
+	request.Only = b.AllowTools
+	result, err := b.Tools(r.Context(), request)
 	if err == nil {
 		_, _ = w.Write(result)
 	}
 	return err
 }
 
-// relay joins each connection to the sandbox's socket of this name, until the listener is closed.
-func (o *outside) relay(listener net.Listener, name string) error {
+// relay forwards each connection to the sandbox's socket of this name, until the listener is closed.
+func (b *broker) relay(listener net.Listener, name string) error {
 	select {
-	case o.offers <- struct{}{}:
+	case b.relays <- struct{}{}:
 	default:
 		return errors.New("this sandbox has too many sessions")
 	}
 	go func() {
-		defer func() { <-o.offers }()
+		defer func() { <-b.relays }()
 		for {
 			outer, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go join(outer, filepath.Join(o.shared, filepath.Base(name)))
+			go forward(outer, filepath.Join(b.socketDir, filepath.Base(name)))
 		}
 	}()
 	return nil
 }
 
-func join(outer net.Conn, socket string) {
+func forward(outer net.Conn, socket string) {
 	defer outer.Close()
-	inner, err := dialExactly(socket)
+	inner, err := dialNoFollow(socket)
 	if err != nil {
 		return
 	}
@@ -161,15 +160,4 @@ func join(outer net.Conn, socket string) {
 		_, _ = io.Copy(inner, outer)
 	}()
 	_, _ = io.Copy(outer, inner)
-}
-
-// prepare makes the private folder, beside the default socket, where no other sandbox sees it.
-func prepare() (dir string, err error) {
-	if err := sockets.PrepareDir(); err != nil {
-		return "", err
-	}
-	if dir, err = os.MkdirTemp(sockets.Dir(), "box"); err != nil {
-		return "", err
-	}
-	return dir, errors.Join(os.Mkdir(filepath.Join(dir, "in"), 0o700), os.WriteFile(filepath.Join(dir, "sentinel"), nil, 0o400))
 }
