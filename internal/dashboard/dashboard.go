@@ -2,9 +2,17 @@
 // every route but the login needs a session, and text from models and servers
 // is escaped before it reaches a page.
 //
-// The daemon renders everything. A page is a template and a view of the state,
-// and its own URL, asked for as a stream, sends each part again when that changes.
-// A form posts to an action under /api/.
+// [Dashboard] checks each request and hands it to a page. A page is a type in a
+// file named *_page.go, which holds what the page uses and lists its routes.
+// A route is usually one of three kinds:
+//
+//   - shell.page renders a template beside the sidebar and the inbox. The same URL,
+//     asked for as an event stream, sends each part again when it changes.
+//   - shell.action takes a form that is posted under /api/.
+//   - fragment renders a template alone, such as a dialog's content.
+//
+// To add a page, write its file and its template, list it in pageRoutes, and
+// link to it in templates/shell.html. activity_page.go is the smallest example.
 package dashboard
 
 import (
@@ -30,7 +38,6 @@ import (
 	"perch/internal/local"
 	"perch/internal/local/install"
 	"perch/internal/repl"
-	"perch/internal/watch"
 )
 
 // Options are what the dashboard shows and drives.
@@ -56,30 +63,59 @@ type Options struct {
 
 // Dashboard is the handler of the dashboard's port.
 type Dashboard struct {
-	options Options
-	logins  logins
+	address config.Dashboard
+	logins  *logins
 	mux     *http.ServeMux
-	// acted announces each action, so that every open page shows its effect at once.
-	acted     watch.Monitor
-	survey    survey
-	discovery discovery
 }
 
 // New returns the dashboard of a daemon.
 func New(options Options) *Dashboard {
-	// Cookies know no ports, so each home has its own name for one.
-	d := &Dashboard{options: options, logins: logins{db: options.DB, cookie: "perch-" + options.Home.ID()}, mux: http.NewServeMux()}
+	d := &Dashboard{address: options.Address, mux: http.NewServeMux()}
+	d.logins = newLogins(options.DB, d.URL(), options.Home)
 	d.mux.HandleFunc("GET /static/{file}", serveStatic)
-	d.mux.HandleFunc("GET /login", d.login)
-	d.mux.HandleFunc("POST /login/desktop", d.loginOnDesktop)
-	for pattern, handler := range d.routes() {
-		d.mux.Handle(pattern, d.signedIn(handler))
+	for pattern, handler := range d.logins.routes() {
+		d.mux.Handle(pattern, handler)
+	}
+	for _, page := range pageRoutes(options, d.logins) {
+		for pattern, handler := range page {
+			d.mux.Handle(pattern, d.logins.require(handler))
+		}
 	}
 	return d
 }
 
+// pageRoutes builds every page, and returns the routes of each.
+func pageRoutes(o Options, sessions *logins) []routes {
+	settings := settingsStore{home: o.Home, load: o.Settings}
+	importable := new(importableServers)
+	s := &shell{
+		loadSettings: o.Settings, signedIn: sessions.valid, host: o.Host, inbox: inbox{questions: o.Questions},
+		sidebar: sidebar{home: o.Home, port: o.Address.Port, agent: o.Agent, history: o.History, host: o.Host, model: o.Model},
+	}
+	python := pythonPage{sessions: o.Python, servers: o.Host.Servers}
+	welcome := welcome{home: o.Home, servers: o.Host.Servers, importable: importable, python: python}
+	return []routes{
+		s.routes(),
+		s.inbox.routes(s),
+		chatPage{agent: o.Agent, history: o.History, changes: &s.changes, welcome: welcome}.routes(s),
+		chatMenus{host: o.Host}.routes(s),
+		chatJSON{agent: o.Agent, questions: o.Questions}.routes(),
+		modelsPage{settings: settings, model: o.Model, install: o.Install, advice: &adviceCache{home: o.Home, updated: s.refresh}}.routes(s),
+		python.routes(s),
+		activityPage{records: o.Host.Activity}.routes(s),
+		serversPage{settings: settings, host: o.Host, importable: importable}.routes(s),
+		serverPage{settings: settings, host: o.Host, ask: o.Questions.AskOwnCall}.routes(s),
+		brainsPage{settings: settings, router: o.Brains, loops: o.Loops}.routes(s),
+		gatewayPage{home: o.Home, port: o.Address.Port}.routes(s),
+		{"POST /logout": sessions.logout},
+	}
+}
+
 // URL is the dashboard's address. It holds no secret.
-func (d *Dashboard) URL() string { return fmt.Sprintf("http://localhost:%d", d.options.Address.Port) }
+func (d *Dashboard) URL() string { return fmt.Sprintf("http://localhost:%d", d.address.Port) }
+
+// LoginLink returns a link that signs in one browser, once, within ten minutes.
+func (d *Dashboard) LoginLink() string { return d.logins.newLink() }
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -98,12 +134,12 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	d.mux.ServeHTTP(w, r)
 }
 
-// checkHost lets through the configured names and, beyond loopback, any IP address, which DNS cannot rebind.
+// checkHost guards against DNS rebinding. It accepts loopback and the configured
+// names and, if the dashboard listens beyond loopback, any IP address.
 func (d *Dashboard) checkHost(r *http.Request) error {
-	address := d.options.Address
 	name := (&url.URL{Host: r.Host}).Hostname()
 	isName := func(known string) bool { return strings.EqualFold(known, name) }
-	if slices.ContainsFunc(address.Names, isName) || !httpx.IsLoopback(address.Host) && net.ParseIP(name) != nil {
+	if slices.ContainsFunc(d.address.Names, isName) || !httpx.IsLoopback(d.address.Host) && net.ParseIP(name) != nil {
 		return nil
 	}
 	if err := httpx.CheckHost(r); err != nil {

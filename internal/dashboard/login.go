@@ -12,58 +12,109 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"perch/internal/browser"
+	"perch/internal/home"
 )
 
 const (
 	linkLifetime    = 10 * time.Minute
 	sessionLifetime = 30 * 24 * time.Hour
-	// desktopPause keeps a signed-out visitor from burying the desktop in tabs.
-	desktopPause = 3 * time.Second
 )
 
-// logins issues links that work once, and keeps the sessions that they open.
-// Only hashes are kept, so neither the database nor a lookup's timing gives one away.
+// logins issues links that work once, and stores the sessions that they open. It keeps
+// only hashes of tokens, so neither the database nor a lookup's timing reveals one.
 type logins struct {
-	db     *sql.DB
-	cookie string
+	db      *sql.DB
+	baseURL string
+	cookie  string
+	// desktopTabs keeps a signed-out visitor from flooding the desktop with tabs.
+	desktopTabs *rate.Limiter
 
-	mu          sync.Mutex
-	links       map[[sha256.Size]byte]time.Time // when each expires
-	lastDesktop time.Time
+	mu    sync.Mutex
+	links map[string]time.Time // when each expires, by the hash of its token
 }
 
-func (l *logins) issue() string {
+func newLogins(db *sql.DB, baseURL string, h home.Home) *logins {
+	// A browser sends a cookie to every port of a host, so each home names its own.
+	return &logins{db: db, baseURL: baseURL, cookie: "perch-" + h.ID(), desktopTabs: rate.NewLimiter(rate.Every(3*time.Second), 1), links: map[string]time.Time{}}
+}
+
+// routes are the ones that need no session.
+func (l *logins) routes() routes {
+	return routes{"GET /login": l.login, "POST /login/desktop": l.loginOnDesktop}
+}
+
+// require passes to next only the requests that have a session.
+func (l *logins) require(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case l.valid(r):
+			next(w, r)
+		case strings.HasPrefix(r.URL.Path, "/api/") || wantsStream(r):
+			http.Error(w, "You are signed out. Reload the page to sign in.", http.StatusUnauthorized)
+		default:
+			writeHTML(w, http.StatusOK, render("signed-out", ""))
+		}
+	}
+}
+
+func (l *logins) valid(r *http.Request) bool {
+	row := l.db.QueryRowContext(r.Context(), `SELECT 1 FROM sessions WHERE token_hash = ? AND expires_at > ?`, l.sessionHash(r), time.Now().UnixMilli())
+	return row.Scan(new(int)) == nil
+}
+
+func (l *logins) sessionHash(r *http.Request) []byte {
+	cookie, err := r.Cookie(l.cookie)
+	if err != nil {
+		return nil
+	}
+	return hashOf(cookie.Value)
+}
+
+func hashOf(token string) []byte {
+	hash := sha256.Sum256([]byte(token))
+	return hash[:]
+}
+
+func (l *logins) newLink() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.links == nil {
-		l.links = map[[sha256.Size]byte]time.Time{}
-	}
-	maps.DeleteFunc(l.links, func(_ [sha256.Size]byte, expiry time.Time) bool { return time.Now().After(expiry) })
+	maps.DeleteFunc(l.links, func(_ string, expiry time.Time) bool { return time.Now().After(expiry) })
 	token := rand.Text()
-	l.links[sha256.Sum256([]byte(token))] = time.Now().Add(linkLifetime)
-	return token
+	l.links[string(hashOf(token))] = time.Now().Add(linkLifetime)
+	return l.baseURL + "/login?token=" + token
 }
 
+// redeem uses up a link's token, and reports whether it was valid.
 func (l *logins) redeem(token string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	hash := sha256.Sum256([]byte(token))
+	hash := string(hashOf(token))
 	defer delete(l.links, hash)
 	return time.Now().Before(l.links[hash])
 }
 
-func (l *logins) mayOpenDesktop() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.lastDesktop) < desktopPause {
-		return false
+func (l *logins) login(w http.ResponseWriter, r *http.Request) {
+	// Behind a tunnel the link names the wrong port, so the person can also paste it into a form.
+	_, pasted, _ := strings.Cut(field(r, "link"), "token=")
+	// A link checker's HEAD request must not use the link up.
+	redeemed := r.Method == http.MethodGet && l.redeem(cmp.Or(pasted, field(r, "token")))
+	if !redeemed && !l.valid(r) {
+		writeHTML(w, http.StatusUnauthorized, render("signed-out", "That link was used already, or is more than ten minutes old."))
+		return
 	}
-	l.lastDesktop = time.Now()
-	return true
+	if redeemed {
+		if err := l.beginSession(r.Context(), w); err != nil {
+			writeHTML(w, http.StatusInternalServerError, render("signed-out", "The session could not be saved: "+err.Error()))
+			return
+		}
+	}
+	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
 
-func (l *logins) open(ctx context.Context, w http.ResponseWriter) error {
+func (l *logins) beginSession(ctx context.Context, w http.ResponseWriter) error {
 	token, now := rand.Text(), time.Now()
 	if _, err := l.db.ExecContext(ctx, `DELETE FROM sessions WHERE expires_at < ?`, now.UnixMilli()); err != nil {
 		return err
@@ -79,74 +130,20 @@ func (l *logins) setCookie(w http.ResponseWriter, token string, seconds int) {
 	http.SetCookie(w, &http.Cookie{Name: l.cookie, Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode})
 }
 
-func (l *logins) sessionOf(r *http.Request) []byte {
-	cookie, err := r.Cookie(l.cookie)
-	if err != nil {
-		return nil
-	}
-	return hashOf(cookie.Value)
-}
-
-func (l *logins) valid(r *http.Request) bool {
-	var one int
-	row := l.db.QueryRowContext(r.Context(), `SELECT 1 FROM sessions WHERE token_hash = ? AND expires_at > ?`, l.sessionOf(r), time.Now().UnixMilli())
-	return row.Scan(&one) == nil
-}
-
-func hashOf(token string) []byte {
-	hash := sha256.Sum256([]byte(token))
-	return hash[:]
-}
-
-// LoginLink returns a link that signs in one browser, once, within ten minutes.
-func (d *Dashboard) LoginLink() string { return d.URL() + "/login?token=" + d.logins.issue() }
-
-func (d *Dashboard) signedIn(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case d.logins.valid(r):
-			next(w, r)
-		case strings.HasPrefix(r.URL.Path, "/api/") || wantsStream(r):
-			http.Error(w, "You are signed out. Reload the page to sign in.", http.StatusUnauthorized)
-		default:
-			writeHTML(w, http.StatusOK, render("signed-out", ""))
-		}
-	}
-}
-
-func (d *Dashboard) login(w http.ResponseWriter, r *http.Request) {
-	// Through a tunnel the link has another port, so the signed-out page takes it whole.
-	_, pasted, _ := strings.Cut(field(r, "link"), "token=")
-	token := cmp.Or(pasted, field(r, "token"))
-	// A link checker's HEAD must not use the link up.
-	redeemed := r.Method == http.MethodGet && d.logins.redeem(token)
-	if !redeemed && !d.logins.valid(r) {
-		writeHTML(w, http.StatusUnauthorized, render("signed-out", "That link was used already, or is more than ten minutes old."))
-		return
-	}
-	if redeemed {
-		if err := d.logins.open(r.Context(), w); err != nil {
-			writeHTML(w, http.StatusInternalServerError, render("signed-out", "The session could not be saved: "+err.Error()))
-			return
-		}
-	}
-	http.Redirect(w, r, "/", http.StatusSeeOther)
-}
-
-// loginOnDesktop gives the visitor nothing: the link goes to the browser of the daemon's own user.
-func (d *Dashboard) loginOnDesktop(w http.ResponseWriter, _ *http.Request) {
+// loginOnDesktop is safe for anyone to call, since the link goes only to the browser of the daemon's own user.
+func (l *logins) loginOnDesktop(w http.ResponseWriter, _ *http.Request) {
 	message := "A signed-in tab was opened on this machine’s desktop."
-	if d.logins.mayOpenDesktop() && browser.Open(d.LoginLink()) != nil {
+	if l.desktopTabs.Allow() && browser.Open(l.newLink()) != nil {
 		message = "No browser could be opened on the machine that runs perch."
 	}
 	writeHTML(w, http.StatusOK, render("signed-out", message))
 }
 
-func (d *Dashboard) logout(w http.ResponseWriter, r *http.Request) {
-	if _, err := d.options.DB.ExecContext(r.Context(), `DELETE FROM sessions WHERE token_hash = ?`, d.logins.sessionOf(r)); err != nil {
+func (l *logins) logout(w http.ResponseWriter, r *http.Request) {
+	if _, err := l.db.ExecContext(r.Context(), `DELETE FROM sessions WHERE token_hash = ?`, l.sessionHash(r)); err != nil {
 		http.Error(w, "The session could not be ended: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
-	d.logins.setCookie(w, "", -1)
+	l.setCookie(w, "", -1)
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }

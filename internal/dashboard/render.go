@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"perch/internal/logfile"
 )
 
 //go:embed templates static
@@ -36,7 +38,7 @@ func writeHTML(w http.ResponseWriter, status int, html template.HTML) {
 	_, _ = fmt.Fprint(w, html)
 }
 
-// serveStatic lets a browser keep a file, but has it ask whether another build changed it.
+// serveStatic sets an ETag, since embedded files have no time by which a browser could tell that a new build changed them.
 func serveStatic(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("file")
 	content, err := files.ReadFile("static/" + name)
@@ -44,10 +46,24 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	if strings.HasSuffix(name, ".js") { // Windows' registry may call it plain text
+	if strings.HasSuffix(name, ".js") { // Windows' registry may map .js to text/plain, which a browser refuses to run.
 		w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
 	}
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("ETag", fmt.Sprintf(`"%.8x"`, sha256.Sum256(content)))
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
+}
+
+// logLines is how much of a log a page shows.
+const logLines = 200
+
+// logView is the data of the template "log".
+type logView struct {
+	Path, Text string
+	Problem    error
+}
+
+func readLog(path string) logView {
+	lines, err := logfile.Tail(path, logLines)
+	return logView{Path: path, Text: strings.Join(lines, "\n"), Problem: err}
 }

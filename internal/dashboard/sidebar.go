@@ -2,18 +2,29 @@ package dashboard
 
 import (
 	"cmp"
-	"net/http"
-	"strconv"
+	"context"
 	"time"
 
+	"perch/internal/agent"
 	"perch/internal/agent/history"
+	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/install"
 )
 
-// listedChats is how many chats the sidebar has at first.
+// listedChats is how many chats the sidebar lists at first.
 const listedChats = 40
+
+// sidebar lists the past chats, and sums up the model and the servers.
+type sidebar struct {
+	home    home.Home
+	port    int
+	agent   *agent.Agent
+	history *history.Store
+	host    *host.Host
+	model   modelRunner
+}
 
 type sidebarView struct {
 	Section, Current, Search string
@@ -21,50 +32,50 @@ type sidebarView struct {
 	// More is how many chats to list next, if there are more.
 	More    int
 	Problem error
-	// Turns has the chats that are answering, and Waiting counts those that ask the person.
+	// Turns has the chats that are answering, and Waiting counts those that wait for the person.
 	Turns   map[string]bool
 	Waiting int
 
 	Installed string
 	Model     local.Status
-	// Troubled counts the servers that failed or need a login.
-	Troubled int
-	Gateway  string
+	// Unhealthy counts the servers that failed or need a login.
+	Unhealthy int
+	Gateway   string
 }
 
+// chatGroup is the chats under one heading, such as "Today".
 type chatGroup struct {
 	Name  string
 	Chats []history.Hit
 }
 
-func (d *Dashboard) sidebar(v *visit, section string) sidebarView {
+func (s sidebar) view(r *pageRequest, section string) sidebarView {
 	view := sidebarView{
-		Section: section, Current: cmp.Or(v.PathValue("chat"), v.FormValue("chat")), Search: field(v.Request, "search"),
-		Turns: d.options.Agent.Turns(), Model: d.options.Model.Status(), Gateway: d.gatewayURL(v.Request),
+		Section: section, Current: cmp.Or(r.PathValue("chat"), r.FormValue("chat")), Search: field(r.Request, "search"),
+		Turns: s.agent.Turns(), Model: s.model.Status(), Gateway: gatewayURL(r.Request, s.port),
 	}
 	for _, waits := range view.Turns {
 		if waits {
 			view.Waiting++
 		}
 	}
-	for _, server := range d.options.Host.Servers() {
+	for _, server := range s.host.Servers() {
 		if server.State == host.Failed || server.State == host.NeedsLogin {
-			view.Troubled++
+			view.Unhealthy++
 		}
 	}
-	if record, err := install.Load(d.options.Home); err == nil {
+	if record, err := install.Load(s.home); err == nil {
 		view.Installed = record.Model
 	}
 
-	limit, _ := strconv.Atoi(v.FormValue("chats"))
-	limit = min(max(limit, listedChats), 1<<20)
+	limit := int(min(max(number(r.FormValue("chats")), listedChats), 1<<20))
 	var hits []history.Hit
-	hits, view.Problem = d.findChats(v, view.Search, limit+1)
+	hits, view.Problem = s.findChats(r.Context(), view.Search, limit+1)
 	if len(hits) > limit {
 		hits, view.More = hits[:limit], 3*limit
 	}
 	for _, hit := range hits {
-		if name := ageOf(hit.UpdatedAt, time.Now()); len(view.Groups) == 0 || view.Groups[len(view.Groups)-1].Name != name {
+		if name := groupName(hit.UpdatedAt, time.Now()); len(view.Groups) == 0 || view.Groups[len(view.Groups)-1].Name != name {
 			view.Groups = append(view.Groups, chatGroup{Name: name})
 		}
 		group := &view.Groups[len(view.Groups)-1]
@@ -73,30 +84,26 @@ func (d *Dashboard) sidebar(v *visit, section string) sidebarView {
 	return view
 }
 
-func (d *Dashboard) findChats(v *visit, search string, limit int) (hits []history.Hit, err error) {
+func (s sidebar) findChats(ctx context.Context, search string, limit int) (hits []history.Hit, err error) {
 	if search != "" {
-		return d.options.History.Search(v.Context(), search, limit)
+		return s.history.Search(ctx, search, limit)
 	}
-	chats, err := d.options.History.Recent(v.Context(), limit)
+	chats, err := s.history.Recent(ctx, limit)
 	for _, chat := range chats {
 		hits = append(hits, history.Hit{Chat: chat})
 	}
 	return hits, err
 }
 
-func ageOf(then, now time.Time) string {
+func groupName(updated, now time.Time) string {
 	today := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location())
 	switch {
-	case !then.Before(today):
+	case !updated.Before(today):
 		return "Today"
-	case !then.Before(today.AddDate(0, 0, -1)):
+	case !updated.Before(today.AddDate(0, 0, -1)):
 		return "Yesterday"
-	case !then.Before(today.AddDate(0, 0, -7)):
+	case !updated.Before(today.AddDate(0, 0, -7)):
 		return "Last 7 days"
 	}
-	return then.Format("January 2006")
-}
-
-func (d *Dashboard) chatList(w http.ResponseWriter, r *http.Request) {
-	writeHTML(w, http.StatusOK, render("sidebar", d.sidebar(d.visit(r, false), "chat")))
+	return updated.Format("January 2006")
 }

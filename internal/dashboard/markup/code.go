@@ -7,17 +7,17 @@ import (
 	"perch/internal/highlight"
 )
 
-// linesTogether is how many lines share a box. A browser lays out again only the box that grew.
-const linesTogether = 40
+// linesPerSpan is how many lines share an element. While code grows, a browser lays out only the last element again.
+const linesPerSpan = 40
 
-// Code is source in a box, with each token in the class that the style sheet colours.
+// Code renders source with a CSS class on each highlighted token.
 func Code(language, source string) template.HTML {
 	var out codeWriter
 	out.Grow(4 * len(source))
 	out.WriteString(`<pre tabindex="0"><code><span class="lines">`)
 	written, at := 0, 0
 	for text, class := range highlight.Tokens(language, source) {
-		if class != "" { // what has none is written in one piece
+		if class != "" { // Plain tokens in a row are written in one piece.
 			out.token(source[written:at], "")
 			out.token(text, class)
 			written = at + len(text)
@@ -38,7 +38,7 @@ var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "\x00"
 
 func (w *codeWriter) token(text string, class highlight.Class) {
 	for line := range strings.Lines(text) {
-		if w.lines == linesTogether {
+		if w.lines == linesPerSpan {
 			w.lines = 0
 			w.WriteString(`</span><span class="lines">`)
 		}

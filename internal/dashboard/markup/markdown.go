@@ -1,5 +1,8 @@
-// Package markup turns text that perch does not trust into HTML in which it
-// stays text: Markdown, highlighted code, and the changes between two renderings.
+// Package markup turns untrusted text into HTML that can run no script and fetch nothing.
+//
+// [Markdown] and [Code] render a whole text. For an answer that is still being
+// written, [Incremental] renders only its end again, and [Diff] finds the
+// [Splice]s that bring a page from one rendering to the next.
 package markup
 
 import (
@@ -19,7 +22,7 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// converter does not know HTML, so markup in an answer is shown as the text that it is.
+// converter has no parser for HTML, so tags in an answer are shown as text.
 var converter = sync.OnceValue(func() goldmark.Markdown {
 	parsesHTML := func(p util.PrioritizedValue) bool {
 		return p.Value == parser.NewHTMLBlockParser() || p.Value == parser.NewRawHTMLParser()
@@ -29,11 +32,11 @@ var converter = sync.OnceValue(func() goldmark.Markdown {
 			parser.WithBlockParsers(slices.DeleteFunc(parser.DefaultBlockParsers(), parsesHTML)...),
 			parser.WithInlineParsers(slices.DeleteFunc(parser.DefaultInlineParsers(), parsesHTML)...),
 			parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
-			parser.WithASTTransformers(util.Prioritized(tamer{}, 1000)),
+			parser.WithASTTransformers(util.Prioritized(linkFilter{}, 1000)),
 		)),
-		goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(ownNodes{}, 0))),
+		goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(nodeRenderer{}, 0))),
 		goldmark.WithExtensions(
-			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), // the content policy forbids inline styles
+			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), // The content policy forbids inline styles.
 			extension.Strikethrough, extension.TaskList,
 		),
 	)
@@ -42,15 +45,15 @@ var converter = sync.OnceValue(func() goldmark.Markdown {
 // Markdown renders source. The result holds no script, and fetches nothing.
 func Markdown(source string) template.HTML {
 	html := bytes.NewBuffer(make([]byte, 0, 4*len(source)))
-	_ = converter().Convert([]byte(source), html) // only a writer can make it fail
+	_ = converter().Convert([]byte(source), html) // It fails only if the writer does.
 	return template.HTML(html.String())
 }
 
-// tamer turns images into links, since fetching one would let a model send the
-// chat to any server. A link leads to the web in a new tab, or else is plain text.
-type tamer struct{}
+// linkFilter turns images into links, since a fetched image's URL could carry the chat
+// to any server. Links to the web open in a new tab, and all others become plain text.
+type linkFilter struct{}
 
-func (tamer) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
+func (linkFilter) Transform(document *ast.Document, reader text.Reader, _ parser.Context) {
 	var links []ast.Node
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		switch kind := node.Kind(); {
@@ -58,7 +61,7 @@ func (tamer) Transform(document *ast.Document, reader text.Reader, _ parser.Cont
 		case kind == ast.KindImage || kind == ast.KindLink || kind == ast.KindAutoLink:
 			links = append(links, node)
 		case kind == tables.KindTable:
-			node.SetAttributeString("tabindex", []byte("0")) // a wide one scrolls
+			node.SetAttributeString("tabindex", []byte("0")) // A wide table can then be scrolled by keyboard.
 		}
 		return ast.WalkContinue, nil
 	})
@@ -66,7 +69,7 @@ func (tamer) Transform(document *ast.Document, reader text.Reader, _ parser.Cont
 		link := asLink(node, reader.Source())
 		parent := node.Parent()
 		parent.ReplaceChild(parent, node, link)
-		if leadsOut(link.Destination) && !withinLink(link) {
+		if isExternal(link.Destination) && !withinLink(link) {
 			link.SetAttributeString("target", []byte("_blank"))
 			link.SetAttributeString("rel", []byte("noopener noreferrer"))
 			continue
@@ -78,7 +81,7 @@ func (tamer) Transform(document *ast.Document, reader text.Reader, _ parser.Cont
 	}
 }
 
-// asLink moves what an image or a link of any kind says into a new link.
+// asLink moves the destination and the text of an image, a link or an autolink into a new link.
 func asLink(node ast.Node, source []byte) *ast.Link {
 	link := ast.NewLink()
 	switch node := node.(type) {
@@ -100,7 +103,7 @@ func asLink(node ast.Node, source []byte) *ast.Link {
 	return link
 }
 
-func leadsOut(destination []byte) bool {
+func isExternal(destination []byte) bool {
 	address, err := url.Parse(string(util.URLEscape(destination, true)))
 	return err == nil && (address.Scheme == "mailto" || address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"))
 }
@@ -114,10 +117,10 @@ func withinLink(node ast.Node) bool {
 	return false
 }
 
-// ownNodes renders code with a button that copies it, and a task's box with a name.
-type ownNodes struct{}
+// nodeRenderer renders code with a button that copies it, and a task's checkbox with a label for screen readers.
+type nodeRenderer struct{}
 
-func (ownNodes) RegisterFuncs(register renderer.NodeRendererFuncRegisterer) {
+func (nodeRenderer) RegisterFuncs(register renderer.NodeRendererFuncRegisterer) {
 	code := func(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if entering {
 			var language string

@@ -91,13 +91,13 @@ func TestASpliceIsSmallHoweverLongTheAnswer(t *testing.T) {
 
 func TestAGrowingTextRendersAsTheWholeDoes(t *testing.T) {
 	text := strings.Repeat(strings.ReplaceAll(answer, "[later]", ""), 6) + strings.Repeat("1. loose\n\n", 250) + "```\n" + strings.Repeat("code\n\n", 400) + "```\n\nThe end.\n"
-	var growing Growing
+	var growing Incremental
 	for i := len(text) % 13; i <= len(text); i += 13 {
 		if growing.Render(text[:i]) != Markdown(text[:i]) {
 			t.Fatalf("it differs after %q", text[max(0, i-80):i])
 		}
 	}
-	if left := text[growing.settled:]; left != "The end.\n" {
+	if left := text[growing.cached:]; left != "The end.\n" {
 		t.Errorf("%d bytes are not settled", len(left))
 	}
 }
@@ -140,7 +140,7 @@ func TestEachTokenIsASpanOfItsClass(t *testing.T) {
 }
 
 func FuzzHighlightingKeepsTheCode(f *testing.F) {
-	for _, seed := range []string{answer, "'", `"a\`, "/* <b>", "1.", "&amp;", strings.Repeat("\"\"\"\n", 2*linesTogether)} {
+	for _, seed := range []string{answer, "'", `"a\`, "/* <b>", "1.", "&amp;", strings.Repeat("\"\"\"\n", 2*linesPerSpan)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {

@@ -2,7 +2,7 @@ package markup
 
 import "strings"
 
-// Splice changes the end of an element's content. In a growing answer, that is all that changes.
+// Splice changes the end of an element's content. Only the end of a growing answer changes.
 type Splice struct {
 	// Path leads to the element that changes: each step is the index of a child element.
 	Path []int `json:"path"`
@@ -11,7 +11,7 @@ type Splice struct {
 	HTML string `json:"html"`
 }
 
-// level is an element that is open at some place in the HTML.
+// level is an element whose end tag has not been read yet.
 type level struct {
 	children int // the elements that have ended within it
 	settled  int // where the last of them ended, or else where its content begins
@@ -52,7 +52,7 @@ func Diff(old, fresh string) []Splice {
 	}
 }
 
-// nextTag finds the end of the first tag from a place on, or zero, and how it changes the depth.
+// nextTag returns the end of the first tag at or after from, or zero, and how that tag changes the nesting depth.
 func nextTag(html string, from int) (end, depth int) {
 	start := strings.IndexByte(html[from:], '<')
 	if start < 0 {

@@ -83,7 +83,7 @@ document.addEventListener("perch:done", (event) => {
   if (event.target.matches("[action='/api/messages']")) enter(event.detail);
 });
 document.addEventListener("perch:updated", refresh);
-// An answered question leaves the page, and would take the focus along.
+// An answered question is removed, so the focus moves to the message box first.
 on("submit", "#turns .approval form", () => prompt.focus({ preventScroll: true }));
 
 prompt.addEventListener("input", keepDraft);
@@ -99,7 +99,7 @@ on("keydown", "#prompt, .editor textarea", (field, event) => {
 });
 stop.addEventListener("click", stopTurn);
 latest.addEventListener("click", () => goToEnd(true));
-on("click", "#turns summary", () => stop.hidden && goToEnd(false)); // what opens stays where it was clicked
+on("click", "#turns summary", () => stop.hidden && goToEnd(false)); // A fold that opens must not scroll away.
 
 on("click", "[data-edit]", (button) => {
   const editor = find("form", HTMLFormElement, document.importNode(find("#editor", HTMLTemplateElement).content, true));

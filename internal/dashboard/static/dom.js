@@ -25,7 +25,7 @@ export function on(type, selector, handle) {
     const target = event.target instanceof Element && event.target.closest(selector);
     if (target instanceof HTMLElement) handle(target, event);
   };
-  document.addEventListener(type, listener, { capture: type === "toggle" }); // which does not bubble
+  document.addEventListener(type, listener, { capture: type === "toggle" }); // A toggle event does not bubble.
 }
 
 /**
@@ -39,7 +39,7 @@ export function parse(html) {
 }
 
 /**
- * Fetches, and throws the daemon's own words on a failure.
+ * Fetches, and throws the daemon's error message on a failure.
  * @param {string} url
  * @param {RequestInit} [options]
  * @returns {Promise<Response>}

@@ -49,7 +49,7 @@ async function submit(form, button) {
   const output = form.querySelector(".output");
   const control = new AbortController();
   const body = new FormData(form, button);
-  // A tab may be opened only while the click is fresh.
+  // A browser allows a new tab only right after a click, so it is opened before the request.
   const tab = "opens" in form.dataset ? window.open() : null;
   pending.set(form, control);
   for (const element of [form, button]) element?.setAttribute("aria-busy", "true");
@@ -91,7 +91,7 @@ function conclude(form, outcome, tab) {
 }
 
 /**
- * A filter's fields are the page's query.
+ * Copies a filter's fields into the page's query, and renders the page again.
  * @param {HTMLElement} form
  */
 function filter(form) {
@@ -134,7 +134,7 @@ on("input", "input[data-suggest]", async (input) => {
 
 on("click", "[data-dialog]", (button) => void openDialog(button.dataset.dialog ?? ""));
 on("click", "[data-close]", () => dialog.close());
-dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren()); // it may hold a typed secret
+dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren()); // It may hold a typed secret.
 
 on("toggle", "details[data-load]", async (fold, event) => {
   const content = fold.lastElementChild;

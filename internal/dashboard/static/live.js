@@ -1,8 +1,8 @@
 // Keeps the page up to date: its own URL, asked for as a stream, sends what changes.
 //
 // A browser opens at most six connections to one host, so all tabs share four
-// for their streams. A visible tab without one asks again and again, and of the
-// hidden tabs only one listens, so that a question still finds someone.
+// for their streams. A visible tab that gets none polls. One hidden tab keeps its
+// stream, since the daemon drops the inbox's questions when no page is listening.
 
 import { find, parse, request } from "./dom.js";
 import { morph } from "./morph.js";

@@ -17,7 +17,7 @@ export function morph(parent, fresh, first = parent.firstChild) {
   for (let old = at; old; old = old.nextSibling) named.set(idOf(old), old);
   const wanted = new Set([...fresh.childNodes].map(idOf));
   for (const node of [...fresh.childNodes]) {
-    // Old nodes are removed until the match is next. To move the match would cost its focus.
+    // Old nodes are removed until the match is next. Moving the match instead would take the focus from it.
     const old = idOf(node) ? named.get(idOf(node)) : undefined;
     named.delete(idOf(node));
     while (at && at !== old && (idOf(at) ? !wanted.has(idOf(at)) : old)) at = discard(at);
@@ -56,7 +56,7 @@ function update(old, fresh) {
     return;
   }
   if ((old.hasAttribute("data-keep") && fresh.hasAttribute("data-keep")) || old.isEqualNode(fresh)) return;
-  if (old.querySelector(":scope > [data-own]")) return; // a script has put something here that the person works in
+  if (old.querySelector(":scope > [data-own]")) return; // A script has added an editor here, which must stay.
   /** @param {string} name */
   const changes = (name) => old.getAttribute(name) !== fresh.getAttribute(name);
   if (changes("data-open")) old.toggleAttribute("open", fresh.hasAttribute("open"));

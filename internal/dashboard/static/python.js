@@ -29,7 +29,7 @@ function recall(step) {
 function breakLine() {
   const line = code.value.slice(0, code.selectionStart).split("\n").at(-1) ?? "";
   const indent = line.slice(0, line.length - line.trimStart().length) + (line.trimEnd().endsWith(":") ? "    " : "");
-  document.execCommand("insertText", false, `\n${indent}`); // the only insertion that can be undone
+  document.execCommand("insertText", false, `\n${indent}`); // No other way of inserting text can be undone.
 }
 
 code.addEventListener("keydown", (event) => {

@@ -5,14 +5,14 @@
  * @param {HTMLElement} scroller
  * @param {HTMLElement} content
  * @param {(following: boolean) => void} [changed]
- * @returns {(following: boolean) => void} Goes to the end, or lets go of it.
+ * @returns {(following: boolean) => void} Starts or stops following the end.
  */
 export function followEnd(scroller, content, changed) {
   let following = true;
   let top = 0;
   const keepUp = () => following && scroller.scrollTo(0, scroller.scrollHeight);
   scroller.addEventListener("scroll", () => {
-    // Only a move upward lets go: the content may have grown since the last move to its end.
+    // Only scrolling up stops the following, since the content may have grown since the last scroll to its end.
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 24;
     following = atEnd || (following && scroller.scrollTop >= top);
     top = scroller.scrollTop;

@@ -14,7 +14,28 @@ import (
 	"perch/internal/tool"
 )
 
-// turn folds a prompt's events, live or replayed, into blocks.
+// transcript is consecutive turns of a chat.
+type transcript struct {
+	ChatID string
+	Turns  []*turn
+	// Earlier is the id before which there are more turns, or zero if there are none.
+	Earlier int64
+	// live is the last of Turns, if that still runs.
+	live *liveTurn
+}
+
+// openTranscript returns the turns of a chat that span selects.
+func openTranscript(ctx context.Context, chats *agent.Agent, chat string, span history.Span) (transcript, error) {
+	page, err := chats.Open(ctx, chat, span)
+	opened := transcript{ChatID: chat, Turns: splitTurns(chat, page.Past), Earlier: page.Earlier}
+	if err == nil && page.Running != nil {
+		opened.live = newLiveTurn(page.Running)
+		opened.Turns = append(opened.Turns, opened.live.turn)
+	}
+	return opened, err
+}
+
+// turn is a prompt and its answer as a page shows them. It is built from the agent's events, live or stored.
 type turn struct {
 	Chat string
 	// ID is that of its prompt.
@@ -22,36 +43,37 @@ type turn struct {
 	Blocks  []*block
 	Usage   *history.Usage
 	Running bool
-	// settled counts the blocks that no fallback can void.
-	settled int
+	// finished counts the blocks of finished replies. A fallback to another brain discards the text after them.
+	finished int
 }
 
 // block is one thing on the page: a message, a call's card, or a remark.
 type block struct {
-	// Event is the one that began it, or a call's result.
+	// Event is the one that began the block or, once a call has returned, its result.
 	agent.Event
 	Chat, ID string
-	Kind     agent.EventType
-	text     strings.Builder
-	prose    markup.Growing
+	// Kind is empty for a block that was discarded.
+	Kind  agent.EventType
+	text  strings.Builder
+	prose markup.Incremental
 
-	// State is a call's: running, done, failed or stopped.
+	// State is that of a call: running, done, failed or stopped.
 	State     string
 	Progress  *tool.Progress
-	Questions []question
+	Questions []questionView
 }
 
 // Text is the block's message, or its call's result.
 func (b *block) Text() string { return b.text.String() }
 
-// grows reports whether the block is text that arrives bit by bit.
-func (b *block) grows() bool { return b.Kind == agent.Said || b.Kind == agent.Reasoned }
+// isProse reports whether the block is Markdown that a model writes token by token.
+func (b *block) isProse() bool { return b.Kind == agent.Said || b.Kind == agent.Reasoned }
 
-// Prose is the HTML of a block that grows.
+// Prose is the block's Markdown as HTML.
 func (b *block) Prose() template.HTML { return b.prose.Render(b.Text()) }
 
-// foldTurns splits a chat's events at each prompt.
-func foldTurns(chat string, events []agent.Event) (turns []*turn) {
+// splitTurns splits a chat's events at each prompt.
+func splitTurns(chat string, events []agent.Event) (turns []*turn) {
 	for _, event := range events {
 		if event.Type == agent.Prompted || len(turns) == 0 {
 			turns = append(turns, &turn{Chat: chat, ID: event.MessageID})
@@ -65,13 +87,13 @@ func foldTurns(chat string, events []agent.Event) (turns []*turn) {
 func (t *turn) add(event agent.Event) (changed []*block) {
 	switch event.Type {
 	case agent.Measured:
-		t.Usage, t.settled = event.Usage, len(t.Blocks)
+		t.Usage, t.finished = event.Usage, len(t.Blocks)
 		return nil
 	case agent.Switched:
-		for _, void := range t.Blocks[t.settled:] {
-			if void.grows() {
-				void.Kind = ""
-				changed = append(changed, void)
+		for _, b := range t.Blocks[t.finished:] {
+			if b.isProse() {
+				b.Kind = ""
+				changed = append(changed, b)
 			}
 		}
 	case agent.Done, agent.Stopped, agent.Failed:
@@ -93,12 +115,12 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Progressed:
 		target.Progress = event.Progress
 	case agent.Asked, agent.Elicited, agent.Sampling:
-		target.Questions = append(target.Questions, question{Action: "/api/chats/" + t.Chat + "/answer", Question: approval.Question{
+		target.Questions = append(target.Questions, questionView{Action: "/api/chats/" + t.Chat + "/answer", Question: approval.Question{
 			ID: event.Question, Kind: approval.Kind(event.Type), Server: event.Call.Server,
 			MayRemember: event.MayRemember, Caution: event.Caution, Form: event.Form, Text: event.Text,
 		}})
 	case agent.Decided:
-		target.Questions = slices.DeleteFunc(target.Questions, func(q question) bool { return q.ID == event.Question })
+		target.Questions = slices.DeleteFunc(target.Questions, func(q questionView) bool { return q.ID == event.Question })
 	case agent.Returned:
 		target.Event, target.State, target.Questions = event, "done", nil
 		if event.IsError {
@@ -111,11 +133,11 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	return append(changed, target)
 }
 
-// blockOf finds the block that an event goes on with, or begins one.
+// blockOf returns the block that an event belongs to, and adds one if there is none.
 func (t *turn) blockOf(event agent.Event) *block {
 	for i, b := range slices.Backward(t.Blocks) {
 		sameCall := event.Call != nil && event.Type != agent.Called && b.Call != nil && b.Call.ID == event.Call.ID
-		if sameCall || i == len(t.Blocks)-1 && i >= t.settled && b.grows() && b.Kind == event.Type {
+		if sameCall || i == len(t.Blocks)-1 && i >= t.finished && b.isProse() && b.Kind == event.Type {
 			return b
 		}
 	}

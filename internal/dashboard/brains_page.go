@@ -1,0 +1,242 @@
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"perch/internal/agent/loops"
+	"perch/internal/agent/routing"
+	"perch/internal/config"
+)
+
+// listedRuns is how many of a loop's last runs are shown.
+const listedRuns = 5
+
+// brainsPage shows and edits the routes, the fallbacks, the backends and the loops.
+type brainsPage struct {
+	settings settingsStore
+	router   *routing.Router
+	loops    *loops.Runner
+}
+
+func (p brainsPage) routes(s *shell) routes {
+	return routes{
+		"GET /settings/brains":       s.page(p.view),
+		"GET /api/brains/picker":     fragment("brain-picker", func(*http.Request) (routing.Overview, error) { return p.router.Overview() }),
+		"GET /api/brains/models":     fragment("brain-models", p.models),
+		"GET /api/brains/form":       fragment("backend-form", p.backendForm),
+		"POST /api/brains/test":      s.action(p.test),
+		"POST /api/brains/route":     s.action(p.setRoute),
+		"POST /api/brains/fallbacks": s.action(p.changeFallbacks),
+		"POST /api/brains/save":      s.action(p.saveBackend),
+		"POST /api/brains/remove":    s.action(p.removeBackend),
+		"GET /api/loops/form":        fragment("loop-form", p.loopForm),
+		"POST /api/loops/save":       s.action(p.saveLoop),
+		"POST /api/loops/remove":     s.action(p.removeLoop),
+		"POST /api/loops/run":        s.action(p.runLoop),
+	}
+}
+
+type brainsView struct {
+	routing.Overview
+	Loops []loops.Status
+}
+
+func (p brainsPage) view(r *pageRequest) (_ content, err error) {
+	var view brainsView
+	if view.Overview, err = p.router.Overview(); err == nil {
+		view.Loops, err = p.loops.Statuses(r.Context(), listedRuns)
+	}
+	// The local model and the backends in config.yaml come before the built-in ones.
+	rank := func(b routing.Backend) int {
+		switch {
+		case b.Name == config.LocalBackend:
+			return 0
+		case b.Declared:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(view.Backends, func(a, b routing.Backend) int { return rank(a) - rank(b) })
+	return content{Title: "Brains", Section: "settings", template: "brains", data: view}, err
+}
+
+func (p brainsPage) models(r *http.Request) ([]string, error) {
+	return p.router.Models(r.Context(), r.FormValue("backend"))
+}
+
+func (p brainsPage) test(r *http.Request) (result, error) {
+	trial, err := p.router.Test(r.Context(), field(r, "brain"))
+	return result{Output: render("trial", trial)}, err
+}
+
+func (p brainsPage) setRoute(r *http.Request) (result, error) {
+	role, target := field(r, "purpose"), field(r, "brain")
+	return notice("The route of %s is saved.", role), p.settings.edit(func(e *config.Editor) error {
+		if !slices.Contains(config.Roles(), role) {
+			return fmt.Errorf("there is no role %q", role)
+		}
+		if _, err := e.Config().LLM.ChatRoute(target); target != "" && err != nil {
+			return err
+		}
+		return e.SetRoute(role, target)
+	})
+}
+
+func (p brainsPage) changeFallbacks(r *http.Request) (result, error) {
+	return result{}, p.settings.edit(func(e *config.Editor) error {
+		target := field(r, "brain")
+		fallbacks := slices.Clone(e.Config().LLM.Fallbacks)
+		switch i, change := slices.Index(fallbacks, target), field(r, "change"); {
+		case change == "remove" && i >= 0:
+			fallbacks = slices.Delete(fallbacks, i, i+1)
+		case change == "raise" && i > 0:
+			fallbacks[i-1], fallbacks[i] = fallbacks[i], fallbacks[i-1]
+		case change != "add":
+		case target == "":
+			return errors.New("name a brain, such as `claude:sonnet`")
+		case i >= 0:
+			return fmt.Errorf("`%s` is a fallback already", target)
+		default:
+			if _, err := e.Config().LLM.ChatRoute(target); err != nil {
+				return err
+			}
+			fallbacks = append(fallbacks, target)
+		}
+		return e.SetFallbacks(fallbacks)
+	})
+}
+
+// backendFields are what the form of a backend shows, with its secrets masked.
+type backendFields struct {
+	config.Backend
+	Name, URL, CommandLine string
+}
+
+// asServer lets a backend use the code that masks and restores the secrets of a server.
+func asServer(backend config.Backend) config.Server {
+	return config.Server{URL: backend.HTTP, Args: backend.Command}
+}
+
+func (p brainsPage) backendForm(r *http.Request) (backendFields, error) {
+	settings, err := p.settings.load()
+	if err != nil {
+		return backendFields{}, err
+	}
+	backend := settings.LLM.AllBackends()[r.FormValue("backend")]
+	shown := asServer(backend).Concealed()
+	return backendFields{Backend: backend, Name: r.FormValue("backend"), URL: shown.URL, CommandLine: joinWords(shown.Args)}, nil
+}
+
+func (p brainsPage) saveBackend(r *http.Request) (result, error) {
+	name := field(r, "label")
+	return notice("The backend %s is saved.", name), p.settings.edit(func(e *config.Editor) error {
+		if _, declared := e.Config().LLM.Backends[name]; declared && r.FormValue("backend") != name {
+			return fmt.Errorf("there is already a backend named %q; choose another name, or edit that one", name)
+		}
+		backend, err := readBackend(r, e.Config().LLM.AllBackends()[r.FormValue("backend")])
+		if err != nil {
+			return err
+		}
+		return e.SetBackend(name, backend, field(r, "secret"))
+	})
+}
+
+// readBackend applies the form to backend, and keeps the settings that the form has no field for.
+func readBackend(r *http.Request, backend config.Backend) (_ config.Backend, err error) {
+	var typed config.Server
+	if field(r, "kind") == "url" {
+		typed.URL = field(r, "url")
+		backend.Format = field(r, "format")
+		backend.Handoff = ""
+		if !strings.HasPrefix(typed.URL, "http://") && !strings.HasPrefix(typed.URL, "https://") && !strings.HasPrefix(typed.URL, "${") {
+			return backend, errors.New("the URL must begin with http:// or https://")
+		}
+	} else {
+		if typed.Args, err = splitWords(field(r, "command")); err != nil {
+			return backend, err
+		}
+		if backend.HTTP != "" { // The format belonged to the URL that the command replaces.
+			backend.Format = ""
+		}
+	}
+	if backend.Context, err = strconv.Atoi(cmp.Or(field(r, "context"), "0")); err != nil {
+		return backend, errors.New("the context must be a number of tokens, such as 32768")
+	}
+	typed, err = restoreSecrets(typed, asServer(backend))
+	backend.HTTP, backend.Command = typed.URL, typed.Args
+	return backend, err
+}
+
+func (p brainsPage) removeBackend(r *http.Request) (result, error) {
+	return result{}, p.settings.edit(func(e *config.Editor) error { return e.RemoveBackend(field(r, "brain")) })
+}
+
+func (p brainsPage) runLoop(r *http.Request) (result, error) {
+	return result{}, p.loops.RunNow(r.FormValue("loop"))
+}
+
+func (p brainsPage) loopForm(r *http.Request) (config.Loop, error) {
+	settings, err := p.settings.load()
+	if err != nil {
+		return config.Loop{}, err
+	}
+	return loopOf(r, settings)
+}
+
+// loopOf is the loop that a form edits, or a new one.
+func loopOf(r *http.Request, settings *config.Config) (config.Loop, error) {
+	if r.FormValue("loop") == "" {
+		return config.NewLoop(), nil
+	}
+	i, err := settings.FindLoop(r.FormValue("loop"))
+	if err != nil {
+		return config.Loop{}, err
+	}
+	return settings.Loops[i], nil
+}
+
+func (p brainsPage) saveLoop(r *http.Request) (result, error) {
+	return notice("The loop %s is saved.", field(r, "label")), p.settings.edit(func(e *config.Editor) error {
+		was, err := loopOf(r, e.Config())
+		if err != nil {
+			return err
+		}
+		loop, err := readLoop(r, was)
+		if err != nil {
+			return err
+		}
+		if was.Name == "" {
+			return e.AddLoop(loop)
+		}
+		return e.ReplaceLoop(was.Name, loop)
+	})
+}
+
+func readLoop(r *http.Request, was config.Loop) (config.Loop, error) {
+	every, err := config.ParseDuration(r.FormValue("every"))
+	if err != nil || every <= 0 {
+		return config.Loop{}, errors.New("the interval must be a duration above zero, such as `90s`, `30m` or `24h`")
+	}
+	loop := config.Loop{
+		Name:    field(r, "label"),
+		Every:   every,
+		Prompt:  field(r, "prompt"),
+		Allow:   strings.Fields(strings.ReplaceAll(r.FormValue("allow"), ",", " ")),
+		Brain:   field(r, "brain"),
+		Enabled: r.Form.Has("on"),
+	}
+	if loop.Prompt == strings.TrimSpace(was.Prompt) { // An unchanged prompt keeps its exact form in config.yaml.
+		loop.Prompt = was.Prompt
+	}
+	return loop, nil
+}
+
+func (p brainsPage) removeLoop(r *http.Request) (result, error) {
+	return result{}, p.settings.edit(func(e *config.Editor) error { return e.RemoveLoop(r.FormValue("loop")) })
+}

@@ -1,0 +1,46 @@
+package dashboard
+
+import (
+	"net/http"
+
+	"perch/internal/approval"
+)
+
+// inbox shows, on every page, the questions that belong to no chat. It also takes
+// the answers to those of a chat, which the chat's page shows in the same form.
+type inbox struct{ questions *approval.Queue }
+
+func (i inbox) routes(s *shell) routes {
+	return routes{
+		"POST /api/desk":                s.action(i.answer),
+		"POST /api/chats/{chat}/answer": s.action(i.answer),
+	}
+}
+
+type inboxView struct {
+	// Problem is that of config.yaml, which every page shows too.
+	Problem   error
+	Questions []questionView
+}
+
+type questionView struct {
+	approval.Question
+	// Action is the URL to which the answer is posted.
+	Action string
+}
+
+func (i inbox) view(r *pageRequest) inboxView {
+	view := inboxView{Problem: r.settingsErr}
+	for _, pending := range i.questions.Pending("") {
+		view.Questions = append(view.Questions, questionView{Question: pending, Action: "/api/desk"})
+	}
+	return view
+}
+
+func (i inbox) answer(r *http.Request) (result, error) {
+	choice := field(r, "choice")
+	return result{}, i.questions.Answer(r.PathValue("chat"), r.FormValue("question"), approval.Answer{
+		Allow: choice == "once" || choice == "always", Always: choice == "always", Dismiss: choice == "dismiss",
+		Reason: field(r, "reason"), Values: fieldValues(r),
+	})
+}

@@ -1,0 +1,233 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/local"
+	"perch/internal/local/catalog"
+	"perch/internal/local/hardware"
+	"perch/internal/local/install"
+)
+
+// modelRunner is the part of [local.Runner] that the dashboard uses.
+type modelRunner interface {
+	Status() local.Status
+	Start(ctx context.Context, settings config.Local, rpc []string) error
+	Stop()
+}
+
+// modelsPage shows the local model and those that fit this machine, and installs them.
+type modelsPage struct {
+	settings settingsStore
+	model    modelRunner
+	install  func(ctx context.Context, options install.Options, start bool) (pid int, err error)
+	advice   *adviceCache
+}
+
+func (p modelsPage) routes(s *shell) routes {
+	return routes{
+		"GET /models":              s.page(p.view),
+		"GET /api/models/log":      fragment("log", p.log),
+		"POST /api/models/judge":   s.action(p.judge),
+		"POST /api/models/install": s.action(p.beginInstall),
+		"POST /api/models/cancel":  s.action(p.cancelInstall),
+		"POST /api/models/start":   s.action(p.start),
+		"POST /api/models/stop":    s.action(p.stop),
+		"POST /api/models/remove":  s.action(p.remove),
+	}
+}
+
+type modelsView struct {
+	// Record is the model in use, if there is one.
+	Record  *install.Record
+	Model   local.Status
+	Install install.Progress
+	Left    time.Duration
+
+	// Advice is nil until the hardware has been detected.
+	Advice *machineAdvice
+	// Budget is the memory that a model may take here, and Free what is free now, in gigabytes.
+	Budget, Free           float64
+	OnDisk, Fitting, Unfit []modelRow
+}
+
+// modelRow is a model with a bar chart of the memory that it needs.
+type modelRow struct {
+	catalog.Fit
+	Recommended, InUse bool
+	// Busy says that an install is running, so that no other can.
+	Busy bool
+	// Least and Good are the widths of the bars, and Limit is the place of the budget, in percent.
+	Least, Good, Limit float64
+}
+
+// budgetMark leaves a quarter of each chart for the bars that go past the budget.
+const budgetMark = 75.0
+
+func tenths(x float64) float64 { return math.Floor(10*x) / 10 }
+
+func newModelRow(fit catalog.Fit, budget float64) modelRow {
+	width := func(gb float64) float64 { return min(100, max(1, tenths(budgetMark*gb/max(budget, 0.1)))) }
+	return modelRow{Fit: fit, Least: width(fit.RAMMinGB), Good: width(fit.RAMGoodGB), Limit: budgetMark}
+}
+
+func (p modelsPage) view(*pageRequest) (_ content, err error) {
+	view := modelsView{Model: p.model.Status(), Free: tenths(hardware.AvailableGB())}
+	if view.Install, err = install.ReadProgress(p.settings.home); err != nil {
+		return content{}, err
+	}
+	if view.Install.Rate > 0 {
+		view.Left = time.Duration((view.Install.Total-view.Install.Done)/view.Install.Rate+1) * time.Second
+	}
+	var inUse string
+	switch record, err := install.Load(p.settings.home); {
+	case err == nil:
+		view.Record, inUse = record, record.Model
+	case !errors.Is(err, install.ErrNotInstalled):
+		return content{}, err
+	}
+	// The key changes whenever the models on the disk may have.
+	if view.Advice = p.advice.get(fmt.Sprint(inUse, view.Install.Running, view.Install.PID)); view.Advice != nil {
+		view.Budget = catalog.MemoryBudget(view.Advice.Machine)
+		for _, fit := range view.Advice.Models {
+			row := newModelRow(fit, view.Budget)
+			row.Recommended = fit.ID == view.Advice.Recommended
+			row.InUse = fit.ID == inUse
+			row.Busy = view.Install.Running
+			switch {
+			case fit.Installed || row.InUse:
+				view.OnDisk = append(view.OnDisk, row)
+			case fit.Fits():
+				view.Fitting = append(view.Fitting, row)
+			default:
+				view.Unfit = append(view.Unfit, row)
+			}
+		}
+	}
+	return content{Title: "Models", Section: "models", template: "models", data: view}, nil
+}
+
+// judge shows how any model would fit this machine, without fetching its weights.
+func (p modelsPage) judge(r *http.Request) (result, error) {
+	if field(r, "model") == "" {
+		return result{}, errors.New("name a model, such as `owner/repo:Q4_K_M`")
+	}
+	advice := advise(r.Context(), p.settings.home, field(r, "model"))
+	if advice.Problem != nil {
+		return result{}, advice.Problem
+	}
+	return result{Dialog: render("judged-model", newModelRow(advice.Models[0], catalog.MemoryBudget(advice.Machine)))}, nil
+}
+
+// beginInstall also switches to a model that is on the disk and, without a name, resumes an install.
+func (p modelsPage) beginInstall(r *http.Request) (result, error) {
+	options := install.Options{Model: field(r, "model")}
+	if err := options.Normalize(); err != nil {
+		return result{}, err
+	}
+	_, err := p.install(r.Context(), options, true)
+	return result{Go: "/models"}, err
+}
+
+func (p modelsPage) cancelInstall(r *http.Request) (result, error) {
+	return result{}, install.Cancel(r.Context(), p.settings.home)
+}
+
+func (p modelsPage) start(r *http.Request) (result, error) {
+	settings, err := p.settings.load()
+	if err != nil {
+		return result{}, err
+	}
+	return result{}, p.model.Start(r.Context(), settings.Local, nil)
+}
+
+func (p modelsPage) stop(*http.Request) (result, error) {
+	p.model.Stop()
+	return result{}, nil
+}
+
+func (p modelsPage) remove(r *http.Request) (result, error) {
+	defer p.advice.expire()
+	freed, err := install.Remove(r.Context(), p.settings.home, field(r, "model"), "", func() error {
+		p.model.Stop()
+		return nil
+	})
+	return notice("Removed %s, which frees %s.", field(r, "model"), humanize.Bytes(uint64(freed))), err
+}
+
+func (p modelsPage) log(r *http.Request) (logView, error) {
+	if r.FormValue("of") == "install" {
+		return readLog(p.settings.home.Log("install")), nil
+	}
+	return readLog(p.settings.home.Log("server")), nil
+}
+
+// adviceLifetime is how long the cached advice holds while no install changes anything.
+const adviceLifetime = time.Minute
+
+// machineAdvice is this machine's hardware, and how models fit it.
+type machineAdvice struct {
+	Machine hardware.Machine
+	install.Advice
+	Problem error
+}
+
+// advise judges one model, or the whole catalog if model is empty.
+func advise(ctx context.Context, h home.Home, model string) *machineAdvice {
+	advisor, err := install.NewAdvisor(ctx, h, "")
+	if err != nil {
+		return &machineAdvice{Problem: err}
+	}
+	advice, err := advisor.Advise(ctx, model, true)
+	return &machineAdvice{Machine: advisor.Machine, Advice: advice, Problem: err}
+}
+
+// adviceCache judges the catalog in the background, since detecting the hardware runs programs and can take seconds.
+type adviceCache struct {
+	home home.Home
+	// updated is called when there is new advice.
+	updated func()
+
+	mu       sync.Mutex
+	latest   *machineAdvice
+	at       time.Time
+	key      string
+	updating bool
+}
+
+// get returns the latest advice at once, or nil before the first. It starts an update if that is old, or key has changed.
+func (c *adviceCache) get(key string) *machineAdvice {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.updating && (key != c.key || time.Since(c.at) > adviceLifetime) {
+		c.updating, c.key, c.at = true, key, time.Now()
+		go c.update()
+	}
+	return c.latest
+}
+
+func (c *adviceCache) update() {
+	ctx, cancel := context.WithTimeout(context.Background(), adviceLifetime)
+	defer cancel()
+	advice := advise(ctx, c.home, "")
+	c.mu.Lock()
+	c.latest, c.updating = advice, false
+	c.mu.Unlock()
+	c.updated()
+}
+
+func (c *adviceCache) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.at = time.Time{}
+}

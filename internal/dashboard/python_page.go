@@ -1,0 +1,183 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"perch/internal/home"
+	"perch/internal/host"
+	"perch/internal/repl"
+	"perch/internal/repl/output"
+)
+
+const (
+	// defaultFolder is proposed for a new session, and is made when it is first used.
+	defaultFolder = "~/perch-work"
+	listedFolders = 50
+	// maxPictures bounds those of one cell, since a sandboxed session may claim any count.
+	maxPictures = 100
+)
+
+// pythonSessions is the part of [repl.Sessions] that the dashboard uses.
+type pythonSessions interface {
+	Current() *repl.Info
+	Busy() bool
+	CanSandbox() bool
+	Start(context.Context, repl.Headless) error
+	Stop()
+	Follow(context.Context, func(repl.Update))
+	Run(ctx context.Context, code string) (cell int, err error)
+	Interrupt(ctx context.Context, cell int) error
+	Picture(ctx context.Context, cell, n int) (output.Picture, error)
+}
+
+// pythonPage shows the cells and variables of the live Python session, or a form that starts one.
+type pythonPage struct {
+	sessions pythonSessions
+	servers  func() []host.ServerStatus
+}
+
+func (p pythonPage) routes(s *shell) routes {
+	return routes{
+		"GET /python":                s.page(p.view),
+		"GET /python/picture":        file(p.picture),
+		"GET /api/folders":           fragment("folders", completeFolder),
+		"POST /api/python/start":     s.action(p.start),
+		"POST /api/python/stop":      s.action(p.stop),
+		"POST /api/python/run":       s.action(p.run),
+		"POST /api/python/interrupt": s.action(p.interrupt),
+	}
+}
+
+type pythonView struct {
+	Session   *repl.Info
+	Stoppable bool
+	StartForm *pythonStartForm
+}
+
+// pythonStartForm starts a headless session.
+type pythonStartForm struct {
+	Folder     string
+	CanSandbox bool
+	// Servers are those whose tools a sandboxed session can be allowed to call.
+	Servers []string
+}
+
+// startForm is nil while a session runs.
+func (p pythonPage) startForm() *pythonStartForm {
+	if p.sessions.Current() != nil {
+		return nil
+	}
+	form := &pythonStartForm{Folder: defaultFolder, CanSandbox: p.sessions.CanSandbox()}
+	for _, server := range p.servers() {
+		if server.State != host.Disabled {
+			form.Servers = append(form.Servers, server.Name)
+		}
+	}
+	return form
+}
+
+func (p pythonPage) view(r *pageRequest) (content, error) {
+	view := pythonView{Session: p.sessions.Current(), StartForm: p.startForm()}
+	view.Stoppable = view.Session != nil && view.Session.Headless && p.sessions.Busy()
+	follow := func(ctx context.Context, send func(...update)) {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		p.sessions.Follow(ctx, func(change repl.Update) {
+			send(pythonUpdates(change)...)
+			if polls(r.Request) {
+				stop()
+			}
+		})
+	}
+	return content{Title: "Python", Section: "python", Script: "python.js", template: "python", data: view, follow: follow}, nil
+}
+
+// cellView has the session's id too, since each session numbers its cells afresh.
+type cellView struct {
+	repl.Cell
+	Session string
+}
+
+func (c cellView) Element() string { return fmt.Sprintf("cell-%s-%d", c.Session, c.ID) }
+
+func (c cellView) PictureURLs() (urls []string) {
+	for n := range min(c.Pictures, maxPictures) {
+		urls = append(urls, fmt.Sprintf("/python/picture?session=%s&cell=%d&n=%d", c.Session, c.ID, n))
+	}
+	return urls
+}
+
+func pythonUpdates(change repl.Update) (updates []update) {
+	var cells []cellView
+	for _, cell := range change.Cells {
+		cells = append(cells, cellView{cell, change.Session.ID})
+	}
+	if change.Reset {
+		updates = []update{{ID: "cells", HTML: render("cells", cells)}}
+		cells = nil
+	}
+	for _, cell := range cells {
+		updates = append(updates, update{ID: cell.Element(), Within: "cells", HTML: render("cell", cell)})
+	}
+	if change.Reset || change.Variables != nil {
+		updates = append(updates, update{ID: "variables", HTML: render("variables", change.Variables)})
+	}
+	return updates
+}
+
+func (p pythonPage) start(r *http.Request) (result, error) {
+	if field(r, "folder") == defaultFolder {
+		if err := os.MkdirAll(home.Expand(defaultFolder), 0o700); err != nil {
+			return result{}, err
+		}
+	}
+	// A first start may fetch IPython, and goes on if the person moves to another page meanwhile.
+	err := p.sessions.Start(context.WithoutCancel(r.Context()), repl.Headless{
+		Dir: field(r, "folder"), Unsandboxed: r.Form.Has("unsandboxed"), AllowTools: r.Form["allow"],
+	})
+	return notice("Python is running. Every brain can use it now."), err
+}
+
+func (p pythonPage) stop(*http.Request) (result, error) {
+	p.sessions.Stop()
+	return result{}, nil
+}
+
+func (p pythonPage) run(r *http.Request) (result, error) {
+	_, err := p.sessions.Run(r.Context(), r.FormValue("code"))
+	return result{}, err
+}
+
+func (p pythonPage) interrupt(r *http.Request) (result, error) {
+	return result{}, p.sessions.Interrupt(r.Context(), int(number(r.FormValue("cell"))))
+}
+
+func (p pythonPage) picture(r *http.Request) (string, []byte, error) {
+	if current := p.sessions.Current(); current == nil || current.ID != r.FormValue("session") {
+		return "", nil, errors.New("that Python session has ended")
+	}
+	picture, err := p.sessions.Picture(r.Context(), int(number(r.FormValue("cell"))), int(number(r.FormValue("n"))))
+	return picture.MediaType, picture.Data, err
+}
+
+// completeFolder completes a path as it is typed, since a browser's own picker cannot choose a folder of the daemon's machine.
+func completeFolder(r *http.Request) (paths []string, _ error) {
+	parent, prefix := filepath.Split(r.FormValue("typed"))
+	if !filepath.IsAbs(home.Expand(parent)) {
+		return nil, nil
+	}
+	entries, _ := os.ReadDir(home.Expand(parent)) // A folder that cannot be read has nothing to suggest.
+	for _, entry := range entries {
+		hidden := strings.HasPrefix(entry.Name(), ".") && prefix == ""
+		if entry.IsDir() && !hidden && strings.HasPrefix(strings.ToLower(entry.Name()), strings.ToLower(prefix)) && len(paths) < listedFolders {
+			paths = append(paths, parent+entry.Name())
+		}
+	}
+	return paths, nil
+}

@@ -1,0 +1,90 @@
+package dashboard
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"perch/internal/home"
+	"perch/internal/host"
+	"perch/internal/repl"
+	"perch/internal/repl/output"
+	kit "perch/internal/testkit"
+)
+
+func TestFoldersCompleteAPath(t *testing.T) {
+	dir := t.TempDir()
+	for _, file := range []string{"Data/x", "docs/x", "draft.txt", ".hidden/x", "other/x"} {
+		kit.Write(t, filepath.Join(dir, file), "")
+	}
+	for typed, want := range map[string]string{dir + "/d": "/Data /docs", dir + "/": "/Data /docs /other", dir + "/absent/": "", "": "", "templ": ""} {
+		paths, _ := completeFolder(&http.Request{Form: url.Values{"typed": {typed}}})
+		if got := strings.ReplaceAll(strings.Join(paths, " "), dir, ""); got != want {
+			t.Errorf("%q: got %q", typed, got)
+		}
+	}
+}
+
+// fakeSessions starts a session at once. Every cell of it has a picture.
+type fakeSessions struct {
+	pythonSessions
+	current *repl.Info
+	started repl.Headless
+}
+
+func (f *fakeSessions) Current() *repl.Info { return f.current }
+func (f *fakeSessions) Busy() bool          { return f.current != nil }
+func (f *fakeSessions) CanSandbox() bool    { return true }
+
+func (f *fakeSessions) Start(ctx context.Context, options repl.Headless) error {
+	f.current, f.started = &repl.Info{ID: "one", Headless: true}, options
+	return ctx.Err()
+}
+
+func (f *fakeSessions) Picture(context.Context, int, int) (output.Picture, error) {
+	return output.Picture{MediaType: "image/png"}, nil
+}
+
+func TestThePythonPageStartsASessionThatOutlivesTheRequest(t *testing.T) {
+	kit.Home(t)
+	sessions := new(fakeSessions)
+	p := pythonPage{sessions: sessions, servers: func() []host.ServerStatus {
+		return []host.ServerStatus{{Name: "notes", State: host.Ready}, {Name: "off", State: host.Disabled}}
+	}}
+	page := shown(t, p.view, "/python")
+	kit.Contains(t, page, `name="allow" value="notes"`)
+	kit.Lacks(t, page, `name="allow" value="off"`, "End session")
+
+	left, leave := context.WithCancel(t.Context())
+	leave()
+	_, err := p.start(formRequest("folder", defaultFolder, "allow", "notes").WithContext(left))
+	kit.Must(t, err)
+	if diff := cmp.Diff(repl.Headless{Dir: defaultFolder, AllowTools: []string{"notes"}}, sessions.started); diff != "" {
+		t.Error(diff)
+	}
+	_, err = os.Stat(home.Expand(defaultFolder))
+	kit.Must(t, err)
+	kit.Contains(t, shown(t, p.view, "/python"), "End session")
+
+	_, _, err = p.picture(formRequest("session", "one"))
+	kit.Must(t, err)
+	_, _, err = p.picture(formRequest("session", "an earlier one"))
+	kit.Fails(t, err, "has ended")
+}
+
+func TestANewSessionReplacesAllCellsAndALaterCellOnlyItself(t *testing.T) {
+	change := repl.Update{Session: &repl.Info{ID: "one"}, Cells: []repl.Cell{{ID: 7, Pictures: 1 << 30}}, Reset: true}
+	if got := pythonUpdates(change); len(got) != 2 || got[0].ID != "cells" || got[1].ID != "variables" {
+		t.Errorf("got %+v", got)
+	}
+	change.Reset = false
+	if got := pythonUpdates(change); len(got) != 1 || got[0].ID != "cell-one-7" || strings.Count(string(got[0].HTML), "<img") != maxPictures {
+		t.Errorf("got %+v", got)
+	}
+}

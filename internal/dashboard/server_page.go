@@ -1,0 +1,249 @@
+package dashboard
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/approval"
+	"perch/internal/approval/form"
+	"perch/internal/config"
+	"perch/internal/host"
+	"perch/internal/mcp/wire"
+	"perch/internal/tool"
+)
+
+// listedTools is the most tools that the page lists. Its filter finds the others.
+const listedTools = 100
+
+// serverPage shows one MCP server: its connection, its policy, its tools and its log.
+type serverPage struct {
+	settings settingsStore
+	host     *host.Host
+	// ask gets the questions of a tool that the person tries by hand.
+	ask approval.Asker
+}
+
+func (p serverPage) routes(s *shell) routes {
+	return routes{
+		"GET /settings/mcp/server":     s.page(p.view),
+		"POST /api/servers/policy":     s.action(p.setPolicy),
+		"POST /api/servers/restart":    s.action(p.restart),
+		"POST /api/servers/connect":    s.action(p.connect),
+		"POST /api/servers/disconnect": s.action(p.disconnect),
+		"GET /api/tools/try":           fragment("try-tool", p.toolForm),
+		"POST /api/tools/try":          s.action(p.tryTool),
+		"POST /api/tools/enable":       s.action(p.enableTool),
+		"POST /api/tools/policy":       s.action(p.setToolPolicy),
+		"POST /api/tools/forget":       s.action(p.forgetTool),
+	}
+}
+
+type serverView struct {
+	serverSummary
+	Log    logView
+	Filter string
+	Listed []toolView
+	// All counts the server's tools, and Unlisted those that match the filter and do not fit on the page.
+	All, Unlisted int
+}
+
+type toolView struct {
+	host.Tool
+	Tokens int
+	// Own is the tool's policy, if it has one apart from its server's.
+	Own config.Policy
+	// Always says that the person has answered "always allow".
+	Always bool
+}
+
+func (p serverPage) view(r *pageRequest) (content, error) {
+	server, err := p.host.Server(r.FormValue("name"))
+	if err != nil {
+		return content{}, notFoundError{err}
+	}
+	tools, policies := server.Tools(), server.Entry().Tools
+	view := serverView{
+		serverSummary: summarize(server, r.settings), Log: readLog(host.LogPath(p.settings.home, server.Name())),
+		Filter: field(r.Request, "tool"), All: len(tools),
+	}
+	for _, tool := range tools {
+		switch {
+		case !strings.Contains(strings.ToLower(tool.Tool+" "+tool.Description), strings.ToLower(view.Filter)):
+		case len(view.Listed) == listedTools:
+			view.Unlisted++
+		default:
+			view.Listed = append(view.Listed, toolView{tool, tokensOf(tool), policies[tool.Tool], p.host.AllowedAlways(r.Context(), tool)})
+		}
+	}
+	return content{Title: server.Name(), Section: "settings", template: "server", data: view}, nil
+}
+
+func (p serverPage) restart(r *http.Request) (result, error) {
+	return notice("Restarting %s.", r.FormValue("server")), p.host.Restart(r.FormValue("server"))
+}
+
+// connect only begins a login. The page learns of its end as a change of the server's state.
+func (p serverPage) connect(r *http.Request) (result, error) {
+	login, err := p.host.BeginLogin(r.Context(), r.FormValue("server"), addressOf(r))
+	if err != nil {
+		return result{}, err
+	}
+	return result{Open: login.URL}, nil
+}
+
+func (p serverPage) disconnect(r *http.Request) (result, error) {
+	logout, err := p.host.Logout(r.Context(), r.FormValue("server"))
+	if logout.Problem != "" {
+		return notice("The login is forgotten here, but its provider could not be told: %s", logout.Problem), err
+	}
+	return notice("Disconnected from %s.", r.FormValue("server")), err
+}
+
+// policyOf is the form's policy, or "" if it has none.
+func policyOf(r *http.Request) (config.Policy, error) {
+	if field(r, "policy") == "" {
+		return "", nil
+	}
+	policy, err := config.ParsePolicy(field(r, "policy"))
+	if err != nil {
+		err = fmt.Errorf("the policy %w", err)
+	}
+	return policy, err
+}
+
+func (p serverPage) setPolicy(r *http.Request) (result, error) {
+	policy, err := policyOf(r)
+	if err != nil {
+		return result{}, err
+	}
+	return result{}, p.settings.editServer(r, func(e *config.Editor, server string) error { return e.SetPolicy(server, policy) })
+}
+
+func (p serverPage) setToolPolicy(r *http.Request) (result, error) {
+	policy, err := policyOf(r)
+	if err != nil {
+		return result{}, err
+	}
+	return result{}, p.settings.editServer(r, func(e *config.Editor, server string) error {
+		return e.SetToolPolicy(server, r.FormValue("tool"), policy)
+	})
+}
+
+func (p serverPage) enableTool(r *http.Request) (result, error) {
+	return result{}, p.settings.editServer(r, func(e *config.Editor, server string) error {
+		return e.EnableTool(server, r.FormValue("tool"), r.Form.Has("on"))
+	})
+}
+
+func (p serverPage) findTool(r *http.Request) (host.Tool, error) {
+	server, err := p.host.Server(r.FormValue("server"))
+	if err != nil {
+		return host.Tool{}, err
+	}
+	return server.Find(r.Context(), r.FormValue("tool"))
+}
+
+func (p serverPage) forgetTool(r *http.Request) (result, error) {
+	tool, err := p.findTool(r)
+	if err == nil {
+		_, err = p.host.Forget(r.Context(), tool.Name)
+	}
+	return notice("perch will ask before `%s` runs.", tool.Tool), err
+}
+
+// anyJSON is the kind of a field that no simpler control can hold.
+const anyJSON form.Kind = "json"
+
+type toolForm struct {
+	host.Tool
+	Fields []form.Field
+	Schema string
+}
+
+func (p serverPage) toolForm(r *http.Request) (toolForm, error) {
+	tool, err := p.findTool(r)
+	return toolForm{Tool: tool, Fields: fieldsOf(tool.InputSchema), Schema: indentJSON(string(tool.InputSchema))}, err
+}
+
+// fieldsOf returns a field for each argument of a tool. An argument that the form of
+// an elicitation could hold gets the same control, and any other a box for JSON.
+func fieldsOf(schema json.RawMessage) (fields []form.Field) {
+	required := gjson.GetBytes(schema, "required").Array()
+	for name, property := range gjson.GetBytes(schema, "properties").ForEach {
+		field := form.Field{Name: name.Str, Kind: anyJSON, Description: property.Get("description").Str}
+		alone, err := form.Parse(fmt.Appendf(nil, `{"requestedSchema":{"properties":{%s:%s}}}`, name.Raw, property.Raw))
+		typed := property.Get("type").Exists() || property.Get("anyOf.0.type").Exists()
+		if err == nil && typed && len(alone.Fields) == 1 && (alone.Fields[0].Kind != form.Several || len(alone.Fields[0].Choices) > 0) {
+			field = alone.Fields[0]
+		}
+		field.Title = name.Str
+		field.Required = slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == name.Str })
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// argumentsFrom builds the arguments of a call from the fields, unless the person typed the whole JSON object.
+func argumentsFrom(fields []form.Field, values form.Values, whole string) (json.RawMessage, error) {
+	if whole != "" {
+		if !json.Valid([]byte(whole)) || whole[0] != '{' {
+			return nil, errors.New("the arguments are not a JSON object, such as `{\"path\": \"a.txt\"}`")
+		}
+		return wire.Compact([]byte(whole)), nil
+	}
+	arguments := map[string]any{}
+	for _, field := range fields {
+		value, err := field.Read(values[field.Name])
+		if text, isText := value.(string); isText && field.Kind == anyJSON {
+			value = json.RawMessage(text)
+			if !json.Valid([]byte(text)) {
+				err = fmt.Errorf("`%s` must be JSON, such as `[\"a\", \"b\"]` or `{\"key\": 1}`", field.Name)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			arguments[field.Name] = value
+		}
+	}
+	return json.Marshal(arguments)
+}
+
+// maxShownResult bounds the bytes that are shown of a tried tool's result.
+const maxShownResult = 256 << 10
+
+type triedTool struct {
+	tool.Result
+	Took     time.Duration
+	Language string
+	// Cut is how many bytes are left out, if it is positive.
+	Cut int64
+}
+
+func (p serverPage) tryTool(r *http.Request) (result, error) {
+	target, err := p.findTool(r)
+	if err != nil {
+		return result{}, err
+	}
+	arguments, err := argumentsFrom(fieldsOf(target.InputSchema), fieldValues(r), field(r, "whole"))
+	if err != nil {
+		return result{}, err
+	}
+	began := time.Now()
+	returned, err := p.host.Call(r.Context(), target.Name, arguments, tool.Caller{Name: "dashboard, tried by hand", Ask: p.ask})
+	tried := triedTool{Result: returned, Took: time.Since(began), Cut: int64(len(returned.Text) - maxShownResult)}
+	if tried.Cut > 0 {
+		tried.Text = strings.ToValidUTF8(tried.Text[:maxShownResult], "")
+	} else if json.Valid([]byte(tried.Text)) {
+		tried.Text, tried.Language = indentJSON(tried.Text), "json"
+	}
+	return result{Output: render("tried-tool", tried)}, err
+}

@@ -1,0 +1,261 @@
+package dashboard
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"perch/internal/clients"
+	"perch/internal/config"
+	"perch/internal/host"
+	"perch/internal/llm"
+)
+
+// serversPage lists the MCP servers and the secrets, and adds, imports and removes servers.
+type serversPage struct {
+	settings   settingsStore
+	host       *host.Host
+	importable *importableServers
+}
+
+func (p serversPage) routes(s *shell) routes {
+	return routes{
+		"GET /settings":            http.RedirectHandler("/settings/mcp", http.StatusSeeOther).ServeHTTP,
+		"GET /settings/mcp":        s.page(p.view),
+		"GET /api/servers/form":    fragment("server-form", p.form),
+		"GET /api/servers/paste":   fragment("server-paste", func(*http.Request) (any, error) { return nil, nil }),
+		"POST /api/servers/save":   s.action(p.save),
+		"POST /api/servers/import": s.action(p.importServers),
+		"POST /api/servers/enable": s.action(p.enable),
+		"POST /api/servers/remove": s.action(p.remove),
+		"POST /api/secrets":        s.action(p.setSecret),
+	}
+}
+
+type serversView struct {
+	Servers    []serverSummary
+	Tokens     int
+	Importable []clients.Source
+	Secrets    []string
+	Warnings   []string
+}
+
+// serverSummary describes a server, without its secrets.
+type serverSummary struct {
+	host.ServerStatus
+	Entry config.Server
+	// Where is its command line or URL.
+	Where string
+	// Tokens is what its enabled tools take of a prompt.
+	Tokens int
+	// Missing are the variables that it needs, and that are not set.
+	Missing []string
+}
+
+func summarize(server *host.Server, settings *config.Config) serverSummary {
+	summary := serverSummary{ServerStatus: server.Status(), Entry: server.Entry().Concealed(), Missing: settings.Secrets.Missing(server.Entry())}
+	summary.Where = summary.Entry.URL + commandLine(summary.Entry)
+	for _, tool := range server.Tools() {
+		if !tool.Excluded && !tool.Denied {
+			summary.Tokens += tokensOf(tool)
+		}
+	}
+	return summary
+}
+
+func tokensOf(tool host.Tool) int {
+	return llm.Profile{}.ToolTokens(llm.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
+}
+
+func (p serversPage) view(r *pageRequest) (content, error) {
+	view := serversView{Importable: p.importable.find(r.settings), Secrets: r.settings.Secrets.Names(), Warnings: r.settings.Warnings}
+	for _, server := range p.host.All() {
+		summary := summarize(server, r.settings)
+		view.Servers = append(view.Servers, summary)
+		view.Tokens += summary.Tokens
+	}
+	return content{Title: "MCP servers", Section: "settings", template: "servers", data: view}, nil
+}
+
+func (p serversPage) enable(r *http.Request) (result, error) {
+	return result{}, p.settings.editServer(r, func(e *config.Editor, server string) error { return e.EnableServer(server, r.Form.Has("on")) })
+}
+
+func (p serversPage) remove(r *http.Request) (result, error) {
+	return result{Go: "/settings/mcp"}, p.settings.edit(func(e *config.Editor) error { return e.RemoveServer(r.FormValue("server")) })
+}
+
+func (p serversPage) setSecret(r *http.Request) (result, error) {
+	name, value := field(r, "variable"), field(r, "secret")
+	if value == "" {
+		return result{}, errors.New("the secret is empty; paste its value")
+	}
+	return notice("`%s` is saved in .env.", name), p.settings.edit(func(e *config.Editor) error { return e.SetSecret(name, value) })
+}
+
+// importServers imports a pasted text, or else the files of all other assistants.
+func (p serversPage) importServers(r *http.Request) (result, error) {
+	var sources []clients.Source
+	if r.Form.Has("text") {
+		source, err := clients.Parse("the pasted text", strings.NewReader(r.FormValue("text")))
+		if err != nil {
+			return result{}, err
+		}
+		sources = append(sources, source)
+	} else {
+		sources = clients.Discover()
+	}
+	if len(sources) == 0 {
+		return result{}, errors.New("no other assistant on this machine has servers any longer; add one by its form")
+	}
+	outcomes, err := clients.Import(p.settings.home, sources, clients.Options{Replace: r.Form.Has("replace")})
+	if err == nil {
+		_, err = p.settings.load()
+	}
+	return result{Dialog: render("imported", outcomes)}, err
+}
+
+// importableServers caches the settings of other assistants, which may be megabytes, between renderings.
+type importableServers struct {
+	mu      sync.Mutex
+	readAt  time.Time
+	sources []clients.Source
+}
+
+// find returns the assistants that have servers which settings lack, each with only those.
+func (c *importableServers) find(settings *config.Config) (found []clients.Source) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.readAt) > 5*time.Second {
+		c.readAt, c.sources = time.Now(), clients.Discover()
+	}
+	for _, source := range c.sources {
+		source.Entries = slices.DeleteFunc(slices.Clone(source.Entries), func(entry clients.Entry) bool {
+			return entry.Skipped != "" || slices.ContainsFunc(settings.MCP.Servers, func(s config.Server) bool { return s.Name == entry.Name })
+		})
+		if len(source.Entries) > 0 {
+			found = append(found, source)
+		}
+	}
+	return found
+}
+
+// serverFields are what the form of a server shows, with its secrets masked.
+type serverFields struct {
+	config.Server
+	CommandLine, EnvLines, HeaderLines string
+}
+
+func (p serversPage) form(r *http.Request) (serverFields, error) {
+	if r.FormValue("server") == "" {
+		return serverFields{}, nil
+	}
+	server, err := p.host.Server(r.FormValue("server"))
+	if err != nil {
+		return serverFields{}, err
+	}
+	shown := server.Entry().Concealed()
+	return serverFields{shown, commandLine(shown), pairLines(shown.Env, "="), pairLines(shown.Headers, ": ")}, nil
+}
+
+func (p serversPage) save(r *http.Request) (result, error) {
+	return result{Go: "/settings/mcp/server?name=" + url.QueryEscape(field(r, "label"))}, p.settings.edit(func(e *config.Editor) error {
+		replaced := r.FormValue("server")
+		was := config.NewServer("")
+		if replaced != "" {
+			i, err := e.Config().MCP.Find(replaced)
+			if err != nil {
+				return err
+			}
+			was = e.Config().MCP.Servers[i]
+		}
+		server, err := readServer(r, was)
+		switch {
+		case err != nil:
+		case replaced == "":
+			_, err = e.AddServer(server)
+		default:
+			_, err = e.ReplaceServer(replaced, server)
+		}
+		return err
+	})
+}
+
+// readServer applies the form to was, and keeps the settings that the form has no field for.
+func readServer(r *http.Request, was config.Server) (config.Server, error) {
+	server := was
+	server.Name, server.Problem = field(r, "label"), ""
+	read := readCommand
+	if field(r, "kind") == "url" {
+		read = readURL
+	}
+	if err := read(r, &server); err != nil {
+		return server, err
+	}
+	return restoreSecrets(server, was)
+}
+
+func readURL(r *http.Request, server *config.Server) (err error) {
+	server.Command, server.Args, server.Env, server.Cwd = "", nil, nil, ""
+	server.URL = field(r, "url")
+	if server.URL == "" {
+		return errors.New("the URL is empty; it looks like https://example.com/mcp")
+	}
+	server.Scope = field(r, "scope")
+	server.ClientID = field(r, "client_id")
+	server.ClientSecret = field(r, "client_secret")
+	server.Headers, err = readPairs(r.FormValue("headers"), ":", "Authorization: Bearer …")
+	return err
+}
+
+func readCommand(r *http.Request, server *config.Server) error {
+	server.URL, server.Headers = "", nil
+	server.Scope, server.ClientID, server.ClientSecret = "", "", ""
+	server.ClientMetadataURL, server.RedirectURI, server.Issuer, server.Resource = "", "", "", ""
+	words, err := splitWords(field(r, "command"))
+	if err != nil {
+		return err
+	}
+	server.Command, server.Args = words[0], words[1:]
+	server.Cwd = field(r, "cwd")
+	server.Env, err = readPairs(r.FormValue("env"), "=", "API_KEY=…")
+	return err
+}
+
+func pairLines(pairs map[string]string, separator string) (text string) {
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		text += name + separator + pairs[name] + "\n"
+	}
+	return text
+}
+
+// readPairs reads a name and a value from each line. An error never quotes the line, which may hold a secret.
+func readPairs(text, separator, example string) (map[string]string, error) {
+	pairs := map[string]string{}
+	for i, line := range strings.Split(text, "\n") {
+		name, value, found := strings.Cut(line, separator)
+		name = strings.TrimSpace(name)
+		switch {
+		case name == "" && !found:
+		case name == "" || !found || strings.ContainsFunc(name, unicode.IsSpace):
+			return nil, fmt.Errorf("line %d is not a name and a value, such as `%s`", i+1, example)
+		default:
+			pairs[name] = strings.TrimSpace(value)
+		}
+	}
+	return pairs, nil
+}
+
+func commandLine(server config.Server) string {
+	if server.Command == "" {
+		return ""
+	}
+	return joinWords(append([]string{server.Command}, server.Args...))
+}
