@@ -1,5 +1,12 @@
-// Package agent runs turns: it gives a brain the conversation and the tools,
-// runs the calls that it makes, and keeps the history.
+// Package agent runs turns: it gives a model the chat and the tools, runs the calls
+// that it makes, and keeps the history.
+//
+// An [Agent] starts a [Turn] for each [Request]. The turn goes on in the background,
+// and publishes [Event] values to whoever follows it. A [Router] names the models
+// that may answer, and the next one takes over if one fails. Each model's attempt
+// is the short loop in attempt.go. Its requests come from package prompt, and its
+// tools from package toolset. Its calls go to a [tool.Set], and their questions
+// to the person's [approval.Queue].
 package agent
 
 import (
@@ -10,18 +17,16 @@ import (
 
 	"perch/internal/agent/history"
 	"perch/internal/approval"
+	"perch/internal/tool"
 )
 
 // Agent runs the turns of a home's chats, one at a time for each chat.
 type Agent struct {
 	history   *history.Store
-	tools     Tools
+	tools     tool.Set
 	router    Router
 	questions *approval.Queue
-	// plainSchemas has the names of the brains that were found to need simple schemas.
-	plainSchemas sync.Map
-	// beginnings has a hash of the beginning that each brain last read, by its name.
-	beginnings sync.Map
+	memory    modelMemory
 
 	mu      sync.Mutex
 	running map[string]*Turn // by chat
@@ -30,14 +35,14 @@ type Agent struct {
 }
 
 // New returns an agent.
-func New(store *history.Store, tools Tools, router Router, questions *approval.Queue) *Agent {
+func New(store *history.Store, tools tool.Set, router Router, questions *approval.Queue) *Agent {
 	return &Agent{history: store, tools: tools, router: router, questions: questions, running: map[string]*Turn{}}
 }
 
 // Start saves the prompt, and runs its turn in the background. caller names the
 // front end, for the audit record.
 func (a *Agent) Start(ctx context.Context, caller string, request Request) (*Turn, error) {
-	prompt, err := a.compose(ctx, request)
+	message, err := a.compose(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +58,7 @@ func (a *Agent) Start(ctx context.Context, caller string, request Request) (*Tur
 	if a.running[chatID] != nil {
 		return nil, errors.New("this chat is still answering; wait for it, or stop it")
 	}
-	begun, err := a.begin(ctx, chatID, request, prompt)
+	begun, err := a.begin(ctx, chatID, request, message)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +68,7 @@ func (a *Agent) Start(ctx context.Context, caller string, request Request) (*Tur
 	a.running[chatID] = turn
 	a.turns.Go(func() {
 		defer stop()
-		last := (&run{Agent: a, turn: turn, caller: caller, request: request}).toEnd(lifetime)
+		last := (&run{agent: a, caller: caller, request: request, log: &chatLog{store: a.history, turn: turn}}).toEnd(lifetime)
 		// Whoever sees the last event can start the next turn.
 		a.mu.Lock()
 		delete(a.running, chatID)
@@ -78,6 +83,17 @@ func (a *Agent) Running(chatID string) *Turn {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.running[chatID]
+}
+
+// Turns has the chats that are in a turn, and for each whether it waits for the person.
+func (a *Agent) Turns() map[string]bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	waits := make(map[string]bool, len(a.running))
+	for chatID := range a.running {
+		waits[chatID] = len(a.questions.Pending(chatID)) > 0
+	}
+	return waits
 }
 
 // Page is a part of a chat, to be shown.

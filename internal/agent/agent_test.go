@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/approval"
 	"perch/internal/approval/form"
@@ -39,13 +38,13 @@ func TestReadingsRunTogetherAndChangesInOrder(t *testing.T) {
 	w := newWorld(t)
 	var readings sync.WaitGroup
 	readings.Add(2)
-	w.result = func(context.Context, agent.Caller) agent.Result {
+	w.result = func(context.Context, tool.Caller) tool.Result {
 		if w.mu.Lock(); len(w.ran) <= 2 {
 			defer readings.Wait()
 			readings.Done()
 		}
 		w.mu.Unlock()
-		return agent.Result{}
+		return tool.Result{}
 	}
 	kit.Contains(t, w.send(`call read;read;write {"n":1};write {"n":2};read`), "call() call() result() result() call() result() call() result() call() result()")
 	w.expectRan(`read{} read{} write{"n":1} write{"n":2} read{}`)
@@ -63,11 +62,11 @@ func TestAStoppedTurnLeavesAHistoryThatReplays(t *testing.T) {
 func TestACrashInACallLeavesAHistoryThatReplays(t *testing.T) {
 	w := newWorld(t)
 	crashed := w.path + ".crashed"
-	w.result = func(context.Context, agent.Caller) agent.Result {
+	w.result = func(context.Context, tool.Caller) tool.Result {
 		for _, part := range []string{"", "-wal"} { // as the disk has it at this moment
 			kit.Must(t, os.WriteFile(crashed+part, []byte(kit.Read(w.path+part)), 0o600))
 		}
-		return agent.Result{Text: fmt.Sprint("result ", len(w.ran))}
+		return tool.Result{Text: fmt.Sprint("result ", len(w.ran))}
 	}
 	w.send(`call write {"n":1};write {"n":2}`)
 	w.path = crashed
@@ -79,9 +78,9 @@ func TestACrashInACallLeavesAHistoryThatReplays(t *testing.T) {
 func TestArgumentsThatAreCutOffAreNotRun(t *testing.T) {
 	for _, arguments := range []string{`{"title":"hal`, "", "[1]", "null"} {
 		w := newWorld(t)
-		w.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
+		w.reply = func(llm.Request, func(llm.Event)) (llm.Reply, error) {
 			reply, _ := say("", "write "+arguments+strings.Repeat(" ", len(w.requests)))
-			reply.CutOff = true
+			reply.Finish = llm.CutOff
 			return reply, nil
 		}
 		kit.Contains(t, w.send("hi"), "result(The call was not run: its arguments are cut off", "must now answer", "done()")
@@ -94,18 +93,18 @@ func TestArgumentsThatAreCutOffAreNotRun(t *testing.T) {
 func TestARunawayTurnEnds(t *testing.T) {
 	for wantCalls, period := range map[int]int{2: 1, 5: 2, 25: 100} {
 		w := newWorld(t)
-		w.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
+		w.reply = func(llm.Request, func(llm.Event)) (llm.Reply, error) {
 			return say("again", fmt.Sprintf(`read {"n":%d}`, len(w.ran)%period))
 		}
-		if kit.Contains(t, w.send("hi"), "must now answer without", "done()"); len(w.ran) != wantCalls || !w.last().NoCalls {
+		if kit.Contains(t, w.send("hi"), "must now answer without", "done()"); len(w.ran) != wantCalls || w.last().ToolChoice != llm.MustAnswer {
 			t.Errorf("got %d calls, want %d, and then no more", len(w.ran), wantCalls)
 		}
 	}
 }
 
-func failAfterCalls(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+func failAfterCalls(request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	if lastOf(request).Role == llm.ToolRole {
-		return brain.Reply{Message: llm.Message{Text: "half"}}, errors.New("it is down")
+		return llm.Reply{Message: llm.Message{Text: "half"}}, errors.New("it is down")
 	}
 	return obey(request, emit)
 }
@@ -113,11 +112,11 @@ func failAfterCalls(request brain.Request, emit func(brain.Delta)) (brain.Reply,
 func TestAFallbackIsAnnouncedAndRepeatsNoCall(t *testing.T) {
 	w := newWorld(t)
 	w.reply = failAfterCalls
-	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: "absent", Open: func(context.Context, func(string)) (agent.Mind, error) {
-		return agent.Mind{}, errors.New("it is not installed")
+	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: "absent", Open: func(context.Context, func(string)) (llm.Model, error) {
+		return nil, errors.New("it is not installed")
 	}})
 	last := w.addBrain("last")
-	last.reply = func(brain.Request, func(brain.Delta)) (brain.Reply, error) {
+	last.reply = func(llm.Request, func(llm.Event)) (llm.Reply, error) {
 		if len(last.requests) == 1 {
 			return say("", `write { "b":2, "a":1 }`, `read {"after":1}`, `read {"before":1}`)
 		}
@@ -132,19 +131,19 @@ func TestAFallbackIsAnnouncedAndRepeatsNoCall(t *testing.T) {
 // The dashboard shows the stored turn to whoever comes after its end, which may be everyone.
 func TestAPastTurnExplainsItselfAsTheLiveOneDid(t *testing.T) {
 	for want, give := range map[string]struct {
-		reply   brain.Reply
+		reply   llm.Reply
 		notice  string
 		failure error
 	}{
-		"reasoning(hm) notice(The model gave no answer.) ":                {reply: brain.Reply{Message: llm.Message{Reasoning: "hm"}}},
-		"reasoning(hm) error(it is down) ":                                {reply: brain.Reply{Message: llm.Message{Reasoning: "hm"}}, failure: errors.New("it is down")},
+		"reasoning(hm) notice(The model gave no answer.) ":                {reply: llm.Reply{Message: llm.Message{Reasoning: "hm"}}},
+		"reasoning(hm) error(it is down) ":                                {reply: llm.Reply{Message: llm.Message{Reasoning: "hm"}}, failure: errors.New("it is down")},
 		"notice(Filtered.) notice(The model gave no answer.) ":            {notice: "Filtered."},
-		"text(half) notice(The reply was cut off at the model's limit.) ": {reply: brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: "half"}, CutOff: true}},
+		"text(half) notice(The reply was cut off at the model's limit.) ": {reply: llm.Reply{Message: llm.Message{Role: llm.Assistant, Text: "half"}, Finish: llm.CutOff}},
 	} {
 		w := newWorld(t)
-		w.reply = func(_ brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
-			emit(brain.Delta{Wait: "Busy…"})
-			emit(brain.Delta{Reasoning: give.reply.Reasoning, Notice: give.notice})
+		w.reply = func(_ llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+			emit(llm.Event{Wait: "Busy…"})
+			emit(llm.Event{Reasoning: give.reply.Reasoning, Notice: give.notice})
 			return give.reply, give.failure
 		}
 		if kit.Contains(t, w.send("hi"), "notice(Busy…) "+want); w.past() != "prompt(hi) "+want {
@@ -173,9 +172,11 @@ func TestALastingFaultIsToldEachTurnAndStoredOnce(t *testing.T) {
 
 func TestRetryReplacesAnAnswerThatANoticeFollows(t *testing.T) {
 	w := newWorld(t)
-	w.reply = func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+	w.reply = func(request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 		reply, err := obey(request, emit)
-		reply.CutOff = len(w.requests) == 2
+		if len(w.requests) == 2 {
+			reply.Finish = llm.CutOff
+		}
 		return reply, err
 	}
 	kit.Contains(t, w.send("call read"), "cut off")

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
+	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
+	"perch/internal/agent/prompt"
+	"perch/internal/agent/toolset"
 	"perch/internal/llm"
+	"perch/internal/tool"
 )
 
 // call is a call that is about to run.
@@ -23,13 +25,26 @@ type call struct {
 	indirect, garbled bool
 }
 
-// mostAtOnce bounds the calls that run side by side.
-const mostAtOnce = 8
+// maxParallel bounds the calls that run side by side.
+const maxParallel = 8
 
-// target gives a reply's calls ids of their own, and finds the tools that they are really for.
-func (r *run) target(reply *reply) (calls []*call) {
+// dispatcher runs the calls of one attempt.
+type dispatcher struct {
+	host    tool.Set
+	log     *chatLog
+	profile llm.Profile
+	tools   *toolset.Set
+	asker   *asker
+
+	mu sync.Mutex
+	// earlier has the results that this turn got before the attempt began, by their calls' [callKey].
+	earlier map[string]history.Message
+}
+
+// resolve gives a reply's calls ids of their own, and finds the tools that they are really for.
+func (d *dispatcher) resolve(reply *history.Message, cutOff bool) (calls []*call) {
 	taken := map[string]bool{"": true}
-	for _, message := range r.messages {
+	for _, message := range d.log.messages {
 		taken[message.CallID] = true
 		for _, earlier := range message.Calls {
 			taken[earlier.ID] = true
@@ -38,51 +53,55 @@ func (r *run) target(reply *reply) (calls []*call) {
 	for i := range reply.Calls {
 		made := &reply.Calls[i]
 		if taken[made.ID] || len(made.ID) > 100 { // some servers count from one in every reply
-			made.ID = brain.NewCallID()
+			made.ID = llm.NewCallID()
 		}
 		taken[made.ID] = true
-		if strings.TrimSpace(made.Arguments) == "" && (!reply.cutOff || i < len(reply.Calls)-1) {
+		if strings.TrimSpace(made.Arguments) == "" && (!cutOff || i < len(reply.Calls)-1) {
 			made.Arguments = "{}"
 		}
-		next := &call{Call: history.Call{Call: *made}}
-		if inner := gjson.Get(made.Arguments, "name").Str; made.Name == callTool && inner != "" && brain.IsObject(made.Arguments) {
-			arguments := gjson.Get(made.Arguments, "arguments")
-			next.Name, next.Arguments, next.indirect = inner, "{}", true
-			if arguments.String() != "" {
-				next.Arguments = cmp.Or(arguments.Str, arguments.Raw)
-			}
-		}
-		if tool, found := r.kit.find(next.Name); found {
-			next.Name, next.Server, next.Tool = tool.Name, tool.Server, tool.Tool
-		}
-		next.garbled = !brain.IsObject(next.Arguments)
+		next := d.target(*made)
 		calls, reply.Targets = append(calls, next), append(reply.Targets, next.Call)
 	}
 	return calls
 }
 
-// callAll runs calls, and returns their results in the same order. Those that
-// only read run side by side. Any other runs alone, since the next may depend on it.
-func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, error) {
+// target looks through call_tool, and through a loose spelling of the name.
+func (d *dispatcher) target(made llm.Call) *call {
+	c := &call{Call: history.Call{Call: made}}
+	if inner := gjson.Get(made.Arguments, "name").Str; made.Name == toolset.CallTool && inner != "" && llm.IsObject(made.Arguments) {
+		c.Name, c.Arguments, c.indirect = inner, "{}", true
+		if arguments := gjson.Get(made.Arguments, "arguments"); arguments.String() != "" {
+			c.Arguments = cmp.Or(arguments.Str, arguments.Raw)
+		}
+	}
+	if t, found := d.tools.Find(c.Name); found {
+		c.Name, c.Server, c.Tool = t.Name, t.Server, t.Tool
+	}
+	c.garbled = !llm.IsObject(c.Arguments)
+	return c
+}
+
+// runAll runs calls, and returns their results in the same order. Those that only
+// read run side by side. Any other runs alone, since the next may depend on it.
+func (d *dispatcher) runAll(ctx context.Context, calls []*call) ([]history.Message, error) {
 	results := make([]history.Message, len(calls))
 	for next := 0; next < len(calls) && ctx.Err() == nil; {
 		end := next + 1
-		for end < len(calls) && r.kit.onlyReads(calls[next].Name) && r.kit.onlyReads(calls[end].Name) {
+		for end < len(calls) && d.tools.OnlyReads(calls[next].Name) && d.tools.OnlyReads(calls[end].Name) {
 			end++
 		}
 		var group errgroup.Group
-		group.SetLimit(mostAtOnce)
+		group.SetLimit(maxParallel)
 		for ; next < end && ctx.Err() == nil; next++ {
-			call, result := calls[next], &results[next]
-			r.turn.publish(Event{Type: Called, Call: &call.Call})
-			earlier, isInherited := r.inherit(call.Call.Call)
+			c, message := calls[next], &results[next]
+			d.log.turn.publish(Event{Type: Called, Call: &c.Call})
+			result, hasRun := d.earlierResult(c.Call.Call)
 			group.Go(func() error {
-				if isInherited {
-					*result = r.resultMessage(call.ID, Result{Text: earlier.Text, IsError: earlier.IsError, Structured: earlier.Structured})
-				} else {
-					*result = r.resultMessage(call.ID, r.execute(ctx, call))
+				if !hasRun {
+					result = d.run(ctx, c)
 				}
-				return r.finish(ctx, &call.Call, result)
+				*message = d.message(c.ID, result)
+				return d.log.addResult(ctx, &c.Call, message)
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -92,66 +111,50 @@ func (r *run) callAll(ctx context.Context, calls []*call) ([]history.Message, er
 	return results, ctx.Err()
 }
 
-// inherit returns the result of a call that an earlier brain of this turn has made already.
-func (r *run) inherit(call llm.Call) (earlier history.Message, found bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	earlier, found = r.inherited[digest(call)]
-	if !found && !r.kit.onlyReads(call.Name) {
-		r.inherited = nil // from here on, the same call may well be meant anew
-	}
-	return earlier, found
-}
-
-// finish stores a call's result, and shows it.
-func (r *run) finish(ctx context.Context, call *history.Call, result *history.Message) error {
-	err := r.keep(ctx, result)
-	r.turn.publish(returned(call, *result))
-	return err
-}
-
-func (r *run) execute(ctx context.Context, call *call) Result {
-	arguments := gjson.Parse(call.Arguments)
+func (d *dispatcher) run(ctx context.Context, c *call) tool.Result {
 	switch {
-	case call.garbled:
+	case c.garbled:
 		return failed("The call was not run: its arguments are cut off, or are not a JSON object.")
-	case call.Name == readResult:
-		return r.page(ctx, arguments)
-	case call.Name == searchTools:
-		return r.search(ctx, arguments)
-	case call.Name == callTool:
+	case c.Name == toolset.ReadResult:
+		return d.readResult(ctx, gjson.Parse(c.Arguments))
+	case c.Name == toolset.SearchTools:
+		return d.searchTools(ctx, gjson.Parse(c.Arguments))
+	case c.Name == toolset.CallTool:
 		return failed(`The call was not run: give the tool's "name" and its "arguments".`)
 	}
-	result := r.tools.Call(ctx, call.Name, json.RawMessage(call.Arguments), r.callerFor(call.Name, func() *history.Call { return &call.Call }))
+	result := d.host.Call(ctx, c.Name, json.RawMessage(c.Arguments), d.asker.caller(c.Name, func() *history.Call { return &c.Call }))
 	if result.IsError && ctx.Err() != nil {
-		return failed("%s", interrupted(call.ID).Text)
+		return failed(history.Interrupted)
 	}
-	if tool, found := r.kit.find(call.Name); found && result.IsError && call.indirect {
-		result.Text += "\n\nThe tool's arguments have this schema: " + within(string(portable(tool.InputSchema)), resultLimit(r.mind.Context)/bytesPerToken/2)
+	if t, found := d.tools.Find(c.Name); found && result.IsError && c.indirect {
+		result.Text += prompt.SchemaReminder(d.profile, t.InputSchema)
 	}
 	return result
 }
 
-// digest is the same for two calls that differ only in their ids, and in the layout of their JSON.
-func digest(call llm.Call) string {
-	return call.Name + " " + cmp.Or(gjson.Get(call.Arguments, `@pretty:{"sortKeys":true}|@ugly`).Raw, call.Arguments)
+func failed(format string, args ...any) tool.Result {
+	return tool.Result{Text: fmt.Sprintf(format, args...), IsError: true}
 }
 
-// resultsByDigest returns the results of the calls in messages, less those of readings that a later call may have outdated.
-func (k *toolkit) resultsByDigest(messages []history.Message) map[string]history.Message {
-	changes, readings := map[string]history.Message{}, map[string]history.Message{}
-	var made []history.Call
-	for _, message := range replayable(messages) {
-		made = append(made, message.Targets...)
-		switch i := slices.IndexFunc(made, func(call history.Call) bool { return call.ID == message.CallID }); {
-		case i < 0:
-		case k.onlyReads(made[i].Name):
-			readings[digest(made[i].Call)] = message
-		default:
-			changes[digest(made[i].Call)] = message
-			clear(readings)
+// message fits a result to the model. If its text is cut, the whole is stored beside it.
+func (d *dispatcher) message(callID string, result tool.Result) history.Message {
+	message := history.Message{Message: llm.Message{Role: llm.ToolRole, CallID: callID, Text: result.Text, IsError: result.IsError}}
+	if len(result.Structured) <= prompt.MaxResult && gjson.ValidBytes(result.Structured) {
+		message.Structured = result.Structured
+	}
+	for i, data := range result.Images {
+		if i == prompt.MaxImages {
+			message.Text += fmt.Sprintf("\n[%d more images are left out]", len(result.Images)-i)
+			break
+		}
+		if image, err := llm.NewImage(data); err != nil {
+			message.Text += fmt.Sprintf("\n[an image is left out: %v]", err)
+		} else {
+			message.Images = append(message.Images, image)
 		}
 	}
-	maps.Copy(changes, readings)
-	return changes
+	if text, wasCut := prompt.Cut(d.profile, callID, message.Text); wasCut {
+		message.Text, message.Whole = text, message.Text
+	}
+	return message
 }

@@ -65,11 +65,11 @@ type Event struct {
 // IsLast reports whether the event ends its turn.
 func (e Event) IsLast() bool { return e.Type == Done || e.Type == Stopped || e.Type == Failed }
 
-// replay tells stored messages as the events that they were.
+// replay turns stored messages back into the events that they were.
 func replay(messages []history.Message) []Event {
 	events := make([]Event, 0, 2*len(messages))
 	calls := map[string]*history.Call{}
-	for _, message := range replayable(messages) {
+	for _, message := range history.Paired(messages) {
 		switch message.Role {
 		case llm.User:
 			events = append(events, Event{Type: Prompted, Text: message.Text, MessageID: message.ID, Attachments: message.Attachments, Images: withoutData(message.Images)})
@@ -113,38 +113,5 @@ func withoutData(images []llm.Image) (bare []llm.Image) {
 	return bare
 }
 
-// Interrupted is the result of a call that has none.
-const Interrupted = "The turn was interrupted, and this call may or may not have run."
-
-// replayable puts after each call its result, in the order of the calls, as
-// providers demand. One lacks it if its turn was stopped, or the daemon died.
-func replayable(stored []history.Message) []history.Message {
-	messages := make([]history.Message, 0, len(stored))
-	var unanswered []int // places in messages
-	for _, message := range stored {
-		if message.Role == llm.ToolRole {
-			for i, place := range unanswered {
-				if messages[place].CallID == message.CallID {
-					messages[place], unanswered = message, append(unanswered[:i], unanswered[i+1:]...)
-					break
-				}
-			}
-			continue
-		}
-		messages = append(messages, message)
-		if message.Role == llm.User {
-			unanswered = nil
-		}
-		for _, call := range message.Calls {
-			unanswered = append(unanswered, len(messages))
-			messages = append(messages, interrupted(call.ID))
-		}
-	}
-	return messages
-}
-
-func interrupted(callID string) history.Message {
-	return history.Message{Message: llm.Message{
-		Role: llm.ToolRole, CallID: callID, IsError: true, Text: Interrupted,
-	}}
-}
+// Interrupted is the text of a [Returned] event whose call has no result.
+const Interrupted = history.Interrupted

@@ -7,8 +7,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"perch/internal/agent/history"
 	"perch/internal/approval"
@@ -16,74 +17,71 @@ import (
 	"perch/internal/tool"
 )
 
-// progressEvery spares the turn, which keeps its events, a server that reports every byte.
+// progressEvery thins out the reports of a server that sends one for every byte, since the turn keeps all its events.
 const progressEvery = 100 * time.Millisecond
 
-// callerFor answers what the gate and the server ask during a call of a tool. about finds that call.
-func (r *run) callerFor(name string, about func() *history.Call) tool.Caller {
+// asker answers the questions of a turn's calls: by the request's consent if it can, and else by asking the person.
+type asker struct {
+	queue   *approval.Queue
+	turn    *Turn
+	name    string
+	request Request
+	sampler func(context.Context) (llm.Model, error)
+}
+
+// caller is the turn as the caller of the tool of this name. about returns the call that its events are to name.
+func (a *asker) caller(name string, about func() *history.Call) tool.Caller {
 	return tool.Caller{
-		Name: r.caller, ClientID: r.turn.ChatID, Progress: r.progress(about),
+		Name: a.name, ClientID: a.turn.ChatID, Progress: a.progress(about), Sampler: a.sampler,
 		Ask: func(ctx context.Context, question approval.Question) (approval.Answer, error) {
-			return r.ask(ctx, name, about(), question)
-		},
-		Sampler: func(ctx context.Context) (llm.Model, error) {
-			if r.plan.Sampler != nil {
-				return r.plan.Sampler.Open(ctx, r.tellOfWait)
-			}
-			return r.mind, nil
+			return a.ask(ctx, name, about(), question)
 		},
 	}
 }
 
-func (r *run) ask(ctx context.Context, name string, call *history.Call, question approval.Question) (approval.Answer, error) {
-	attended := r.request.Consent == AskPerson || question.Kind == approval.Elicitation && r.request.Attended
+func (a *asker) ask(ctx context.Context, name string, call *history.Call, question approval.Question) (approval.Answer, error) {
+	subject := cmp.Or(question.Name, name) // another tool's name if the call makes calls itself, as a Python cell does
+	isForm := question.Kind == approval.Elicitation
+	attended := a.request.Consent == AskPerson || isForm && a.request.Attended
 	switch {
-	case question.Kind != approval.Elicitation && r.approves(cmp.Or(question.Name, name)):
+	case !isForm && a.request.approves(subject):
 		return approval.Answer{Allow: true}, nil
-	case !attended && r.request.Loop != "":
-		return approval.Answer{}, &approval.NobodyError{Mend: fmt.Sprintf("add %s to the loop's allow, or pass --yes", cmp.Or(question.Name, name))}
+	case !attended && (a.request.Loop != "" || a.request.approves(name)):
+		return approval.Answer{}, &approval.NobodyError{Mend: fmt.Sprintf("add %s to the loop's allow, or pass --yes", subject)}
 	case !attended:
 		return approval.Nobody(ctx, question)
 	case question.Problem != nil:
 		return approval.Answer{}, question.Problem
+	case subject != name:
+		question.Caution = strings.TrimSpace(fmt.Sprintf("It is running, and wants to call %s with %s. %s", subject, question.Arguments, question.Caution))
 	}
-	question.Chat = r.turn.ChatID
+	question.Chat = a.turn.ChatID
 	if question.Kind == approval.ToolCall {
 		question.ID = call.ID
-		if question.Name != name {
-			question.Caution = strings.TrimSpace(fmt.Sprintf("It is running, and wants to call %s with %s. %s", question.Name, question.Arguments, question.Caution))
-		}
 	}
-	ticket := r.questions.Add(question)
-	r.turn.publish(Event{
+	ticket := a.queue.Add(question)
+	a.turn.publish(Event{
 		Type: EventType(question.Kind), Call: call, Question: ticket.ID,
 		MayRemember: question.MayRemember, Caution: question.Caution, Form: question.Form, Text: question.Text,
 	})
-	defer r.turn.publish(Event{Type: Decided, Call: call, Question: ticket.ID})
+	defer a.turn.publish(Event{Type: Decided, Call: call, Question: ticket.ID})
 	return ticket.Wait(ctx)
 }
 
 // approves reports whether --yes, or a loop's allow, stands in for the person.
-func (r *run) approves(name string) bool {
-	return r.request.Consent == ApproveAll || slices.ContainsFunc(r.request.Allow, func(pattern string) bool {
+func (r Request) approves(name string) bool {
+	return r.Consent == ApproveAll || slices.ContainsFunc(r.Allow, func(pattern string) bool {
 		matches, _ := path.Match(pattern, name)
 		return matches
 	})
 }
 
-func (r *run) progress(about func() *history.Call) func(tool.Progress) {
-	var mu sync.Mutex
-	var burst int
-	var since time.Time
+func (a *asker) progress(about func() *history.Call) func(tool.Progress) {
+	const burst = 5
+	limiter := rate.NewLimiter(rate.Every(progressEvery/burst), burst)
 	return func(progress tool.Progress) {
-		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(since) > progressEvery {
-			burst, since = 0, time.Now()
-		}
-		burst++
-		if burst <= 5 || progress.Done == progress.Total {
-			r.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})
+		if limiter.Allow() || progress.Done == progress.Total {
+			a.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})
 		}
 	}
 }

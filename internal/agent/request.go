@@ -143,21 +143,21 @@ func (a *Agent) Latest(ctx context.Context) (string, error) {
 }
 
 // begin stores the start of a turn, and returns it: the prompt, and what a retry keeps of its answer.
-func (a *Agent) begin(ctx context.Context, chatID string, request Request, prompt history.Message) (begun []history.Message, err error) {
+func (a *Agent) begin(ctx context.Context, chatID string, request Request, message history.Message) (begun []history.Message, err error) {
 	switch {
 	case request.Retry:
 		return a.rewind(ctx, chatID)
 	case request.Replaces != 0:
-		err = a.replace(ctx, chatID, request.Replaces, &prompt)
+		err = a.replace(ctx, chatID, request.Replaces, &message)
 	default:
-		if err = a.history.Append(ctx, chatID, &prompt); err == nil && request.Loop != "" {
+		if err = a.history.Append(ctx, chatID, &message); err == nil && request.Loop != "" {
 			err = a.history.BeginRun(ctx, request.Loop, chatID)
 		}
 	}
-	return []history.Message{prompt}, err
+	return []history.Message{message}, err
 }
 
-func (a *Agent) replace(ctx context.Context, chatID string, id int64, prompt *history.Message) error {
+func (a *Agent) replace(ctx context.Context, chatID string, id int64, message *history.Message) error {
 	found, err := a.history.Messages(ctx, chatID, history.Span{After: id - 1, Before: id + 1})
 	if err != nil {
 		return err
@@ -166,11 +166,11 @@ func (a *Agent) replace(ctx context.Context, chatID string, id int64, prompt *hi
 		return errors.New("the message to edit is no longer in this chat; open the chat again")
 	}
 	earlier := found[0]
-	if err := a.loadImages(ctx, earlier.Images); err != nil {
+	if err := a.history.LoadImages(ctx, earlier.Images); err != nil {
 		return err
 	}
-	prompt.Attachments, prompt.Images = slices.Concat(earlier.Attachments, prompt.Attachments), slices.Concat(earlier.Images, prompt.Images)
-	return a.history.Replace(ctx, chatID, id, prompt)
+	message.Attachments, message.Images = slices.Concat(earlier.Attachments, message.Attachments), slices.Concat(earlier.Images, message.Images)
+	return a.history.Replace(ctx, chatID, id, message)
 }
 
 // rewind removes the answer of a chat's last turn, and returns what is left of that turn.
@@ -179,7 +179,7 @@ func (a *Agent) rewind(ctx context.Context, chatID string) ([]history.Message, e
 	if err != nil {
 		return nil, err
 	}
-	last, kept := slices.DeleteFunc(last, isNotice), 1
+	last, kept := slices.DeleteFunc(last, func(m history.Message) bool { return m.Kind == string(Noticed) }), 1
 	if end := last[len(last)-1]; end.Role != llm.Assistant || len(end.Calls) > 0 {
 		for i, message := range last {
 			if message.Role == llm.ToolRole || len(message.Calls) > 0 {
@@ -188,13 +188,4 @@ func (a *Agent) rewind(ctx context.Context, chatID string) ([]history.Message, e
 		}
 	}
 	return last[:kept], a.history.DropAfter(ctx, chatID, last[kept-1].ID)
-}
-
-func (a *Agent) loadImages(ctx context.Context, images []llm.Image) (err error) {
-	for i := 0; i < len(images) && err == nil; i++ {
-		if images[i].Data == nil {
-			images[i], err = a.history.Image(ctx, images[i].ID)
-		}
-	}
-	return err
 }

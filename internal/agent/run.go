@@ -5,43 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
-	"perch/internal/agent/history"
 	"perch/internal/config"
 	"perch/internal/llm"
 	"perch/internal/plain"
+	"perch/internal/tool"
 )
 
-// run is the state of a turn's goroutine.
+// run is the work of one turn, across the models that try it.
 type run struct {
-	*Agent
-	turn    *Turn
+	agent *Agent
+	// caller names the front end, for the audit record.
 	caller  string
 	request Request
+	log     *chatLog
 
-	plan  Plan
-	offer Offer
-	guard runaway
-	// What follows belongs to the brain that answers now.
-	mind  Mind
-	kit   *toolkit
-	blind bool
-
-	mu      sync.Mutex // for what follows, since calls run side by side
-	summary history.Summary
-	// messages are the chat's since its summary, as they were stored, less what had to make room.
-	messages []history.Message
-	// inherited has the results of calls that earlier brains of this turn made, by their digest.
-	inherited map[string]history.Message
-	// warned holds the warnings that were given, each once a turn.
-	warned []string
+	plan    Plan
+	listing tool.Listing
+	guard   runawayGuard
 }
 
 // toEnd runs the turn, and returns its last event.
 func (r *run) toEnd(ctx context.Context) Event {
 	last := Event{Type: Done}
-	switch err := r.answer(ctx); {
+	switch err := r.tryBrains(ctx); {
 	case ctx.Err() != nil:
 		last = Event{Type: Stopped}
 	case err != nil:
@@ -49,119 +36,72 @@ func (r *run) toEnd(ctx context.Context) Event {
 	}
 	outcome := last.Text
 	if last.Type != Done {
-		r.remember(last)
-	} else if end := r.messages[len(r.messages)-1]; end.Role == llm.Assistant {
+		r.log.save(last)
+	} else if end := r.log.messages[len(r.log.messages)-1]; end.Role == llm.Assistant {
 		outcome = end.Text
 	}
 	if r.request.Loop != "" {
-		logFailure("record a loop's run", r.history.EndRun(context.WithoutCancel(ctx), r.turn.ChatID, string(last.Type), plain.Excerpt(outcome, 300)))
+		logFailure("record a loop's run", r.log.store.EndRun(context.WithoutCancel(ctx), r.log.turn.ChatID, string(last.Type), plain.Excerpt(outcome, 300)))
 	}
 	return last
 }
 
-// brainError is a failure of the brain, which another one may not have.
-type brainError struct{ error }
+// modelError is a failure of one model, which the next may not have.
+type modelError struct{ error }
 
-func (e brainError) Unwrap() error { return e.error }
+func (e modelError) Unwrap() error { return e.error }
 
-// answer has the plan's brains try in order, each going on from what the others did.
-func (r *run) answer(ctx context.Context) (err error) {
+// tryBrains has the plan's models try in order. Each goes on from what the others did.
+func (r *run) tryBrains(ctx context.Context) (err error) {
 	role := config.ChatRole
 	if r.request.Loop != "" {
 		role = config.LoopRole
 	}
-	if r.plan, err = r.router.Plan(role, r.request.Brain); err != nil {
+	if r.plan, err = r.agent.router.Plan(role, r.request.Brain); err != nil {
 		return err
 	}
-	if r.offer, err = r.tools.List(ctx, r.tellOfWait); err != nil {
+	if r.listing, err = r.agent.tools.List(ctx, r.log.showWait); err != nil {
 		return err
 	}
 	r.guard.maxSteps = r.plan.MaxSteps
 	for i, candidate := range r.plan.Brains {
 		if i > 0 {
-			r.remark(Switched, fmt.Sprintf("Falling back from %s to %s: %v", r.plan.Brains[i-1].Name, candidate.Name, err))
+			r.log.remark(Switched, fmt.Sprintf("Falling back from %s to %s: %v", r.plan.Brains[i-1].Name, candidate.Name, err))
 		}
-		if r.mind, err = candidate.Open(ctx, r.tellOfWait); err != nil {
-			err = brainError{err}
-		} else if err = r.prepare(ctx, i > 0 || r.request.Retry); err == nil {
-			err = r.converse(ctx, i == len(r.plan.Brains)-1)
+		var a *attempt
+		if a, err = r.begin(ctx, i); err == nil {
+			err = a.converse(ctx)
 		}
-		if _, ofBrain := errors.AsType[brainError](err); !ofBrain || ctx.Err() != nil {
+		if _, ofModel := errors.AsType[modelError](err); !ofModel || ctx.Err() != nil {
 			break
 		}
 	}
 	return err
 }
 
-// prepare reads the chat, and fits the tools to the brain. One that takes over inherits the turn's results.
-func (r *run) prepare(ctx context.Context, takesOver bool) (err error) {
-	if r.summary, err = r.history.Summary(ctx, r.turn.ChatID); err != nil {
-		return err
+// begin opens the plan's model of this index, reads the chat, and fits the tools to the model.
+func (r *run) begin(ctx context.Context, index int) (*attempt, error) {
+	model, err := r.plan.Brains[index].Open(ctx, r.log.showWait)
+	if err != nil {
+		return nil, modelError{err}
 	}
-	if r.messages, err = r.history.Messages(ctx, r.turn.ChatID, history.Span{After: r.summary.Through}); err != nil {
-		return err
+	if err := r.log.load(ctx); err != nil {
+		return nil, err
 	}
-	r.blind, r.kit = r.mind.Reach == TextOnly, r.newToolkit(r.mind, r.offer)
-	if takesOver {
-		r.inherited = r.kit.resultsByDigest(r.messages[lastPrompt(r.messages):])
+	profile := model.Profile()
+	tools := r.agent.toolsFor(profile, r.listing)
+	calls := &dispatcher{host: r.agent.tools, log: r.log, profile: profile, tools: tools, asker: &asker{
+		queue: r.agent.questions, turn: r.log.turn, name: r.caller, request: r.request,
+		sampler: func(ctx context.Context) (llm.Model, error) { return r.plan.Sampler.openOr(ctx, model, r.log.showWait) },
+	}}
+	if index > 0 || r.request.Retry {
+		calls.recallResults()
 	}
-	for _, note := range slices.Concat(r.offer.Absences, r.kit.unusable) {
-		r.warn(note)
+	for _, note := range slices.Concat(r.listing.Absences, tools.Unusable) {
+		r.log.warn("%s", note)
 	}
-	return r.match(ctx)
-}
-
-// converse has the brain reply, and runs its calls, until it answers in words.
-func (r *run) converse(ctx context.Context, isLast bool) error {
-	for {
-		reply, err := r.respond(ctx)
-		if err != nil && !isLast && ctx.Err() == nil {
-			return err // the next brain writes this reply anew
-		}
-		if r.guard.mustAnswer {
-			reply.Calls = nil
-		}
-		calls := r.target(&reply)
-		if reply.Text == "" && len(calls) == 0 {
-			r.endWithoutAnswer(reply, err)
-		} else if err := r.keep(ctx, &reply.Message); err != nil {
-			return err
-		}
-		if err != nil {
-			return err
-		}
-		r.turn.publish(Event{Type: Measured, Usage: reply.Usage})
-		if reply.cutOff {
-			r.remark(Noticed, "The reply was cut off at the model's limit.")
-		}
-		if len(calls) == 0 {
-			return nil
-		}
-		results, err := r.callAll(ctx, calls)
-		if err != nil {
-			return err
-		}
-		r.endRound(calls, results)
-	}
-}
-
-// endWithoutAnswer keeps for the person what there is of a reply that no provider would take back.
-func (r *run) endWithoutAnswer(reply reply, failure error) {
-	if reply.Reasoning != "" {
-		r.remember(Event{Type: Reasoned, Text: reply.Reasoning})
-	}
-	if failure == nil {
-		r.remark(Noticed, "The model gave no answer.")
-		r.remember(Event{Type: Measured, Usage: reply.Usage})
-	}
-}
-
-// keep adds a message to the conversation, and saves it even if the turn was stopped.
-func (r *run) keep(ctx context.Context, message *history.Message) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	err := r.history.Append(context.WithoutCancel(ctx), r.turn.ChatID, message)
-	message.Whole = ""
-	r.messages = append(r.messages, *message)
-	return err
+	return &attempt{
+		model: model, profile: profile, memory: &r.agent.memory, summarizer: r.plan.Summarizer, hasFallback: index+1 < len(r.plan.Brains),
+		log: r.log, tools: tools, calls: calls, guard: &r.guard,
+	}, calls.hint(ctx)
 }

@@ -9,8 +9,8 @@ import (
 	"perch/internal/agent/history"
 )
 
-// runaway ends a turn that gets nowhere.
-type runaway struct {
+// runawayGuard ends the calls of a turn that gets nowhere.
+type runawayGuard struct {
 	maxSteps   int
 	rounds     []string
 	garbled    int
@@ -19,14 +19,14 @@ type runaway struct {
 
 const (
 	defaultMaxSteps = 25
-	mostGarbled     = 3
+	maxGarbled      = 3
 )
 
-// check counts a round of calls, and says why it must be the last if it must.
-func (g *runaway) check(calls []*call, results []history.Message) (why string) {
+// check counts a round of calls, and returns the reason if that must be the last.
+func (g *runawayGuard) check(calls []*call, results []history.Message) (why string) {
 	var round strings.Builder
 	for i, call := range calls {
-		round.WriteString(digest(call.Call.Call) + results[i].Text + "\x00")
+		round.WriteString(callKey(call.Call.Call) + results[i].Text + "\x00")
 	}
 	if slices.ContainsFunc(calls, func(c *call) bool { return c.garbled }) {
 		g.garbled++
@@ -41,17 +41,11 @@ func (g *runaway) check(calls []*call, results []history.Message) (why string) {
 	switch {
 	case first >= 0 && (first == last || slices.Contains(g.rounds[first+1:last+1], now)):
 		why = "The model repeats the same call"
-	case g.garbled == mostGarbled:
+	case g.garbled == maxGarbled:
 		why = "The model keeps writing calls that cannot be read"
 	case len(g.rounds) >= cmp.Or(g.maxSteps, defaultMaxSteps):
 		why = fmt.Sprintf("The model has used tools %d times", len(g.rounds))
 	}
 	g.mustAnswer = why != ""
 	return why
-}
-
-func (r *run) endRound(calls []*call, results []history.Message) {
-	if why := r.guard.check(calls, results); why != "" {
-		r.remark(Noticed, why+", so it must now answer without tools.")
-	}
 }

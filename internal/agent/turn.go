@@ -6,7 +6,7 @@ import (
 	"perch/internal/watch"
 )
 
-// Turn is one answer in the making. It goes on whether or not anyone follows it.
+// Turn is the answer to one message, as a list of events. It goes on whether or not anyone follows it.
 type Turn struct {
 	ChatID   string
 	promptID int64
@@ -40,6 +40,13 @@ func (t *Turn) Follow(ctx context.Context, receive func([]Event)) error {
 			return nil
 		}
 	}
+}
+
+// Events returns what has happened so far, which is at least the prompt. The caller must not change them.
+func (t *Turn) Events() []Event {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.events
 }
 
 // Stop cancels the brain or the tools that the turn waits for.

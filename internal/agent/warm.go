@@ -4,33 +4,53 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync"
 
-	"perch/internal/agent/brain"
+	"perch/internal/agent/history"
+	"perch/internal/agent/prompt"
+	"perch/internal/agent/toolset"
 	"perch/internal/llm"
+	"perch/internal/tool"
 )
 
-// Warm has a brain read the beginning that every turn's prompt will have, before
-// anyone waits for it. It leaves alone one that has read it, and may have a whole chat in its cache.
-func (a *Agent) Warm(ctx context.Context, mind Mind) error {
-	offer, err := a.tools.List(ctx, func(string) {})
-	if err != nil || len(offer.Tools) == 0 {
+// modelMemory is what the agent has learned of each model since the daemon started, by the model's name.
+type modelMemory struct {
+	// simpleSchemas has the models that have refused full schemas.
+	simpleSchemas sync.Map
+	// prefixes has a hash of the system text and the tools that each model read last.
+	prefixes sync.Map
+}
+
+// notePrefix records that a model is to read a request, and reports whether the start of that is new to it.
+func (m *modelMemory) notePrefix(profile llm.Profile, request llm.Request) (isNew bool) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s", request.System, request.Tools))
+	last, _ := m.prefixes.Swap(profile.Name, sum)
+	return last != sum
+}
+
+func (a *Agent) toolsFor(profile llm.Profile, listing tool.Listing) *toolset.Set {
+	tools := toolset.New(profile, listing)
+	if _, refused := a.memory.simpleSchemas.Load(profile.Name); refused {
+		tools.Simplify()
+	}
+	return tools
+}
+
+// Warm has a model read, and so cache, the start that every turn's prompt will have, before anyone
+// waits for that. It leaves alone a model that has read it already, and may have a whole chat in its cache.
+func (a *Agent) Warm(ctx context.Context, model llm.Model) error {
+	listing, err := a.tools.List(ctx, func(string) {})
+	if err != nil || len(listing.Tools) == 0 {
 		return err
 	}
-	kit := a.newToolkit(mind, offer)
-	messages := append(kit.opening(), llm.Message{Role: llm.User, Text: "Hello"})
-	request := brain.Request{System: kit.system(), Tools: kit.offered(false), Messages: messages, MaxTokens: 1}
-	if a.noteBeginning(mind, request) {
-		_, err = mind.Respond(ctx, request, func(brain.Delta) {})
+	profile, hello := model.Profile(), history.Message{Message: llm.Message{Role: llm.User, Text: "Hello"}}
+	request := prompt.Build(profile, prompt.Chat{Messages: []history.Message{hello}}, a.toolsFor(profile, listing))
+	request.MaxTokens = 1
+	if a.memory.notePrefix(profile, request) {
+		_, err = model.Chat(ctx, request, llm.Discard)
 	}
 	return err
 }
 
-// Cool says that the brains have lost what they had read.
-func (a *Agent) Cool() { a.beginnings.Clear() }
-
-// noteBeginning records that a brain is to read a request, and reports whether its beginning is new to it.
-func (a *Agent) noteBeginning(mind Mind, request brain.Request) (isNew bool) {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s", request.System, request.Tools))
-	last, _ := a.beginnings.Swap(mind.Name, sum)
-	return last != sum
-}
+// Cool says that the models have lost their caches.
+func (a *Agent) Cool() { a.memory.prefixes.Clear() }

@@ -13,7 +13,6 @@ import (
 	"go.uber.org/goleak"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/approval"
 	"perch/internal/llm"
@@ -27,13 +26,17 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // script is a brain. It fails the test on a request that a provider would refuse.
 type script struct {
-	agent.Mind
+	Is llm.Profile
+	// model is what a turn gets, which is the script itself unless a test says otherwise.
+	model    llm.Model
 	t        *testing.T
-	reply    func(request brain.Request, emit func(brain.Delta)) (brain.Reply, error)
-	requests []brain.Request
+	reply    func(request llm.Request, emit func(llm.Event)) (llm.Reply, error)
+	requests []llm.Request
 }
 
-func (s *script) Respond(_ context.Context, request brain.Request, emit func(brain.Delta)) (brain.Reply, error) {
+func (s *script) Profile() llm.Profile { return s.Is }
+
+func (s *script) Chat(_ context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	s.requests = append(s.requests, request)
 	var due []string
 	for i, message := range request.Messages {
@@ -50,17 +53,17 @@ func (s *script) Respond(_ context.Context, request brain.Request, emit func(bra
 		s.t.Errorf("the calls %s have no results", due)
 	}
 	reply, err := s.reply(request, emit)
-	emit(brain.Delta{Text: reply.Text})
+	emit(llm.Event{Text: reply.Text})
 	return reply, err
 }
 
-func (s *script) last() brain.Request { return s.requests[len(s.requests)-1] }
+func (s *script) last() llm.Request { return s.requests[len(s.requests)-1] }
 
-func lastOf(request brain.Request) llm.Message { return request.Messages[len(request.Messages)-1] }
+func lastOf(request llm.Request) llm.Message { return request.Messages[len(request.Messages)-1] }
 
 // say is a reply with calls, each a name and its arguments.
-func say(text string, calls ...string) (brain.Reply, error) {
-	reply := brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: text}}
+func say(text string, calls ...string) (llm.Reply, error) {
+	reply := llm.Reply{Message: llm.Message{Role: llm.Assistant, Text: text}}
 	for i, call := range calls {
 		name, arguments, _ := strings.Cut(call, " ")
 		reply.Calls = append(reply.Calls, llm.Call{ID: fmt.Sprint("c", i), Name: name, Arguments: arguments})
@@ -69,7 +72,7 @@ func say(text string, calls ...string) (brain.Reply, error) {
 }
 
 // obey makes the calls that the user's first line names, with ";" between them, and else says "fine".
-func obey(request brain.Request, _ func(brain.Delta)) (brain.Reply, error) {
+func obey(request llm.Request, _ func(llm.Event)) (llm.Reply, error) {
 	line, _, _ := strings.Cut(lastOf(request).Text, "\n")
 	if calls, found := strings.CutPrefix(line, "call "); found && lastOf(request).Role == llm.User {
 		return say("", strings.Split(calls, ";")...)
@@ -85,11 +88,11 @@ type world struct {
 	path   string
 	store  *history.Store
 	plan   agent.Plan
-	offer  agent.Offer
-	result func(context.Context, agent.Caller) agent.Result
+	offer  tool.Listing
+	result func(context.Context, tool.Caller) tool.Result
 	// onQuestion is passed each question of a turn.
 	onQuestion func(*agent.Turn, agent.Event)
-	callerOf   func(string) agent.Caller // while the servers are lent
+	callerOf   func(string) tool.Caller // while the servers are handed off
 	chatID     string
 	queue      approval.Queue
 
@@ -115,14 +118,14 @@ func (w *world) start() {
 	w.t.Cleanup(func() { a.Close(); _ = db.Close() })
 }
 
-func text(result string) func(context.Context, agent.Caller) agent.Result {
-	return func(context.Context, agent.Caller) agent.Result { return agent.Result{Text: result} }
+func text(result string) func(context.Context, tool.Caller) tool.Result {
+	return func(context.Context, tool.Caller) tool.Result { return tool.Result{Text: result} }
 }
 
 func (w *world) addBrain(name string) *script {
 	s := &script{t: w.t, reply: obey}
-	s.Mind = agent.Mind{Brain: s, Name: name}
-	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: name, Open: func(context.Context, func(string)) (agent.Mind, error) { return s.Mind, nil }})
+	s.model, s.Is.Name = s, name
+	w.plan.Brains = append(w.plan.Brains, agent.Candidate{Name: name, Open: func(context.Context, func(string)) (llm.Model, error) { return s.model, nil }})
 	return s
 }
 
@@ -135,7 +138,7 @@ func (w *world) addTool(server, name, description, schema string) {
 
 func (w *world) Plan(string, string) (agent.Plan, error) { return w.plan, nil }
 
-func (w *world) List(context.Context, func(string)) (agent.Offer, error) { return w.offer, nil }
+func (w *world) List(context.Context, func(string)) (tool.Listing, error) { return w.offer, nil }
 
 func (w *world) Search(_ context.Context, query string, limit int) (matches []tool.Match, err error) {
 	for _, t := range w.offer.Tools {
@@ -147,15 +150,15 @@ func (w *world) Search(_ context.Context, query string, limit int) (matches []to
 	return matches, nil
 }
 
-func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller agent.Caller) agent.Result {
+func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller tool.Caller) tool.Result {
 	if caller.Check != nil {
 		if err := caller.Check(name, arguments); err != nil {
-			return agent.Result{Text: err.Error(), IsError: true}
+			return tool.Result{Text: err.Error(), IsError: true}
 		}
 	}
 	if name == "mcp__s__write" {
 		if decision, err := caller.Ask(ctx, approval.Question{Kind: approval.ToolCall, Name: name, Arguments: arguments}); err != nil || !decision.Allow {
-			return agent.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}
+			return tool.Result{Text: fmt.Sprint("refused ", decision.Reason, err), IsError: true}
 		}
 	}
 	w.mu.Lock()
@@ -164,11 +167,11 @@ func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage
 	return w.result(ctx, caller)
 }
 
-func (w *world) Read(_ context.Context, server, uri string) (agent.Result, error) {
-	return agent.Result{Text: "what " + server + " has at " + uri}, nil
+func (w *world) Read(_ context.Context, server, uri string) (tool.Result, error) {
+	return tool.Result{Text: "what " + server + " has at " + uri}, nil
 }
 
-func (w *world) HandOff(_ context.Context, handoff agent.Handoff, callerOf func(string) agent.Caller) (map[string]json.RawMessage, func(), error) {
+func (w *world) HandOff(_ context.Context, handoff tool.Handoff, callerOf func(string) tool.Caller) (map[string]json.RawMessage, func(), error) {
 	w.callerOf = callerOf
 	return map[string]json.RawMessage{"s": []byte(handoff)}, func() { w.callerOf = nil }, nil
 }
@@ -222,7 +225,7 @@ func tell(events ...agent.Event) (told string) {
 	return told
 }
 
-func toolNames(request brain.Request) string {
+func toolNames(request llm.Request) string {
 	var names []string
 	for _, tool := range request.Tools {
 		names = append(names, tool.Name)

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"net/http"
 
-	"perch/internal/agent/brain"
 	"perch/internal/agent/routing"
 	"perch/internal/api"
+	"perch/internal/llm"
 )
 
 func (d *daemon) serveDoctor(mux *http.ServeMux) {
 	api.Brains.Serve(mux, func(context.Context, api.None) (routing.Overview, error) { return d.brains.Overview() })
 	api.ListModels.Serve(mux, func(ctx context.Context, backend string) (api.Listing, error) {
 		targets, err := d.brains.Models(ctx, backend)
-		if refusal, refused := errors.AsType[*brain.Refusal](err); refused {
+		if refusal, refused := errors.AsType[*llm.Error](err); refused {
 			return api.Listing{Refusal: refusal.Error(), Status: refusal.Status}, nil
 		}
 		return api.Listing{Targets: targets}, err

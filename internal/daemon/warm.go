@@ -41,13 +41,13 @@ func (d *daemon) keepWarm(ctx context.Context) {
 		default:
 			if due && now.ready && !status.Asleep && !d.agent.Busy() && !d.model.Busy() {
 				due = false
-				d.warm(ctx, status)
+				d.warm(ctx)
 			}
 		}
 	}
 }
 
-func (d *daemon) warm(ctx context.Context, status local.Status) {
+func (d *daemon) warm(ctx context.Context) {
 	cfg, err := config.Load(d.home)
 	if err != nil {
 		return // the next turn says why
@@ -55,7 +55,7 @@ func (d *daemon) warm(ctx context.Context, status local.Status) {
 	if route, err := cfg.LLM.ChatRoute(""); err != nil || !route.IsLocal() {
 		return
 	}
-	if err := d.agent.Warm(ctx, d.localMind(status)); err != nil && ctx.Err() == nil {
+	if err := d.agent.Warm(ctx, d.model); err != nil && ctx.Err() == nil {
 		slog.Warn("the model cannot read its tools ahead of the first message", "error", err)
 	}
 }

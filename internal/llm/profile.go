@@ -10,8 +10,10 @@ type Profile struct {
 	// Other models may drop the start of such a prompt in silence.
 	RefusesOverflow bool
 	// Slow says that it runs on a CPU, where each thousand tokens of a prompt take seconds.
-	Slow  bool
-	Tools ToolSupport
+	Slow bool
+	// IgnoresImages says that it would drop an image in silence. Other models see one, or refuse it.
+	IgnoresImages bool
+	Tools         ToolSupport
 }
 
 // ToolSupport says how a model uses tools.
@@ -27,7 +29,7 @@ const (
 	GatedServers
 	// DirectServers means that it calls them itself, and is to connect to them directly.
 	DirectServers
-	// NoTools means that it calls no tools, and sees no images.
+	// NoTools means that it calls no tools.
 	NoTools
 )
 

@@ -1,5 +1,10 @@
-// Package local runs the installed model behind its front. The packages below
-// it choose, install and drive that model.
+// Package local runs the installed model. A [Runner] is that model as an [llm.Model]:
+// the daemon's agent uses it directly, and other programs through the front, which
+// it listens for. It replaces the model when the settings or the install change,
+// and reports a [Status].
+//
+// The packages below it choose a model (hardware, gguf, catalog), get it (hub,
+// download, provision, install), run it (engine, embedding) and serve it (front).
 package local
 
 import (
@@ -18,27 +23,29 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/httpx"
-	"perch/internal/local/chat"
+	"perch/internal/llm"
 	"perch/internal/local/engine"
 	"perch/internal/local/hardware"
 	"perch/internal/local/install"
 	"perch/internal/watch"
 )
 
-// finishPatience is how long answers may go on in a model whose memory the next one needs.
-const finishPatience = 10 * time.Second
+// drainTimeout is how long answers may go on in a model whose memory the next one needs.
+const drainTimeout = 10 * time.Second
 
 // Runner owns a home's running model. It is safe for concurrent use.
 type Runner struct {
 	home home.Home
+	// startEngine is [engine.Program.Start], but in tests.
+	startEngine starter
 
 	changing sync.Mutex // held through Start and Stop
 	closed   bool
 
 	mu      watch.Monitor
-	current *supervisor // answers requests
-	next    *supervisor // loads beside it, to take its place
-	failure error       // of the last one that was to take its place
+	current *model // answers requests
+	next    *model // loads beside it, to take its place
+	failure error  // of the last one that was to take its place
 	front   *listener
 	speed   float64
 
@@ -48,7 +55,7 @@ type Runner struct {
 // NewRunner returns a runner whose model is stopped. A home has one at a time.
 func NewRunner(h home.Home) *Runner {
 	_ = os.RemoveAll(h.Runtime(scratchDir)) // of a daemon that was killed
-	return &Runner{home: h}
+	return &Runner{home: h, startEngine: engine.Program.Start}
 }
 
 // Start begins to load the installed model, unless that is the one running.
@@ -110,9 +117,9 @@ func (r *Runner) planFor(ctx context.Context, record *install.Record, settings c
 	return wanted, err
 }
 
-// replace starts a supervisor for a plan, in place of any other.
+// replace starts a plan's model, in place of any other.
 func (r *Runner) replace(wanted plan, needGB float64) error {
-	var old, abandoned *supervisor
+	var old, abandoned *model
 	r.mu.Change(func() {
 		old, abandoned = r.current, r.next
 		r.next, r.failure = nil, nil
@@ -120,12 +127,12 @@ func (r *Runner) replace(wanted plan, needGB float64) error {
 	abandoned.stop()
 	beside := old != nil && old.status().State == Ready && wanted.launch.Backend == engine.CPU && hardware.AvailableGB() > needGB
 	if !beside && old != nil {
-		finishing, cancel := context.WithTimeout(context.Background(), finishPatience)
-		old.drain(finishing)
+		finishing, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		old.Drain(finishing)
 		cancel()
 		old.stop()
 	}
-	fresh, err := supervise(r.home, wanted)
+	fresh, err := startModel(r.home, wanted, r.startEngine)
 	if err != nil {
 		return err
 	}
@@ -141,8 +148,8 @@ func (r *Runner) replace(wanted plan, needGB float64) error {
 }
 
 // handOver puts fresh in old's place once it is ready, and lets old finish its answers.
-func (r *Runner) handOver(old, fresh *supervisor) {
-	err := fresh.awaitReady(context.Background())
+func (r *Runner) handOver(old, fresh *model) {
+	err := fresh.awaitLoaded(context.Background())
 	var wanted bool
 	r.mu.Change(func() {
 		wanted = r.next == fresh
@@ -156,7 +163,7 @@ func (r *Runner) handOver(old, fresh *supervisor) {
 	})
 	switch {
 	case wanted && err == nil:
-		old.drain(fresh.lifetime)
+		old.Drain(fresh.lifetime)
 		old.stop()
 	case wanted:
 		fresh.stop()
@@ -167,7 +174,7 @@ func (r *Runner) handOver(old, fresh *supervisor) {
 func (r *Runner) Stop() {
 	r.changing.Lock()
 	defer r.changing.Unlock()
-	var current, next *supervisor
+	var current, next *model
 	r.mu.Change(func() {
 		current, next = r.current, r.next
 		r.current, r.next, r.failure = nil, nil, nil
@@ -188,26 +195,41 @@ func (r *Runner) Close() {
 
 var errStopped = errors.New("the model is stopped; start it with `perch start`")
 
-// Chat implements [chat.Model], waiting for a model that is loading or asleep.
-func (r *Runner) Chat(ctx context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
+// Profile implements [llm.Model]. It is of use once [Runner.AwaitReady] has returned.
+func (r *Runner) Profile() llm.Profile {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.current == nil {
+		return llm.Profile{}
+	}
+	status := r.current.status()
+	profile := llm.Profile{Name: status.Model, Context: status.Context, RefusesOverflow: true, Slow: r.current.plan.launch.Backend == engine.CPU}
+	if status.Tools != nativeTools {
+		profile.Tools = llm.PromptedTools
+	}
+	return profile
+}
+
+// Chat implements [llm.Model], waiting for a model that is loading or asleep.
+func (r *Runner) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	r.mu.Lock()
 	current := r.current
 	r.mu.Unlock()
 	if current == nil {
-		return chat.Outcome{}, errStopped
+		return llm.Reply{}, errStopped
 	}
-	outcome, err := current.Chat(ctx, request, emit)
-	if outcome.AnswerTokens > 1 { // one token says nothing of speed
+	reply, err := current.chat(ctx, request, emit)
+	if reply.Usage.AnswerTokens > 1 { // one token says nothing of speed
 		r.mu.Lock()
-		r.speed = outcome.TokensPerSecond
+		r.speed = reply.TokensPerSecond
 		r.mu.Unlock()
 	}
-	return outcome, err
+	return reply, err
 }
 
 // AwaitReady waits until the model that was started last has loaded, or has failed to.
 func (r *Runner) AwaitReady(ctx context.Context) error {
-	var current *supervisor
+	var current *model
 	var failure error
 	err := r.mu.Await(ctx, func() bool {
 		current, failure = r.current, r.failure
@@ -216,17 +238,7 @@ func (r *Runner) AwaitReady(ctx context.Context) error {
 	if err != nil || failure != nil || current == nil {
 		return cmp.Or(err, failure, errStopped)
 	}
-	return current.awaitReady(ctx)
-}
-
-// Key is the API key that the front wants, or "".
-func (r *Runner) Key() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.front == nil {
-		return ""
-	}
-	return r.front.key
+	return current.awaitLoaded(ctx)
 }
 
 // Follows reports whether a model runs, or loads, with these settings.
@@ -240,7 +252,7 @@ func (r *Runner) Follows(settings config.Local) bool {
 func (r *Runner) Busy() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.current != nil && r.current.busy()
+	return r.current != nil && r.current.State().Users > 0
 }
 
 // Status says what the model is doing.

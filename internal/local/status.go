@@ -12,6 +12,12 @@ const (
 	Ready   State = "ready"
 )
 
+// The values of [Status.Tools].
+const (
+	nativeTools   = "native"
+	promptedTools = "prompted"
+)
+
 // Status describes the running model.
 type Status struct {
 	State State `json:"state"`

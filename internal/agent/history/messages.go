@@ -9,7 +9,6 @@ import (
 	"math"
 	"time"
 
-	"perch/internal/agent/brain"
 	"perch/internal/llm"
 )
 
@@ -22,10 +21,10 @@ type Message struct {
 	ID int64 `json:"-"`
 	llm.Message
 
-	// Attachments and Matches belong to the user's message. Matches are the
+	// Attachments and Hint belong to the user's message. Hint lists the
 	// tools that fit it, in the words that a model reads after it, every time.
 	Attachments []Attachment `json:"attachments,omitempty"`
-	Matches     string       `json:"matches,omitempty"`
+	Hint        string       `json:"matches,omitempty"`
 
 	// Usage and Targets belong to the assistant's. Targets are its calls as the person saw them.
 	Usage   *Usage `json:"usage,omitempty"`
@@ -57,7 +56,7 @@ type Call struct {
 
 // Usage is what a reply cost.
 type Usage struct {
-	brain.Usage
+	llm.Usage
 	Brain string `json:"brain"`
 	// Context is the brain's, in tokens, or zero if that is unknown.
 	Context         int     `json:"context"`
@@ -122,9 +121,9 @@ func insert(ctx context.Context, tx *sql.Tx, chatID string, message *Message) er
 	return err
 }
 
-// SetMatches adds to a stored message the tools that fit it.
-func (s *Store) SetMatches(ctx context.Context, id int64, matches string) error {
-	_, err := s.db.ExecContext(ctx, `UPDATE messages SET body = json_set(body, '$.matches', ?) WHERE id = ?`, matches, id)
+// SetHint gives a stored message its [Message.Hint].
+func (s *Store) SetHint(ctx context.Context, id int64, hint string) error {
+	_, err := s.db.ExecContext(ctx, `UPDATE messages SET body = json_set(body, '$.matches', ?) WHERE id = ?`, hint, id)
 	return unsaved(err)
 }
 
@@ -182,6 +181,16 @@ func (s *Store) Image(ctx context.Context, id string) (llm.Image, error) {
 		err = ErrNoFile
 	}
 	return image, err
+}
+
+// LoadImages fills in the data of those images that lack it.
+func (s *Store) LoadImages(ctx context.Context, images []llm.Image) (err error) {
+	for i := 0; i < len(images) && err == nil; i++ {
+		if images[i].Data == nil {
+			images[i], err = s.Image(ctx, images[i].ID)
+		}
+	}
+	return err
 }
 
 // Result returns the whole text of the latest result in a chat of the call with an id.

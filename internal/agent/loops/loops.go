@@ -1,4 +1,5 @@
 // Package loops runs the loops of config.yaml: unattended turns, each at its interval.
+// A [Runner] has one goroutine for each loop, and reports its [Status].
 package loops
 
 import (
@@ -20,13 +21,13 @@ type Runner struct {
 	agent   *agent.Agent
 	history *history.Store
 
-	lifetime context.Context
-	cancel   context.CancelFunc
-	keepers  sync.WaitGroup
+	lifetime   context.Context
+	cancel     context.CancelFunc
+	schedulers sync.WaitGroup
 
 	mu     watch.Monitor
 	loops  []config.Loop
-	states map[string]*state // of the loops that have a keeper, by name
+	states map[string]*state // of the loops that have a scheduler, by name
 }
 
 type state struct {
@@ -52,7 +53,7 @@ func (r *Runner) Apply(loops []config.Loop) {
 			if r.states[loop.Name] == nil && r.lifetime.Err() == nil {
 				s := &state{}
 				r.states[loop.Name] = s
-				r.keepers.Go(func() { r.keep(loop.Name, s) })
+				r.schedulers.Go(func() { r.schedule(loop.Name, s) })
 			}
 		}
 	})
@@ -61,7 +62,7 @@ func (r *Runner) Apply(loops []config.Loop) {
 // Close stops the loops and their turns, and waits for that.
 func (r *Runner) Close() {
 	r.mu.Change(r.cancel)
-	r.keepers.Wait()
+	r.schedulers.Wait()
 }
 
 func (r *Runner) find(name string) (loop config.Loop, found bool) {
@@ -79,8 +80,8 @@ func (s *state) next(loop config.Loop) time.Time {
 	return s.last.Add(loop.Every)
 }
 
-// keep alone runs the loop of a name, so its runs never overlap. It ends when that has left the settings.
-func (r *Runner) keep(name string, s *state) {
+// schedule alone runs the loop of a name, so its runs never overlap. It ends when the loop has left the settings.
+func (r *Runner) schedule(name string, s *state) {
 	if runs, _ := r.history.Runs(r.lifetime, name, 1); len(runs) > 0 {
 		r.mu.Change(func() { s.last = runs[0].StartedAt })
 	}

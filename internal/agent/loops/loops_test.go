@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
 	"perch/internal/agent/history"
 	"perch/internal/agent/loops"
 	"perch/internal/approval"
@@ -20,28 +19,31 @@ import (
 	"perch/internal/llm"
 	"perch/internal/store"
 	kit "perch/internal/testkit"
+	"perch/internal/tool"
 )
 
-// mind takes as long as its prompt says, and fails on one that is no duration.
-type mind struct {
-	agent.Tools
+// fake takes as long as its prompt says, and fails on one that is no duration.
+type fake struct {
+	tool.Set
 	began time.Time
 
 	mu     sync.Mutex
 	starts []string
 }
 
-func (m *mind) List(context.Context, func(string)) (agent.Offer, error) { return agent.Offer{}, nil }
+func (m *fake) List(context.Context, func(string)) (tool.Listing, error) { return tool.Listing{}, nil }
 
-func (m *mind) Plan(role, _ string) (agent.Plan, error) {
+func (m *fake) Plan(role, _ string) (agent.Plan, error) {
 	if role != config.LoopRole {
 		return agent.Plan{}, errors.New("the role is " + role)
 	}
-	open := func(context.Context, func(string)) (agent.Mind, error) { return agent.Mind{Brain: m}, nil }
+	open := func(context.Context, func(string)) (llm.Model, error) { return m, nil }
 	return agent.Plan{Brains: []agent.Candidate{{Open: open}}}, nil
 }
 
-func (m *mind) Respond(ctx context.Context, request brain.Request, _ func(brain.Delta)) (brain.Reply, error) {
+func (m *fake) Profile() llm.Profile { return llm.Profile{} }
+
+func (m *fake) Chat(ctx context.Context, request llm.Request, _ func(llm.Event)) (llm.Reply, error) {
 	m.mu.Lock()
 	m.starts = append(m.starts, fmt.Sprint(time.Since(m.began).Minutes()))
 	m.mu.Unlock()
@@ -50,11 +52,11 @@ func (m *mind) Respond(ctx context.Context, request brain.Request, _ func(brain.
 	case <-time.After(length):
 	case <-ctx.Done():
 	}
-	return brain.Reply{Message: llm.Message{Role: llm.Assistant, Text: "done"}}, err
+	return llm.Reply{Message: llm.Message{Role: llm.Assistant, Text: "done"}}, err
 }
 
 // expectStarts lets time pass, and checks the minutes at which runs have begun.
-func (m *mind) expectStarts(t *testing.T, after time.Duration, want string) {
+func (m *fake) expectStarts(t *testing.T, after time.Duration, want string) {
 	t.Helper()
 	time.Sleep(after)
 	synctest.Wait()
@@ -65,11 +67,11 @@ func (m *mind) expectStarts(t *testing.T, after time.Duration, want string) {
 	}
 }
 
-func withRunner(t *testing.T, test func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner)) {
+func withRunner(t *testing.T, test func(t *testing.T, m *fake, newRunner func(...config.Loop) *loops.Runner)) {
 	synctest.Test(t, func(t *testing.T) {
 		db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "perch.db"))
 		kit.Must(t, err)
-		m, chats := &mind{began: time.Now()}, history.New(db)
+		m, chats := &fake{began: time.Now()}, history.New(db)
 		turns := agent.New(chats, m, m, new(approval.Queue))
 		t.Cleanup(func() { turns.Close(); _ = db.Close() })
 		test(t, m, func(all ...config.Loop) *loops.Runner {
@@ -86,7 +88,7 @@ func every10(prompt string) config.Loop {
 }
 
 func TestRunsNeverOverlapOrPileUp(t *testing.T) {
-	withRunner(t, func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner) {
+	withRunner(t, func(t *testing.T, m *fake, newRunner func(...config.Loop) *loops.Runner) {
 		r := newRunner(every10("35m"))
 		m.expectStarts(t, time.Minute, "0")
 		kit.Fails(t, r.RunNow("l"), "running already")
@@ -99,7 +101,7 @@ func TestRunsNeverOverlapOrPileUp(t *testing.T) {
 }
 
 func TestALoopOutlivesAFailureAndARestart(t *testing.T) {
-	withRunner(t, func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner) {
+	withRunner(t, func(t *testing.T, m *fake, newRunner func(...config.Loop) *loops.Runner) {
 		r := newRunner(every10("wrong"))
 		m.expectStarts(t, 15*time.Minute, "0 10")
 		r.Close()
@@ -112,7 +114,7 @@ func TestALoopOutlivesAFailureAndARestart(t *testing.T) {
 }
 
 func TestALoopThatIsOffRunsOnlyByHand(t *testing.T) {
-	withRunner(t, func(t *testing.T, m *mind, newRunner func(...config.Loop) *loops.Runner) {
+	withRunner(t, func(t *testing.T, m *fake, newRunner func(...config.Loop) *loops.Runner) {
 		r := newRunner(config.Loop{Name: "l", Every: time.Minute, Prompt: "1s"}, config.Loop{Name: "bad", Enabled: true, Problem: "it has no prompt"})
 		m.expectStarts(t, 5*time.Minute, "")
 		kit.Must(t, r.RunNow("l"))

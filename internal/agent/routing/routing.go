@@ -1,4 +1,7 @@
-// Package routing makes brains of the backends in config.yaml: by role, with their fallbacks.
+// Package routing makes an [llm.Model] of each backend in config.yaml.
+//
+// A [Router] gives the agent the plan of a turn: the model of its role, and the
+// fallbacks. It also describes the backends in an [Overview], and tries them.
 package routing
 
 import (
@@ -9,14 +12,19 @@ import (
 	"time"
 
 	"perch/internal/agent"
-	"perch/internal/agent/brain"
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/llm"
+	"perch/internal/llm/anthropic"
+	"perch/internal/llm/openai"
+	"perch/internal/llm/program"
+	"perch/internal/llm/prompted"
+	"perch/internal/llm/remote"
 	"perch/internal/proc"
 )
 
-// defaultPatience bounds a backend's silence. A model on a CPU may read a prompt for minutes.
-const defaultPatience = 10 * time.Minute
+// defaultTimeout bounds a backend's silence. A model on a CPU may read a prompt for minutes.
+const defaultTimeout = 10 * time.Minute
 
 // Options are what a router needs of the daemon.
 type Options struct {
@@ -24,9 +32,7 @@ type Options struct {
 	// Settings returns the settings as they are now.
 	Settings func() (*config.Config, error)
 	// Local makes the local model ready, and tells notify of a wait.
-	Local func(ctx context.Context, cfg *config.Config, notify func(string)) (agent.Mind, error)
-	// Conceal cuts the servers' keys from a result that has passed no gate.
-	Conceal func(string) string
+	Local func(ctx context.Context, cfg *config.Config, notify func(string)) (llm.Model, error)
 }
 
 // Router implements [agent.Router]. A home has one at a time.
@@ -69,69 +75,64 @@ func (r *Router) Plan(role, target string) (agent.Plan, error) {
 
 func (r *Router) candidate(cfg *config.Config, target string) agent.Candidate {
 	route, err := cfg.LLM.ChatRoute(target)
-	return agent.Candidate{Name: cmp.Or(route.String(), target), Open: func(ctx context.Context, notify func(string)) (agent.Mind, error) {
+	return agent.Candidate{Name: cmp.Or(route.String(), target), Open: func(ctx context.Context, notify func(string)) (llm.Model, error) {
 		switch {
 		case err != nil:
-			return agent.Mind{}, err
+			return nil, err
 		case route.IsLocal():
-			return r.options.Local(ctx, cfg, notify)
+			model, err := r.options.Local(ctx, cfg, notify)
+			return Local(model), err
 		}
 		return r.open(cfg, route)
 	}}
 }
 
-func (r *Router) open(cfg *config.Config, route config.Route) (mind agent.Mind, err error) {
-	mind = agent.Mind{Name: route.String(), Context: route.Backend.Context}
-	if route.Backend.HTTP != "" {
-		mind.Brain, err = service(cfg, route)
-		return mind, err
-	}
-	program, err := r.program(cfg, route)
-	claude := brain.Claude{Program: program, Effort: route.Backend.Reasoning}
-	switch {
-	case route.Backend.Kind() != config.ClaudeKind:
-		mind.Brain, mind.Reach = brain.Command{Program: program}, agent.TextOnly
-	case route.Backend.Handoff == config.HandoffDirect:
-		claude.Conceal = r.options.Conceal
-		mind.Brain, mind.Reach, mind.NeverCuts = claude, agent.Ungated, true
-	default:
-		mind.Brain, mind.Reach, mind.NeverCuts = claude, agent.Gated, true
-	}
-	return mind, err
-}
-
-// api is a brain behind a URL.
-type api interface {
-	brain.Brain
-	Models(context.Context) ([]string, error)
-}
-
-func service(cfg *config.Config, route config.Route) (api, error) {
+func (r *Router) open(cfg *config.Config, route config.Route) (llm.Model, error) {
 	backend := route.Backend
-	endpoint := brain.Endpoint{
-		Name: route.Name, Model: route.Model, Reasoning: backend.Reasoning, MaxTokens: backend.MaxTokens,
-		Patience: cmp.Or(backend.Timeout, defaultPatience),
+	profile := llm.Profile{Name: route.String(), Context: backend.Context}
+	if backend.HTTP != "" {
+		endpoint, err := endpointOf(cfg, route)
+		if backend.Kind() == config.AnthropicKind {
+			return anthropic.Client{Endpoint: endpoint, Is: profile}, err
+		}
+		return prompted.Lenient{Model: openai.Client{Endpoint: endpoint, Is: profile}}, err
+	}
+	p, err := r.programOf(cfg, route)
+	p.Is = profile
+	if backend.Kind() != config.ClaudeKind {
+		p.Is.Tools, p.Is.IgnoresImages = llm.NoTools, true
+		return program.Command{Program: p}, err
+	}
+	p.Is.Tools, p.Is.RefusesOverflow = llm.GatedServers, true
+	if backend.Handoff == config.HandoffDirect {
+		p.Is.Tools = llm.DirectServers
+	}
+	return program.Claude{Program: p, Effort: llm.Effort(backend.Reasoning)}, err
+}
+
+func endpointOf(cfg *config.Config, route config.Route) (remote.Endpoint, error) {
+	backend := route.Backend
+	endpoint := remote.Endpoint{
+		Name: route.Name, Model: route.Model, Effort: llm.Effort(backend.Reasoning), MaxTokens: backend.MaxTokens,
+		Timeout: cmp.Or(backend.Timeout, defaultTimeout),
 	}
 	var err error
 	endpoint.URL, endpoint.Secrets, err = cfg.Secrets.Expand(backend.HTTP)
 	if err == nil && backend.APIKeyEnv != "" {
 		endpoint.Key, err = cfg.Secrets.Lookup(backend.APIKeyEnv)
 	}
-	if backend.Kind() == config.AnthropicKind {
-		return brain.Anthropic{Endpoint: endpoint}, err
-	}
-	return brain.OpenAI{Endpoint: endpoint}, err
+	return endpoint, err
 }
 
-// program gives a command the base environment, its own env, and the one key that its api_key_env names.
-func (r *Router) program(cfg *config.Config, route config.Route) (brain.Program, error) {
+// programOf gives a command the base environment, its own env, and the one key that its api_key_env names.
+func (r *Router) programOf(cfg *config.Config, route config.Route) (program.Program, error) {
 	backend := route.Backend
-	program := brain.Program{
-		Name: route.Name, Template: backend.Command, Model: route.Model, Scratch: r.scratch(), Patience: cmp.Or(backend.Timeout, defaultPatience),
+	p := program.Program{
+		Name: route.Name, Template: backend.Command, Model: route.Model, Scratch: r.scratch(), Timeout: cmp.Or(backend.Timeout, defaultTimeout),
 	}
 	base, err := config.ChildEnv(r.options.Home)
 	if err != nil {
-		return program, err
+		return p, err
 	}
 	own, keyName := proc.Env{}, backend.APIKeyEnv
 	if backend.Kind() == config.ClaudeKind {
@@ -140,17 +141,17 @@ func (r *Router) program(cfg *config.Config, route config.Route) (brain.Program,
 	}
 	if backend.APIKeyEnv != "" {
 		if own[keyName], err = cfg.Secrets.Lookup(backend.APIKeyEnv); err != nil {
-			return program, err
+			return p, err
 		}
-		program.Secrets = []string{own[keyName]}
+		p.Secrets = []string{own[keyName]}
 	}
 	for name, value := range backend.Env {
 		var used []string
 		if own[name], used, err = cfg.Secrets.Expand(value); err != nil {
-			return program, err
+			return p, err
 		}
-		program.Secrets = append(program.Secrets, used...)
+		p.Secrets = append(p.Secrets, used...)
 	}
-	program.Env = base.With(own)
-	return program, nil
+	p.Env = base.With(own)
+	return p, nil
 }

@@ -3,24 +3,27 @@ package routing_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
 
-	"perch/internal/agent"
-	"perch/internal/agent/brain"
 	"perch/internal/agent/routing"
 	"perch/internal/config"
 	"perch/internal/home"
+	"perch/internal/llm"
+	"perch/internal/llm/llmtest"
+	"perch/internal/llm/openai"
+	"perch/internal/llm/remote"
 	kit "perch/internal/testkit"
 )
 
-func newRouter(t *testing.T, h home.Home, llm string) *routing.Router {
-	kit.Write(t, h.Config(), "llm: "+llm)
+func newRouter(t *testing.T, h home.Home, section string) *routing.Router {
+	kit.Write(t, h.Config(), "llm: "+section)
 	return routing.New(routing.Options{
 		Home: h, Settings: func() (*config.Config, error) { return config.Load(h) },
-		Local: func(context.Context, *config.Config, func(string)) (agent.Mind, error) {
-			return agent.Mind{Name: "local"}, nil
+		Local: func(context.Context, *config.Config, func(string)) (llm.Model, error) {
+			return llmtest.Saying("local"), nil
 		},
 	})
 }
@@ -68,14 +71,14 @@ func TestTheClaudeCLIGetsAKeyOnlyOnRequest(t *testing.T) {
 	} {
 		plan, err := newRouter(t, h, "{backends: {c: "+fmt.Sprintf(backend, claude)+"}}").Plan("chat", "c")
 		kit.Must(t, err)
-		mind, err := plan.Brains[0].Open(t.Context(), nil)
+		model, err := plan.Brains[0].Open(t.Context(), nil)
 		kit.Must(t, err)
-		reply, err := mind.Respond(t.Context(), brain.Request{}, func(brain.Delta) {})
+		reply, err := model.Chat(t.Context(), llm.Request{}, llm.Discard)
 		kit.Must(t, err)
 		kit.Contains(t, reply.Text, "HOME=", want)
 		kit.Lacks(t, reply.Text, "inherited", "dummy", "WORK=")
-		if (mind.Reach == agent.Ungated) != strings.Contains(backend, "direct") {
-			t.Errorf("%s has the reach %d", backend, mind.Reach)
+		if (model.Profile().Tools == llm.DirectServers) != strings.Contains(backend, "direct") {
+			t.Errorf("%s has the profile %+v", backend, model.Profile())
 		}
 	}
 }
@@ -105,4 +108,28 @@ func TestBackendsAreDescribedAndTried(t *testing.T) {
 	}
 	_, err = router.Test(t.Context(), "gone")
 	kit.Fails(t, err, "the brain gone is absent")
+}
+
+func TestTheLocalModelKeepsTheContract(t *testing.T) {
+	script := kit.NewBrain(t)
+	llmtest.Contract(t, llmtest.Scripted(routing.Local(openai.Client{Endpoint: remote.Endpoint{URL: script.URL}}), script))
+}
+
+func TestTheLocalModelIsAskedAgainAfterACrashAndGetsOnlyItsOwnReasoning(t *testing.T) {
+	engine := &llmtest.Fake{}
+	engine.Reply = func(_ context.Context, _ llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+		if len(engine.Requests()) == 1 {
+			return llm.Reply{}, &llm.Error{Status: http.StatusBadGateway, Message: "it stopped"}
+		}
+		emit(llm.Event{Reasoning: "my own"})
+		return llm.Reply{Message: llm.Message{Role: llm.Assistant, Reasoning: "my own"}}, nil
+	}
+	request := llmtest.Asking("hi")
+	reply, err := routing.Local(engine).Chat(t.Context(), request, llm.Discard)
+	kit.Must(t, err)
+	request.Messages = append(request.Messages, reply.Message, request.Messages[0], llm.Message{Role: llm.Assistant, Reasoning: "another's"})
+	_, err = routing.Local(engine).Chat(t.Context(), request, llm.Discard)
+	kit.Must(t, err)
+	kit.Contains(t, kit.JSON(engine.Requests()[2]), "my own")
+	kit.Lacks(t, kit.JSON(engine.Requests()[2]), "another's")
 }

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"perch/internal/agent/brain"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/llm"
+	"perch/internal/llm/anthropic"
+	"perch/internal/llm/openai"
+	"perch/internal/llm/program"
 	"perch/internal/plain"
 )
 
@@ -111,11 +113,11 @@ func (r *Router) problem(cfg *config.Config, route config.Route) string {
 	switch {
 	case route.IsLocal():
 	case route.Backend.HTTP != "":
-		_, err = service(cfg, route)
+		_, err = endpointOf(cfg, route)
 	default:
-		var program brain.Program
-		if program, err = r.program(cfg, route); err == nil {
-			_, err = program.Env.LookPath(home.Expand(program.Template[0]))
+		var p program.Program
+		if p, err = r.programOf(cfg, route); err == nil {
+			_, err = p.Env.LookPath(home.Expand(p.Template[0]))
 		}
 	}
 	if err != nil {
@@ -124,10 +126,10 @@ func (r *Router) problem(cfg *config.Config, route config.Route) string {
 	return ""
 }
 
-// listPatience bounds the wait for a list of models.
-const listPatience = 10 * time.Second
+// listTimeout bounds the wait for a list of models.
+const listTimeout = 10 * time.Second
 
-// Models asks a backend for its models, and returns them as targets. One that is no API has none to tell.
+// Models asks a backend for its models, and returns them as targets. A backend that is no API has none.
 func (r *Router) Models(ctx context.Context, name string) (targets []string, err error) {
 	cfg, err := r.options.Settings()
 	if err != nil {
@@ -137,12 +139,16 @@ func (r *Router) Models(ctx context.Context, name string) (targets []string, err
 	if err != nil || route.Backend.HTTP == "" {
 		return nil, err
 	}
-	route.Backend.Timeout = listPatience
-	remote, err := service(cfg, route)
+	route.Backend.Timeout = listTimeout
+	endpoint, err := endpointOf(cfg, route)
 	if err != nil {
 		return nil, err
 	}
-	models, err := remote.Models(ctx)
+	list := openai.Client{Endpoint: endpoint}.Models
+	if route.Backend.Kind() == config.AnthropicKind {
+		list = anthropic.Client{Endpoint: endpoint}.Models
+	}
+	models, err := list(ctx)
 	for _, model := range slices.Sorted(slices.Values(models)) {
 		targets = append(targets, route.Name+":"+plain.Line(model))
 	}
@@ -170,10 +176,10 @@ func (r *Router) Test(ctx context.Context, target string) (Trial, error) {
 		return Trial{Target: target, Answer: fmt.Sprintf("It lists %d models.", len(models)), Elapsed: time.Since(began)}, err
 	}
 	candidate := r.candidate(cfg, target)
-	mind, err := candidate.Open(ctx, func(string) {})
+	model, err := candidate.Open(ctx, func(string) {})
 	if err != nil {
 		return Trial{}, err
 	}
-	reply, err := mind.Respond(ctx, brain.Request{Messages: []llm.Message{{Role: llm.User, Text: "Say OK."}}, MaxTokens: 32}, func(brain.Delta) {})
+	reply, err := model.Chat(ctx, llm.Request{Messages: []llm.Message{{Role: llm.User, Text: "Say OK."}}, MaxTokens: 32}, llm.Discard)
 	return Trial{Target: candidate.Name, Answer: plain.Excerpt(reply.Text, 100), Elapsed: time.Since(began)}, err
 }

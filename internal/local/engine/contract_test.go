@@ -3,19 +3,18 @@
 package engine_test
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 
+	"perch/internal/llm"
+	"perch/internal/llm/llmtest"
+	"perch/internal/llm/prompted"
 	"perch/internal/local/catalog"
-	"perch/internal/local/chat"
 	"perch/internal/local/engine"
-	"perch/internal/local/prompted"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
 )
@@ -51,9 +50,9 @@ func TestContractWithTheStarter(t *testing.T) {
 			if info := server.Info(); info.Context != contextSize || info.NativeTools || info.Vision {
 				t.Errorf("got %+v", info)
 			}
-			for _, promise := range promises {
-				t.Run(promise.name, func(t *testing.T) { promise.test(t, server) })
-			}
+			t.Run("plain", func(t *testing.T) { llmtest.Contract(t, llmtest.Subject{Model: server}) })
+			t.Run("prompted", func(t *testing.T) { llmtest.Contract(t, llmtest.Subject{Model: prompted.Model{Plain: server}}) })
+			t.Run("reports how a reply ended", func(t *testing.T) { testEnds(t, server) })
 			server.Stop()
 			<-server.Done()
 			kit.Eventually(t, "no process is left", func() bool { return len(kit.Processes(mark)) == 0 })
@@ -82,69 +81,20 @@ func testInspection(t *testing.T, program engine.Program) {
 	}
 }
 
-func asking(text string, maxTokens int) chat.Request {
-	return chat.Request{Messages: []chat.Message{{Role: chat.User, Text: text}}, MaxTokens: maxTokens, Sampling: chat.Sampling{Temperature: new(0.0)}}
+func asking(text string, maxTokens int) llm.Request {
+	return llm.Request{Messages: []llm.Message{{Role: llm.User, Text: text}}, MaxTokens: maxTokens, Sampling: llm.Sampling{Temperature: new(0.0)}}
 }
 
-func collect(ctx context.Context, model chat.Model, request chat.Request) (text string, deltas []chat.Delta, outcome chat.Outcome, err error) {
-	outcome, err = model.Chat(ctx, request, func(delta chat.Delta) { text, deltas = text+delta.Text, append(deltas, delta) })
-	return text, deltas, outcome, err
-}
-
-var reader = chat.Tool{Name: "read", Description: "Reads a file.", Parameters: []byte(
-	`{"type":"object","properties":{"path":{"enum":["a.txt"]},"code":{"type":"string","pattern":"[A-Z]\\d+","maxLength":20000}},"required":["path"]}`)}
-
-var promises = []struct {
-	name string
-	test func(*testing.T, engine.Server)
-}{
-	{"streams an answer that ends", func(t *testing.T, server engine.Server) {
-		text, deltas, outcome, err := collect(t.Context(), server, asking("What is the capital of France?", 100))
-		if err != nil || len(deltas) < 2 || outcome.CutOff || outcome.PromptTokens == 0 || outcome.AnswerTokens == 0 || outcome.TokensPerSecond == 0 {
-			t.Errorf("got %q, %+v, %v", text, outcome, err)
-		}
-		kit.Lacks(t, text, "<|im_")
-	}},
-	{"stops at the most tokens", func(t *testing.T, server engine.Server) {
-		if _, _, outcome, err := collect(t.Context(), server, asking("Tell a long story.", 4)); err != nil || !outcome.CutOff || outcome.AnswerTokens != 4 {
-			t.Errorf("got %+v, %v", outcome, err)
-		}
-	}},
-	{"obeys a schema", obeysASchema},
-	{"never cuts a prompt", func(t *testing.T, server engine.Server) {
-		long := asking("Hi.", 1)
-		long.Messages = append(asking(strings.Repeat("hello there ", contextSize), 1).Messages, chat.Message{Role: chat.Assistant, Text: "Yes."}, long.Messages[0])
-		_, _, _, err := collect(t.Context(), server, long)
-		if refusal, ok := errors.AsType[*chat.Error](err); !ok || refusal.Code != chat.ContextExceeded {
-			t.Errorf("got %v", err)
-		}
-	}},
-	{"never drops tools or images", func(t *testing.T, server engine.Server) {
-		request := asking("Look.", 1)
-		request.Tools = []chat.Tool{reader}
-		_, _, _, err := collect(t.Context(), server, request)
-		kit.Fails(t, err, "tools")
-		request.Tools, request.Messages[0].Images = nil, []chat.Image{{MediaType: "image/png", Base64: "AAAA"}}
-		_, _, _, err = collect(t.Context(), server, request)
-		kit.Fails(t, err, "text-only")
-	}},
-	{"makes a valid call from a prompt", func(t *testing.T, server engine.Server) {
-		request := asking("Read a.txt.", 200)
-		request.Tools, request.MustCall = []chat.Tool{reader}, true
-		_, deltas, _, err := collect(t.Context(), prompted.Model{Plain: server}, request)
-		if err != nil || len(deltas) != 1 || deltas[0].Call.Name != "read" || !strings.Contains(deltas[0].Call.Arguments, `"a.txt"`) {
-			t.Errorf("got %+v, %v", deltas, err)
-		}
-	}},
-	{"gives up on a cancel, and goes on", func(t *testing.T, server engine.Server) {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		if _, err := server.Chat(ctx, asking("Tell a long story.", 0), func(chat.Delta) { cancel() }); !errors.Is(err, context.Canceled) {
-			t.Errorf("got %v", err)
-		}
-		_, _, _, err := collect(t.Context(), server, asking("Hi.", 1))
-		kit.Must(t, err)
-	}},
+func testEnds(t *testing.T, server engine.Server) {
+	pieces := 0
+	reply, err := server.Chat(t.Context(), asking("What is the capital of France?", 100), func(llm.Event) { pieces++ })
+	if err != nil || pieces < 2 || reply.Finish != llm.Complete || reply.Usage.PromptTokens == 0 || reply.Usage.AnswerTokens == 0 || reply.TokensPerSecond == 0 {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+	kit.Lacks(t, reply.Text, "<|im_")
+	if reply, err := server.Chat(t.Context(), asking("Tell a long story.", 4), llm.Discard); err != nil || reply.Finish != llm.CutOff || reply.Usage.AnswerTokens != 4 {
+		t.Errorf("got %+v, %v", reply, err)
+	}
 }
 
 // The starter stands in for a model that thinks: the format is chosen by the architecture's name.
@@ -156,16 +106,12 @@ func TestOllamaObeysASchemaWithoutThinkingWithTheStarter(t *testing.T) {
 	})
 	kit.Must(t, err)
 	defer server.Stop()
-	obeysASchema(t, server)
-}
-
-func obeysASchema(t *testing.T, server engine.Server) {
 	request := asking("Name a colour.", 50)
 	request.Schema = []byte(`{"type":"object","properties":{"bird":{"enum":["pelican"]}},"required":["bird"]}`)
-	request.NoThinking = true
-	text, _, _, err := collect(t.Context(), server, request)
+	request.Effort = llm.NoThinking
+	reply, err := server.Chat(t.Context(), request, llm.Discard)
 	var got struct{ Bird string }
-	if err := errors.Join(err, json.Unmarshal([]byte(text), &got)); err != nil || got.Bird != "pelican" {
-		t.Errorf("got %q, %v", text, err)
+	if err := errors.Join(err, json.Unmarshal([]byte(reply.Text), &got)); err != nil || got.Bird != "pelican" {
+		t.Errorf("got %q, %v", reply.Text, err)
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"perch/internal/llm"
 
-	"perch/internal/local/chat"
+	"github.com/tidwall/gjson"
 )
 
 // Embedder is an engine with an embedding model. It computes on the CPU: the
@@ -99,7 +99,7 @@ func (e *Embedder) ask(ctx context.Context, text string) (vector gjson.Result, e
 	}}
 	// The older route comes first: its successor reads the model's whole header for each request.
 	answer, err := e.fetch(ctx, "/api/embeddings", request)
-	if refusal, refused := errors.AsType[*chat.Error](err); refused && refusal.Status == http.StatusNotFound {
+	if refusal, refused := errors.AsType[*llm.Error](err); refused && refusal.Status == http.StatusNotFound {
 		answer, err = e.fetch(ctx, "/api/embed", request)
 		return answer.Get("embeddings.0"), err
 	}

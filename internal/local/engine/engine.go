@@ -1,5 +1,9 @@
-// Package engine runs a model in llama.cpp's llama-server or in a private
-// Ollama, behind one interface.
+// Package engine runs a model in llama.cpp's llama-server, or in a private Ollama.
+//
+// A [Program] is an engine's executable. It can be inspected for what its [Build]
+// can do, and started with a [Launch]. That gives a [Server], which is an [llm.Model],
+// or an [Embedder]. A [Supervisor] keeps either of them available: it restarts
+// an engine that crashed, stops one that is idle, and wakes it when it is needed.
 package engine
 
 import (
@@ -9,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"perch/internal/local/chat"
+	"perch/internal/llm"
 	"perch/internal/proc"
 )
 
@@ -76,13 +80,9 @@ type Launch struct {
 
 // Server is an engine with a model loaded.
 type Server interface {
-	chat.Model
+	llm.Model
+	Process
 	Info() Info
-	// Done is closed when the engine has exited; Err then says why.
-	Done() <-chan struct{}
-	Err() error
-	// Stop ends the engine and all its processes.
-	Stop()
 }
 
 // Info is what a running engine says of itself.
@@ -91,7 +91,7 @@ type Info struct {
 	// NativeTools says that the chat template has a place for tools. If not,
 	// Chat refuses a request that has some.
 	NativeTools bool
-	// ForcesCalls says that Chat takes a request with MustCall.
+	// ForcesCalls says that Chat takes a request with [llm.MustCall].
 	ForcesCalls bool
 	Vision      bool
 	// Offload says where the weights are, if the engine tells.
@@ -142,22 +142,4 @@ func (p Program) Lacks(ctx context.Context, model Traits) string {
 		return OllamaLacks(model)
 	}
 	return llamaLacks(ctx, p, model)
-}
-
-// TakesTools reports whether the engine itself can do what request asks of its tools.
-func (i Info) TakesTools(request chat.Request) bool {
-	return i.NativeTools && (i.ForcesCalls || !request.MustCall)
-}
-
-// admit refuses what an engine would drop without a word.
-func (i Info) admit(request chat.Request) error {
-	if len(request.Tools) > 0 && !i.TakesTools(request) {
-		return chat.Invalid("the model's chat template has no place for these tools")
-	}
-	for _, message := range request.Messages {
-		if len(message.Images) > 0 && !i.Vision {
-			return chat.Invalid("this model is text-only; leave out the image, or install a model with a vision projector")
-		}
-	}
-	return nil
 }

@@ -6,7 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"perch/internal/local/chat"
+	"perch/internal/llm"
+	"perch/internal/llm/openai"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
 )
@@ -62,7 +63,7 @@ func TestDevicesAsTheEnginesListThem(t *testing.T) {
 }
 
 func TestACallThatWasCutOffIsNotReplayed(t *testing.T) {
-	request := chat.Request{Messages: []chat.Message{{Role: chat.Assistant, Calls: []chat.Call{{Name: "f", Arguments: `{"title":"hal`}}}}}
-	kit.Contains(t, kit.JSON(llamaRequest(request)), `"arguments":"{}"`)
-	kit.Contains(t, kit.JSON(new(ollamaServer).translate(request)), `"arguments":{}`, `"truncate":false`)
+	request := llm.Request{Messages: []llm.Message{{Role: llm.Assistant, Calls: []llm.Call{{Name: "f", Arguments: `{"title":"hal`}}}}}
+	kit.Contains(t, kit.JSON(openai.LlamaCppBody(request)), `"arguments":"{}"`)
+	kit.Contains(t, kit.JSON(new(ollamaServer).body(request)), `"arguments":{}`, `"truncate":false`)
 }

@@ -14,16 +14,13 @@ import (
 	"strings"
 
 	"perch/internal/httpx"
+	"perch/internal/llm"
 	"perch/internal/local/catalog"
-	"perch/internal/local/chat"
 	"perch/internal/logfile"
 	"perch/internal/proc"
 )
 
-type llamaServer struct {
-	*process
-	info Info
-}
+type llamaServer struct{ chatServer }
 
 // serveLlama starts llama-server. flagsFor adds to the flags of the launch, given the build's help.
 func serveLlama(ctx context.Context, program Program, launch Launch, flagsFor func(help string) []string) (*process, error) {
@@ -61,7 +58,7 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 		return nil, err
 	}
 	props, err := p.fetch(ctx, "/props", nil)
-	if refusal, ok := errors.AsType[*chat.Error](err); ok && refusal.Status == http.StatusNotFound {
+	if refusal, ok := errors.AsType[*llm.Error](err); ok && refusal.Status == http.StatusNotFound {
 		err = nil // a build without the route is taken for the plainest kind
 	}
 	if loaded := props.Get("model_path").Str; loaded != "" && filepath.Base(loaded) != filepath.Base(launch.Weights) {
@@ -84,7 +81,7 @@ func startLlama(ctx context.Context, program Program, launch Launch) (Server, er
 		info.NativeTools = strings.Contains(props.Get("chat_template").Str, "tools")
 	}
 	info.Offload = offload.last()
-	return &llamaServer{p, info}, nil
+	return &llamaServer{chatServer{p, launch, info}}, nil
 }
 
 var verbose = []string{"--log-verbosity", "4"}
@@ -160,6 +157,3 @@ func (p Program) CheckRPC(ctx context.Context) error {
 	}
 	return errNoRPC
 }
-
-// Info implements [Server].
-func (s *llamaServer) Info() Info { return s.info }

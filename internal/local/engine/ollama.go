@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/httpx"
+	"perch/internal/llm"
 	"perch/internal/local/gguf"
 	"perch/internal/proc"
 	"perch/internal/statefile"
@@ -28,11 +29,8 @@ const (
 )
 
 type ollamaServer struct {
-	*process
-	info    Info
-	cpuOnly bool
-	threads int
-	thinks  bool
+	chatServer
+	thinks bool
 	// defersSchemas says that Ollama applies a schema only once the model has thought, so never if it is told not to.
 	defersSchemas bool
 }
@@ -60,7 +58,7 @@ func startOllama(ctx context.Context, program Program, launch Launch) (Server, e
 	if err != nil {
 		return nil, err
 	}
-	server := &ollamaServer{process: p, cpuOnly: launch.Backend == CPU, threads: launch.Threads}
+	server := &ollamaServer{chatServer: chatServer{process: p, launch: launch}}
 	if err := server.load(ctx, launch); err != nil {
 		p.Stop()
 		return nil, err
@@ -95,7 +93,7 @@ func (s *ollamaServer) load(ctx context.Context, launch Launch) error {
 
 	// A chat without messages loads the model. Its settings must be those of
 	// later requests, or the first of them would load it again.
-	if _, err := s.fetch(ctx, "/api/chat", s.newRequest()); err != nil {
+	if _, err := s.fetch(ctx, "/api/chat", s.body(llm.Request{})); err != nil {
 		return fmt.Errorf("%w; `perch setup --engine llama.cpp` tries the other engine", err)
 	}
 	running, err := s.fetch(ctx, "/api/ps", nil)
@@ -103,7 +101,7 @@ func (s *ollamaServer) load(ctx context.Context, launch Launch) error {
 		if actual := loaded.Get("context_length").Int(); actual > 0 {
 			s.info.Context = int(actual)
 		}
-		if onGPU := loaded.Get("size_vram").Int(); onGPU > 0 || !s.cpuOnly {
+		if onGPU := loaded.Get("size_vram").Int(); onGPU > 0 || launch.Backend != CPU {
 			s.info.Offload = fmt.Sprintf("%d%% of the model on the GPU", 100*onGPU/loaded.Get("size").Int())
 		}
 	}
@@ -180,6 +178,3 @@ func (p *process) link(paths ...string) (map[string]string, error) {
 func (p *process) blobPath(digest string) string {
 	return filepath.Join(p.scratch, "models", "blobs", strings.Replace(digest, ":", "-", 1))
 }
-
-// Info implements [Server].
-func (s *ollamaServer) Info() Info { return s.info }

@@ -16,7 +16,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/httpx"
-	"perch/internal/local/chat"
+	"perch/internal/llm"
+	"perch/internal/llm/codec"
 	"perch/internal/logfile"
 	"perch/internal/plain"
 	"perch/internal/proc"
@@ -80,19 +81,19 @@ func (p *process) start(ctx context.Context, path string, args []string, env pro
 	}
 }
 
-// Done implements [Server].
+// Done implements [Process].
 func (p *process) Done() <-chan struct{} { return p.child.Done() }
 
-// Err implements [Server].
+// Err implements [Process].
 func (p *process) Err() error {
 	exit := cmp.Or(p.child.Err(), errors.New("exit status 0"))
 	if strings.Contains(exit.Error(), "killed") {
 		return fmt.Errorf("%s was killed, perhaps for lack of memory", p.kind)
 	}
-	return fmt.Errorf("%s stopped (%w): %s", p.kind, exit, telltale(p.recent.Lines()))
+	return fmt.Errorf("%s stopped (%w): %s", p.kind, exit, failureLine(p.recent.Lines()))
 }
 
-// Stop implements [Server].
+// Stop implements [Process].
 func (p *process) Stop() {
 	p.child.Stop(3 * time.Second)
 	_ = os.RemoveAll(p.scratch)
@@ -101,9 +102,9 @@ func (p *process) Stop() {
 // loadFailure begins what llama.cpp, also within Ollama, says of a model that it cannot load.
 const loadFailure = "error loading model"
 
-// telltale picks the line of an engine's output that best explains its failure.
+// failureLine picks the line of an engine's output that best explains its failure.
 // The last lines are usually only about cleaning up.
-func telltale(lines []string) string {
+func failureLine(lines []string) string {
 	for _, sign := range []string{loadFailure, "out of memory", "failed to allocate", "not found", "assert", "error", "failed", ""} {
 		for _, line := range slices.Backward(lines) {
 			if strings.Contains(strings.ToLower(line), sign) {
@@ -115,7 +116,7 @@ func telltale(lines []string) string {
 }
 
 // send posts body as JSON, or gets path if body is nil. An answer that is not
-// 200 becomes a [*chat.Error].
+// 200 becomes a [*llm.Error].
 func (p *process) send(ctx context.Context, path string, body any) (io.ReadCloser, error) {
 	request, err := httpx.NewJSONRequest(ctx, fmt.Sprintf("http://%s:%d%s", httpx.Loopback, p.port, path), p.key, body)
 	if err != nil {
@@ -130,7 +131,7 @@ func (p *process) send(ctx context.Context, path string, body any) (io.ReadClose
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10))
-	return nil, p.refusal(response.StatusCode, text)
+	return nil, p.refusal(response.StatusCode, string(text))
 }
 
 // fetch is [process.send] for an answer that is one JSON value.
@@ -145,14 +146,13 @@ func (p *process) fetch(ctx context.Context, path string, body any) (gjson.Resul
 }
 
 // refusal reads either engine's error object.
-func (p *process) refusal(status int, body []byte) error {
-	message := cmp.Or(gjson.GetBytes(body, "error.message").Str, gjson.GetBytes(body, "error").Str, string(body))
-	return &chat.Error{Status: status, Message: fmt.Sprintf("%s answered %d: %s", p.kind, status, plain.Excerpt(message, 400))}
+func (p *process) refusal(status int, body string) error {
+	return &llm.Error{Status: status, Message: fmt.Sprintf("%s answered %d: %s", p.kind, status, plain.Excerpt(codec.ErrorMessage(body), 400))}
 }
 
 // broke explains a connection to the engine that ended early.
 func (p *process) broke(ctx context.Context) error {
-	return cmp.Or(context.Cause(ctx), error(&chat.Error{
+	return cmp.Or(context.Cause(ctx), error(&llm.Error{
 		Status:  http.StatusBadGateway,
 		Message: fmt.Sprintf("%s stopped before the answer was complete; try again, and see `perch logs` for the cause", p.kind),
 	}))
@@ -166,7 +166,7 @@ func (p Program) output(ctx context.Context, args ...string) (string, error) {
 	cmd.Env = p.Env.List()
 	out, err := proc.Output(ctx, cmd)
 	if err != nil && out != "" {
-		err = fmt.Errorf("%w: %s", err, telltale(strings.Split(strings.TrimSpace(out), "\n")))
+		err = fmt.Errorf("%w: %s", err, failureLine(strings.Split(strings.TrimSpace(out), "\n")))
 	}
 	return out, err
 }

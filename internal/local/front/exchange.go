@@ -1,16 +1,16 @@
 package front
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"strings"
 	"time"
 
 	"perch/internal/httpx"
-	"perch/internal/local/chat"
+	"perch/internal/llm"
+	"perch/internal/llm/codec"
 )
 
 // maxRequestSize leaves room for several images.
@@ -19,122 +19,82 @@ const maxRequestSize = 64 << 20
 // keepAliveEvery breaks the silence of a long prompt on a CPU, or of a long call.
 const keepAliveEvery = 30 * time.Second
 
-// dialect is one API's side of one exchange. A request's JSON is decoded into it.
-type dialect interface {
-	// request and delivery translate what was decoded.
-	request() (chat.Request, error)
-	delivery() delivery
-	// whole is the body of an answer that is not streamed.
-	whole(answer) any
-	// piece and end send the events of one that is.
-	piece(*httpx.Events, chat.Delta)
-	end(*httpx.Events, answer)
-	fail(*httpx.Events, error)
+// exchange is the server's side of one request, in the wire format of one API.
+type exchange interface {
+	Read(body []byte) (llm.Request, codec.Delivery, error)
+	// Whole is the body of an answer that is not streamed.
+	Whole(llm.Reply) any
+	// Send, End and Fail send the events of one that is.
+	Send(*httpx.Events, llm.Event)
+	End(*httpx.Events, llm.Reply)
+	Fail(*httpx.Events, error)
 }
 
-// delivery is what a request asks of the front, and not of the model.
-type delivery struct {
-	streamed bool
-	// oneCall drops every call after the first.
-	oneCall bool
-	// mute drops the whole answer: the request is only to have its prompt read.
-	mute bool
-}
-
-// answer is all that a model said.
-type answer struct {
-	text, reasoning string
-	calls           []chat.Call
-	chat.Outcome
-}
-
-func serve(model chat.Model, newDialect func() dialect) http.HandlerFunc {
+// answer has the model answer a request.
+func answer[X exchange](model llm.Model, newExchange func(model string) X) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		exchange := newDialect()
-		request, err := readRequest(w, r, exchange)
+		x := newExchange(ModelID)
+		request, delivery, err := read(w, r, x)
 		if err != nil {
-			refuse(w, statusOf(err), err)
+			refuse(w, err)
 			return
 		}
-		wanted := exchange.delivery()
-		var said answer
-		var text, reasoning strings.Builder
-		events := httpx.NewEvents(w)
-		stopWaiting := func() (committed bool) { return false }
-		if wanted.streamed {
+		events, stopWaiting := httpx.NewEvents(w), func() (committed bool) { return false }
+		if delivery.Stream {
 			stopWaiting = events.KeepAlive(keepAliveEvery)
 		}
-		said.Outcome, err = model.Chat(r.Context(), request, func(delta chat.Delta) {
-			if wanted.mute || wanted.oneCall && delta.Call != nil && len(said.calls) > 0 {
-				return
-			}
-			text.WriteString(delta.Text)
-			reasoning.WriteString(delta.Reasoning)
-			if delta.Call != nil {
-				said.calls = append(said.calls, *delta.Call)
-			}
-			if wanted.streamed {
-				exchange.piece(events, delta)
+		reply, err := model.Chat(r.Context(), request, func(event llm.Event) {
+			if delivery.Stream && !delivery.Mute && event.Text+event.Reasoning != "" {
+				x.Send(events, event)
 			}
 		})
-		said.text, said.reasoning = text.String(), reasoning.String()
+		if delivery.Mute {
+			reply.Message = llm.Message{}
+		} else if delivery.OneCall && len(reply.Calls) > 1 {
+			reply.Calls = reply.Calls[:1]
+		}
 		switch committed := stopWaiting(); {
 		case err != nil && committed:
-			exchange.fail(events, err)
+			x.Fail(events, err)
 		case err != nil:
-			refuse(w, statusOf(err), err)
-		case wanted.streamed:
-			exchange.end(events, said)
+			refuse(w, err)
+		case delivery.Stream:
+			x.End(events, reply)
 		default:
-			httpx.WriteJSON(w, http.StatusOK, exchange.whole(said))
+			httpx.WriteJSON(w, http.StatusOK, x.Whole(reply))
 		}
 	}
 }
 
-func readRequest(w http.ResponseWriter, r *http.Request, exchange dialect) (request chat.Request, err error) {
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
+// count answers with the size of a request's prompt, beside these fields. It has the model
+// read the prompt, since Ollama has no route that applies the chat template and only counts.
+func count[X exchange](model llm.Model, newExchange func(model string) X, fields codec.Object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		request, _, err := read(w, r, newExchange(ModelID))
+		var reply llm.Reply
+		if err == nil {
+			request.MaxTokens = 1 // the engines cannot stop sooner
+			reply, err = model.Chat(r.Context(), request, llm.Discard)
+		}
+		if err != nil {
+			refuse(w, err)
+			return
+		}
+		body := codec.Object{"input_tokens": reply.Usage.PromptTokens}
+		maps.Copy(body, fields)
+		httpx.WriteJSON(w, http.StatusOK, body)
+	}
+}
+
+func read(w http.ResponseWriter, r *http.Request, x exchange) (llm.Request, codec.Delivery, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return request, &chat.Error{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("the request is past the limit of %d MiB", maxRequestSize>>20)}
+		message := fmt.Sprintf("the request is past the limit of %d MiB", maxRequestSize>>20)
+		return llm.Request{}, codec.Delivery{}, &llm.Error{Status: http.StatusRequestEntityTooLarge, Message: message}
 	}
-	if err == nil {
-		err = json.Unmarshal(data, exchange)
-	}
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return request, chat.Invalid("the request's field %q cannot be a JSON %s", strings.TrimPrefix(mistyped.Field, "Sampling."), mistyped.Value)
-	}
-	if err != nil {
-		return request, chat.Invalid("the request is not valid JSON: %v", err)
-	}
-	if request, err = exchange.request(); err != nil {
-		return request, err
-	}
-	request.Messages, err = tidy(request.Messages)
-	return request, err
+	return x.Read(body) // a body that broke off is no valid JSON
 }
 
-// tidy gives a conversation the form that every chat template takes: one system
-// message at most, at the start, and no two turns of one speaker in a row.
-func tidy(given []chat.Message) (messages []chat.Message, err error) {
-	for _, message := range given {
-		last := len(messages) - 1
-		switch message.Role {
-		case chat.User, chat.Assistant, chat.ToolRole:
-		case chat.System, "developer":
-			message.Role = chat.System
-			if last >= 0 && messages[last].Role != chat.System {
-				message.Role = chat.User
-			}
-		default:
-			return nil, chat.Invalid("a message has the role %q; use system, user, assistant or tool", message.Role)
-		}
-		if last >= 0 && messages[last].Role == message.Role && message.Role != chat.ToolRole {
-			messages[last] = messages[last].Followed(message)
-		} else {
-			messages = append(messages, message)
-		}
-	}
-	if len(messages) == 0 {
-		return nil, chat.Invalid("the request has no messages")
-	}
-	return messages, nil
+func refuse(w http.ResponseWriter, err error) {
+	httpx.WriteJSON(w, codec.Refusal(err).Status, codec.ErrorBody(err))
 }

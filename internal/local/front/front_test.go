@@ -13,26 +13,35 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"perch/internal/local/chat"
+	"perch/internal/llm"
+	"perch/internal/llm/anthropic"
+	"perch/internal/llm/openai"
+	"perch/internal/llm/remote"
+	"perch/internal/local/engine"
 	"perch/internal/local/front"
 	kit "perch/internal/testkit"
 )
 
 type model struct {
-	deltas []chat.Delta
+	says   llm.Message
 	err    error
-	cutOff bool
+	finish llm.Finish
 	delay  time.Duration
-	got    chat.Request
+	got    llm.Request
 }
 
-func (m *model) Chat(_ context.Context, request chat.Request, emit func(chat.Delta)) (chat.Outcome, error) {
+func (m *model) Chat(_ context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	m.got = request
 	time.Sleep(m.delay)
-	for _, delta := range m.deltas {
-		emit(delta)
+	emit(llm.Event{Reasoning: m.says.Reasoning})
+	for _, letter := range m.says.Text {
+		emit(llm.Event{Text: string(letter)})
 	}
-	return chat.Outcome{PromptTokens: 5, CachedTokens: 3, AnswerTokens: 7, CutOff: m.cutOff}, m.err
+	return llm.Reply{Message: m.says, Finish: m.finish, Usage: llm.Usage{PromptTokens: 5, CachedTokens: 3, AnswerTokens: 7}}, m.err
+}
+
+func (*model) Profile() llm.Profile {
+	return llm.Profile{}
 }
 
 func post(handler http.Handler, path, body string, header ...string) *httptest.ResponseRecorder {
@@ -50,9 +59,8 @@ func post(handler http.Handler, path, body string, header ...string) *httptest.R
 
 const hello = `"messages":[{"role":"user","content":"hi"}],"input":"hi"}`
 
-var everyKind = []chat.Delta{
-	{Reasoning: "hm"}, {Text: "a"}, {Text: "b"},
-	{Call: &chat.Call{ID: "1", Name: "f", Arguments: "{}"}}, {Call: &chat.Call{ID: "2", Name: "g", Arguments: "{}"}},
+var everyKind = llm.Message{
+	Role: llm.Assistant, Reasoning: "hm", Text: "ab", Calls: []llm.Call{{ID: "1", Name: "f", Arguments: "{}"}, {ID: "2", Name: "g", Arguments: "{}"}},
 }
 
 // streamed returns the data of each event. fields end the request's object.
@@ -68,15 +76,15 @@ func streamed(handler http.Handler, path, fields string) (events []string) {
 var routes = []string{"chat/completions", "messages", "responses"}
 
 func TestTheThreeAPIsSayTheSameToTheModel(t *testing.T) {
-	want := chat.Request{
-		Messages: []chat.Message{
-			{Role: chat.System, Text: "Be brief."},
-			{Role: chat.User, Text: "Look.", Images: []chat.Image{{MediaType: "image/png", Base64: "AAAA"}}},
-			{Role: chat.Assistant, Text: "One moment.", Calls: []chat.Call{{ID: "c1", Name: "f", Arguments: `{"n":1}`}}},
-			{Role: chat.ToolRole, Text: "done", CallID: "c1"},
+	want := llm.Request{
+		System: "Be brief.",
+		Messages: []llm.Message{
+			{Role: llm.User, Text: "Look.", Images: []llm.Image{{MediaType: "image/png", Data: []byte{0, 0, 0}}}},
+			{Role: llm.Assistant, Text: "One moment.", Calls: []llm.Call{{ID: "c1", Name: "f", Arguments: `{"n":1}`}}},
+			{Role: llm.ToolRole, Text: "done", CallID: "c1"},
 		},
-		Tools:    []chat.Tool{{Name: "f", Description: "d", Parameters: []byte(`{"type":"object"}`)}},
-		MustCall: true, MaxTokens: 9, NoThinking: true, Sampling: chat.Sampling{Temperature: new(0.0)},
+		Tools:      []llm.Tool{{Name: "f", Description: "d", Schema: []byte(`{"type":"object"}`)}},
+		ToolChoice: llm.MustCall, MaxTokens: 9, Effort: llm.NoThinking, Sampling: llm.Sampling{Temperature: new(0.0)},
 	}
 	for path, body := range map[string]string{
 		"chat/completions": `{"temperature":0,"max_completion_tokens":9,"reasoning_effort":"none","tool_choice":{"type":"function","function":{"name":"f"}},
@@ -105,7 +113,7 @@ func TestTheThreeAPIsSayTheSameToTheModel(t *testing.T) {
 }
 
 func TestAnswersKeepReasoningTextAndCallsApart(t *testing.T) {
-	handler := front.New(&model{deltas: everyKind}, "")
+	handler := front.New(&model{says: everyKind}, "")
 	for path, tc := range map[string]struct{ query, whole, eventQuery, events string }{
 		"chat/completions": {
 			`[choices.0.message.[reasoning_content,content,tool_calls.#.id],choices.0.finish_reason,usage.total_tokens,model]`,
@@ -137,12 +145,12 @@ func TestAnswersKeepReasoningTextAndCallsApart(t *testing.T) {
 
 func TestFailuresKeepTheirStatusUntilTheStreamBegins(t *testing.T) {
 	for _, path := range routes {
-		response := post(front.New(&model{err: chat.TooLong(8192)}, ""), path, `{"stream":true,`+hello)
+		response := post(front.New(&model{err: engine.TooLong(8192)}, ""), path, `{"stream":true,`+hello)
 		kit.Contains(t, response.Body.String(), "context_length_exceeded", "8192")
 		if response.Code != http.StatusBadRequest {
 			t.Errorf("%s answered %d", path, response.Code)
 		}
-		response = post(front.New(&model{deltas: []chat.Delta{{Text: "a"}}, err: errors.New("it crashed")}, ""), path, `{"stream":true,`+hello)
+		response = post(front.New(&model{says: llm.Message{Text: "a"}, err: errors.New("it crashed")}, ""), path, `{"stream":true,`+hello)
 		kit.Contains(t, response.Body.String(), "data: ", `"error"`, "it crashed")
 	}
 }
@@ -184,7 +192,7 @@ func TestAllowedToolsNarrowTheChoiceWithoutForcingIt(t *testing.T) {
 	} {
 		m := &model{}
 		post(front.New(m, ""), c.path, tools+c.choice+","+hello)
-		if len(m.got.Tools) != 1 || m.got.Tools[0].Name != "g" || m.got.MustCall != c.mustCall {
+		if len(m.got.Tools) != 1 || m.got.Tools[0].Name != "g" || (m.got.ToolChoice == llm.MustCall) != c.mustCall {
 			t.Errorf("%s gave %+v", c.choice, m.got)
 		}
 	}
@@ -192,7 +200,7 @@ func TestAllowedToolsNarrowTheChoiceWithoutForcingIt(t *testing.T) {
 
 func TestAClientThatTakesOneCallGetsOne(t *testing.T) {
 	const fields = `"parallel_tool_calls":false,"tool_choice":{"type":"auto","disable_parallel_tool_use":true},` + hello
-	handler := front.New(&model{deltas: everyKind}, "")
+	handler := front.New(&model{says: everyKind}, "")
 	for _, path := range routes {
 		for _, got := range []string{post(handler, path, "{"+fields).Body.String(), strings.Join(streamed(handler, path, fields), "")} {
 			kit.Contains(t, got, `"name":"f"`)
@@ -201,18 +209,18 @@ func TestAClientThatTakesOneCallGetsOne(t *testing.T) {
 	}
 }
 
-func TestTurnsOfOneSpeakerAreJoined(t *testing.T) {
+func TestTurnsOfOneRoleAreJoined(t *testing.T) {
 	m := &model{}
 	post(front.New(m, ""), "chat/completions", `{"messages":[{"role":"user","content":"a"},{"role":"system","content":"b"},
 		{"role":"assistant","content":"c"},{"role":"assistant","content":"d"}]}`)
-	want := []chat.Message{{Role: chat.User, Text: "a\n\nb"}, {Role: chat.Assistant, Text: "c\n\nd"}}
+	want := []llm.Message{{Role: llm.User, Text: "a\n\nb"}, {Role: llm.Assistant, Text: "c\n\nd"}}
 	if diff := cmp.Diff(want, m.got.Messages); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestZeroTokensOnlyFillTheCache(t *testing.T) {
-	m := &model{deltas: []chat.Delta{{Text: "a"}}, cutOff: true}
+	m := &model{says: llm.Message{Text: "a"}, finish: llm.CutOff}
 	body := post(front.New(m, ""), "messages", `{"max_tokens":0,`+hello).Body.String()
 	got := gjson.Get(body, "[content,stop_reason,usage.input_tokens,usage.cache_read_input_tokens]").Raw
 	if got != `[[],"max_tokens",2,3]` || m.got.MaxTokens != 1 {
@@ -225,24 +233,24 @@ func TestACountIsOfTheWholePromptAndCostsOneToken(t *testing.T) {
 		"messages/count_tokens":  `{"input_tokens":5}`,
 		"responses/input_tokens": `{"input_tokens":5,"object":"response.input_tokens"}`,
 	} {
-		m := &model{deltas: everyKind}
+		m := &model{says: everyKind}
 		got := post(front.New(m, ""), path, `{"tools":[{"name":"f"}],`+hello).Body.String()
 		if strings.TrimSpace(got) != want || m.got.MaxTokens != 1 || len(m.got.Tools) != 1 {
 			t.Errorf("%s answered %s to %+v", path, got, m.got)
 		}
 		kit.Contains(t, post(front.New(m, ""), path, "{}").Body.String(), "no messages")
-		kit.Contains(t, post(front.New(&model{err: chat.TooLong(8192)}, ""), path, "{"+hello).Body.String(), "context_length_exceeded")
+		kit.Contains(t, post(front.New(&model{err: engine.TooLong(8192)}, ""), path, "{"+hello).Body.String(), "context_length_exceeded")
 	}
 }
 
 func TestAResponseSaysWhichItemWasCutOffAndWhyItFailed(t *testing.T) {
-	handler := front.New(&model{deltas: everyKind, cutOff: true}, "")
+	handler := front.New(&model{says: everyKind, finish: llm.CutOff}, "")
 	const want = `["completed","completed","completed","incomplete"]`
 	events := streamed(handler, "responses", hello)
 	kit.Contains(t, gjson.Get(events[len(events)-1], "response.output.#.status").Raw, want)
 	kit.Contains(t, gjson.Get(post(handler, "responses", "{"+hello).Body.String(), "output.#.status").Raw, want)
 
-	events = streamed(front.New(&model{deltas: everyKind, err: chat.TooLong(8192)}, ""), "responses", hello)
+	events = streamed(front.New(&model{says: everyKind, err: engine.TooLong(8192)}, ""), "responses", hello)
 	kit.Contains(t, events[len(events)-1], `"code":"context_length_exceeded"`)
 }
 
@@ -269,7 +277,41 @@ func TestWhoMayAsk(t *testing.T) {
 
 func TestALongSilenceIsBroken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slow := front.New(&model{delay: 70 * time.Second, deltas: []chat.Delta{{Text: "a"}}}, "")
+		slow := front.New(&model{delay: 70 * time.Second, says: llm.Message{Text: "a"}}, "")
 		kit.Contains(t, post(slow, "messages", `{"stream":true,`+hello).Body.String(), ": waiting\n\n: waiting\n\nevent: message_start")
 	})
+}
+
+// Each format is read and written by one package, so what its client sends must arrive as it was, and so must the answer.
+func TestAClientAndTheFrontUnderstandEachOther(t *testing.T) {
+	request := llm.Request{
+		System: "Be brief.",
+		Messages: []llm.Message{
+			{Role: llm.User, Text: "Look.", Images: []llm.Image{{MediaType: "image/png", Data: []byte("pixels")}}},
+			{Role: llm.Assistant, Text: "One moment.", Calls: []llm.Call{{ID: "c1", Name: "f", Arguments: `{"n":9007199254740993}`}}},
+			{Role: llm.ToolRole, Text: "done", CallID: "c1"},
+		},
+		Tools:  []llm.Tool{{Name: "f", Description: "d", Schema: []byte(`{"type":"object"}`)}},
+		Schema: []byte(`{"type":"array"}`), MaxTokens: 9, Stop: []string{"END"}, Effort: llm.NoThinking,
+		Sampling: llm.Sampling{Temperature: new(0.5), TopP: new(0.9), TopK: new(20), Seed: new(int64(7))},
+	}
+	m := &model{says: everyKind, finish: llm.CutOff}
+	server := httptest.NewServer(front.New(m, "k"))
+	defer server.Close()
+	endpoint := remote.Endpoint{URL: server.URL, Key: "k"}
+	for _, client := range []llm.Model{openai.Client{Endpoint: endpoint}, anthropic.Client{Endpoint: endpoint}} {
+		for _, request.ToolChoice = range []llm.ToolChoice{llm.MayCall, llm.MustCall, llm.MustAnswer} {
+			reply, err := client.Chat(t.Context(), request, llm.Discard)
+			kit.Must(t, err)
+			want := request
+			if _, lacksSeed := client.(anthropic.Client); lacksSeed {
+				want.Seed = nil
+			}
+			reply.Replay = nil
+			sent := llm.Reply{Message: everyKind, Finish: llm.CutOff, Usage: llm.Usage{PromptTokens: 5, CachedTokens: 3, AnswerTokens: 7}}
+			if diff := cmp.Diff(want, m.got) + cmp.Diff(sent, reply); diff != "" {
+				t.Errorf("%T:\n%s", client, diff)
+			}
+		}
+	}
 }

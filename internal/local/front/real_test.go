@@ -20,7 +20,7 @@ import type * as responses from "openai/resources/responses/responses";
 type Sent<T> = T extends (infer E)[] ? Sent<E>[] : T extends object ?
 	{[K in keyof T as Exclude<K, "output_text">]: Sent<T[K]>} & {reasoning_content?: string} : T;
 `)
-	handler := front.New(&model{deltas: everyKind}, "")
+	handler := front.New(&model{says: everyKind}, "")
 	for path, types := range map[string]struct{ whole, event string }{
 		"chat/completions": {"chat.ChatCompletion", "chat.ChatCompletionChunk"},
 		"responses":        {"responses.Response", "responses.ResponseStreamEvent"},

@@ -1,0 +1,91 @@
+// Package prompt writes every word that the agent puts before a model.
+//
+// [Build] makes the request for a chat's next reply. It is pure: the same profile,
+// chat and tools give the same request, so the golden files in testdata show
+// exactly what a model reads. The other functions write the texts that a turn
+// stores in the chat, such as [Hint] and [Cut], and the request for a summary.
+package prompt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"perch/internal/agent/history"
+	"perch/internal/agent/toolset"
+	"perch/internal/llm"
+)
+
+const persona = "You are a helpful assistant."
+
+// MaxImages bounds the images of a request, of which the latest are sent. Some providers refuse more.
+const MaxImages = 20
+
+// Chat is a conversation as it stands in a turn.
+type Chat struct {
+	// Summary stands for all that came before Messages.
+	Summary  string
+	Messages []history.Message
+	// HideImages puts a note in the place of each image, for a model that has refused them.
+	HideImages bool
+	// MustAnswer says that the turn may make no more calls.
+	MustAnswer bool
+}
+
+// Build returns the request for a chat's next reply. Its images have data only if those of chat have.
+//
+// Each request of a chat begins with the one before, so that engines and providers reuse their cache.
+func Build(profile llm.Profile, chat Chat, tools *toolset.Set) llm.Request {
+	request := llm.Request{
+		System: strings.TrimSpace(persona + "\n\n" + catalog(profile, tools)),
+		Tools:  tools.Offered(slices.ContainsFunc(chat.Messages, func(m history.Message) bool { return m.Cut })),
+	}
+	if tools.IsOnDemand() {
+		request.OnDemand = &llm.OnDemand{Search: tools.BuiltInName(toolset.SearchTools), Call: tools.BuiltInName(toolset.CallTool)}
+		if !tools.IsSimple() { // else an engine has refused a schema, and may refuse these
+			request.OnDemand.Shown = lastShown(chat.Messages, tools)
+		}
+	}
+	for _, message := range history.Paired(chat.Messages) {
+		if message.Role != history.Remark {
+			request.Messages = append(request.Messages, AsRead(message, tools.IsOnDemand()))
+		}
+	}
+	if chat.Summary != "" {
+		request.Messages[0].Text = "<summary of the conversation so far>\n" + chat.Summary + "\n</summary>\n\n" + request.Messages[0].Text
+	}
+	if chat.HideImages || profile.IgnoresImages {
+		keepImages(request.Messages, 0)
+	} else {
+		keepImages(request.Messages, MaxImages)
+	}
+	if chat.MustAnswer {
+		request.ToolChoice = llm.MustAnswer
+		request.Messages[len(request.Messages)-1].Text += "\n\n[No more calls can be made. Answer the user's message now.]"
+	}
+	return request
+}
+
+// AsRead is a stored message as a model reads it: with its attachments, and perhaps its [Hint].
+func AsRead(stored history.Message, withHint bool) llm.Message {
+	message := stored.Message
+	for _, attachment := range stored.Attachments {
+		if attachment.Text != "" {
+			message.Text += fmt.Sprintf("\n\n<attachment name=%q>\n%s\n</attachment>", attachment.Name, attachment.Text)
+		}
+	}
+	if withHint && stored.Hint != "" {
+		message.Text += "\n\n" + stored.Hint
+	}
+	return message
+}
+
+// keepImages leaves so many of the latest images, and puts a note in the place of each other.
+func keepImages(messages []llm.Message, count int) {
+	for i := range slices.Backward(messages) {
+		message := &messages[i]
+		kept := min(count, len(message.Images))
+		message.Text += strings.Repeat("\n[an image, which you cannot see]", len(message.Images)-kept)
+		message.Images, count = message.Images[:kept], count-kept
+	}
+}

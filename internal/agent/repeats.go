@@ -1,0 +1,49 @@
+package agent
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/agent/history"
+	"perch/internal/llm"
+	"perch/internal/tool"
+)
+
+// callKey is the same for two calls that differ only in their ids, and in the layout of their JSON.
+func callKey(call llm.Call) string {
+	return call.Name + " " + cmp.Or(gjson.Get(call.Arguments, `@pretty:{"sortKeys":true}|@ugly`).Raw, call.Arguments)
+}
+
+// recallResults keeps a model that takes over a turn from running its calls a second time.
+// It leaves out the result of a reading that a later call may have made out of date.
+func (d *dispatcher) recallResults() {
+	writes, reads := map[string]history.Message{}, map[string]history.Message{}
+	var made []history.Call
+	for _, message := range history.Paired(d.log.messages[d.log.lastPrompt():]) {
+		made = append(made, message.Targets...)
+		switch i := slices.IndexFunc(made, func(call history.Call) bool { return call.ID == message.CallID }); {
+		case i < 0:
+		case d.tools.OnlyReads(made[i].Name):
+			reads[callKey(made[i].Call)] = message
+		default:
+			writes[callKey(made[i].Call)] = message
+			clear(reads)
+		}
+	}
+	maps.Copy(writes, reads)
+	d.earlier = writes
+}
+
+// earlierResult returns the result of a call that ran before this attempt began.
+func (d *dispatcher) earlierResult(call llm.Call) (result tool.Result, found bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	earlier, found := d.earlier[callKey(call)]
+	if !found && !d.tools.OnlyReads(call.Name) {
+		d.earlier = nil // after a new change, the same call may well be meant anew
+	}
+	return tool.Result{Text: earlier.Text, IsError: earlier.IsError, Structured: earlier.Structured}, found
+}

@@ -1,0 +1,43 @@
+package routing
+
+import (
+	"context"
+	"fmt"
+
+	"perch/internal/config"
+	"perch/internal/llm"
+	"perch/internal/llm/prompted"
+)
+
+// localOrigin is the [llm.Replay.To] of the local model's messages. Stored chats hold it.
+const localOrigin = "local:perch-local"
+
+// Local returns the model of this machine as a turn is to use it.
+func Local(model llm.Model) llm.Model { return prompted.Lenient{Model: localModel{model}} }
+
+// localModel does for a turn what the client of an API does: it tries again
+// while a crashed engine restarts, and sends back only the model's own reasoning.
+type localModel struct{ llm.Model }
+
+// Chat implements [llm.Model].
+func (m localModel) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (reply llm.Reply, err error) {
+	request.Messages = llm.LiftImages(request.Messages)
+	for i, message := range request.Messages {
+		if message.ReplayTo(localOrigin).ReasoningField == "" {
+			request.Messages[i].Reasoning = ""
+		}
+	}
+	request.Messages = llm.Alternate(request.Messages)
+	const source = "the brain " + config.LocalBackend
+	err = llm.Retry(ctx, source, emit, func() (begun bool, err error) {
+		reply, err = m.Model.Chat(ctx, request, emit)
+		return reply.Text+reply.Reasoning != "", err
+	})
+	if reply.Replay = nil; reply.Reasoning != "" {
+		reply.Replay = &llm.Replay{To: localOrigin, ReasoningField: "reasoning_content"}
+	}
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%s failed: %w", source, err)
+	}
+	return reply, err
+}

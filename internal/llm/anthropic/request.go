@@ -1,0 +1,136 @@
+package anthropic
+
+import (
+	"cmp"
+	"reflect"
+	"strconv"
+
+	"perch/internal/llm"
+	"perch/internal/llm/codec"
+	"perch/internal/llm/remote"
+)
+
+// defaultMaxTokens bounds a reply where nothing else does, since the API demands a bound.
+const defaultMaxTokens = 8192
+
+// body is a request to the Messages API, as the client writes it and the front reads it.
+type body struct {
+	Model        string      `json:"model"`
+	System       codec.Loose `json:"system,omitzero"`
+	Messages     []message   `json:"messages"`
+	Tools        codec.Loose `json:"tools,omitzero"`
+	ToolChoice   codec.Loose `json:"tool_choice,omitzero"`
+	Thinking     codec.Loose `json:"thinking,omitzero"`
+	OutputConfig codec.Loose `json:"output_config,omitzero"`
+	Stop         []string    `json:"stop_sequences,omitempty"`
+	MaxTokens    *int        `json:"max_tokens"`
+	Stream       bool        `json:"stream"`
+	llm.Sampling
+}
+
+var toolChoices = map[llm.ToolChoice]string{llm.MustCall: "any", llm.MustAnswer: "none"}
+
+func newBody(request llm.Request, to remote.Endpoint) *body {
+	limit := cmp.Or(request.MaxTokens, to.MaxTokens, defaultMaxTokens)
+	b := &body{Model: to.Model, Messages: writeMessages(request.Messages, to.Origin()), Stop: request.Stop, MaxTokens: &limit, Stream: true}
+	if system := Content(request.System, nil); len(system) > 0 {
+		cacheUpTo(system) // and with it the tools, which come before
+		b.System = codec.LooseOf(system)
+	}
+	var tools []object
+	for _, tool := range request.Tools {
+		tools = append(tools, object{"name": tool.Name, "description": tool.Description, "input_schema": tool.Schema})
+	}
+	b.Tools = codec.LooseOf(tools)
+	if len(tools) > 0 && request.ToolChoice != llm.MayCall {
+		b.ToolChoice = codec.LooseOf(object{"type": toolChoices[request.ToolChoice]})
+	}
+	output := object{}
+	if request.Schema != nil {
+		output["format"] = object{"type": "json_schema", "schema": request.Schema}
+	}
+	effort := effortOf(request, to)
+	switch budget, err := strconv.Atoi(string(effort)); {
+	case effort == "":
+		b.Sampling = supported(request.Sampling)
+	case effort == llm.NoThinking:
+		b.Thinking, b.Sampling = codec.LooseOf(object{"type": "disabled"}), supported(request.Sampling)
+	// A model that thinks takes no sampling, and its thinking counts toward the limit.
+	case err == nil:
+		b.Thinking, limit = codec.LooseOf(object{"type": "enabled", "budget_tokens": budget}), limit+budget
+	default:
+		b.Thinking, output["effort"] = codec.LooseOf(object{"type": "adaptive", "display": "summarized"}), effort
+		limit = cmp.Or(request.MaxTokens, to.MaxTokens, 4*defaultMaxTokens)
+	}
+	if len(output) > 0 {
+		b.OutputConfig = codec.LooseOf(output)
+	}
+	return b
+}
+
+// effortOf turns thinking off where it would use up a short reply's tokens, since some
+// models think unless they are told not to. The API also refuses it with a forced call.
+func effortOf(request llm.Request, to remote.Endpoint) llm.Effort {
+	if request.ToolChoice == llm.MustCall || request.MaxTokens > 0 && request.Effort == "" {
+		return llm.NoThinking
+	}
+	return cmp.Or(request.Effort, to.Effort)
+}
+
+// supported is the part of sampling that the API knows.
+func supported(wanted llm.Sampling) llm.Sampling {
+	sampling := llm.Sampling{TopP: wanted.TopP, TopK: wanted.TopK}
+	if wanted.Temperature != nil {
+		sampling.Temperature = new(min(*wanted.Temperature, 1))
+	}
+	return sampling
+}
+
+// adapt takes out of the body what a server has refused by name, and reports whether there was any.
+func (b *body) adapt(refusal *llm.Error, request llm.Request) bool {
+	switch {
+	case b.Sampling != llm.Sampling{} && refusal.Says("temperature", "top_p", "top_k"):
+		b.Sampling = llm.Sampling{}
+	case !refusal.Says("thinking"):
+		return false
+	// A signature covers all that came before it, so it no longer holds once a chat is summarized or its tools change.
+	case refusal.Says("signature", "modified"):
+		signed := b.Messages
+		b.Messages = writeMessages(request.Messages, "")
+		return !reflect.DeepEqual(signed, b.Messages)
+	case b.Thinking.Get("type").Str == "disabled": // this model's thinking cannot be turned off
+		b.Thinking = codec.Loose{}
+	default:
+		return false
+	}
+	return true
+}
+
+// read is the reverse of [newBody].
+func (b *body) read() (llm.Request, error) {
+	request := llm.Request{Schema: codec.ReadFormat(b.OutputConfig.Get("format")), Stop: b.Stop, Sampling: b.Sampling}
+	request.Effort = llm.Effort(cmp.Or(b.Thinking.Get("budget_tokens").String(), b.OutputConfig.Get("effort").Str))
+	if thinking := b.Thinking.Get("type").Str; thinking == "" || thinking == "disabled" { // in this API a model thinks only when asked to
+		request.Effort = llm.NoThinking
+	}
+	if b.MaxTokens != nil && *b.MaxTokens >= 0 {
+		request.MaxTokens = max(1, *b.MaxTokens) // the engines cannot stop sooner
+	}
+	system, err := codec.ReadContent(codec.System, b.System.Result)
+	if err != nil {
+		return request, err
+	}
+	var messages []llm.Message
+	if system.Text != "" {
+		messages = append(messages, system)
+	}
+	for _, given := range b.Messages {
+		read, err := given.read()
+		if err != nil {
+			return request, err
+		}
+		messages = append(messages, read...)
+	}
+	err = cmp.Or(codec.SetTools(&request, b.Tools.Result, b.ToolChoice.Result), codec.SetMessages(&request, messages))
+	return request, err
+}

@@ -1,0 +1,103 @@
+package codec
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/llm"
+)
+
+// System is the role of a message on the wire that becomes [llm.Request.System].
+const System llm.Role = "system"
+
+// ReadContent makes a message of content that is a string, or a list of parts.
+func ReadContent(role llm.Role, content gjson.Result) (llm.Message, error) {
+	message := llm.Message{Role: role}
+	for _, part := range content.Array() {
+		if err := AddPart(&message, part); err != nil {
+			return message, err
+		}
+	}
+	return message, nil
+}
+
+// AddPart adds a text or an image to a message.
+func AddPart(message *llm.Message, part gjson.Result) error {
+	switch kind := part.Get("type").Str; {
+	case part.Type == gjson.String, kind == "text", kind == "input_text", kind == "output_text", kind == "refusal":
+		if message.Text != "" {
+			message.Text += "\n"
+		}
+		message.Text += cmp.Or(part.Str, part.Get("text").Str, part.Get("refusal").Str)
+		return nil
+	case kind == "image" && part.Get("source.type").Str == "base64":
+		return addImage(message, part.Get("source.media_type").Str, part.Get("source.data").Str)
+	case kind == "image", kind == "image_url", kind == "input_image":
+		inline, isInline := strings.CutPrefix(cmp.Or(part.Get("image_url.url").Str, part.Get("image_url").Str), "data:")
+		mediaType, data, isBase64 := strings.Cut(inline, ";base64,")
+		if !isInline || !isBase64 {
+			return llm.Invalid("perch fetches no image; send it in the request, as base64")
+		}
+		return addImage(message, mediaType, data)
+	default:
+		return llm.Invalid("content of the type %q is not supported; send text or images", kind)
+	}
+}
+
+func addImage(message *llm.Message, mediaType, encoded string) error {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "= \r\n"))
+	if err != nil {
+		return llm.Invalid("the data of an image is not base64")
+	}
+	message.Images = append(message.Images, llm.Image{MediaType: mediaType, Data: data})
+	return nil
+}
+
+// SetMessages gives a request a client's messages, in the form that every chat template
+// takes. System messages at the start become the system text, and later ones the user's.
+func SetMessages(request *llm.Request, messages []llm.Message) error {
+	if len(messages) == 0 {
+		return llm.Invalid("the request has no messages")
+	}
+	for i, message := range messages {
+		switch message.Role {
+		case llm.User, llm.Assistant, llm.ToolRole:
+		case System, "developer":
+			messages[i].Role = System
+			if i > 0 && messages[i-1].Role != System {
+				messages[i].Role = llm.User
+			}
+		default:
+			return llm.Invalid("a message has the role %q; use system, user, assistant or tool", message.Role)
+		}
+	}
+	request.Messages = llm.Alternate(messages)
+	if first := request.Messages[0]; first.Role == System {
+		request.System, request.Messages = first.Text, request.Messages[1:]
+	}
+	return nil
+}
+
+// ReadFormat returns the schema of a response format, or nil for free text.
+func ReadFormat(format gjson.Result) json.RawMessage {
+	if kind := format.Get("type").Str; kind != "json_schema" && kind != "json_object" {
+		return nil
+	}
+	for _, path := range []string{"json_schema.schema", "schema"} {
+		if schema := rawObject(format.Get(path)); schema != nil {
+			return schema
+		}
+	}
+	return json.RawMessage(`{"type":"object"}`)
+}
+
+func rawObject(value gjson.Result) json.RawMessage {
+	if !value.IsObject() {
+		return nil
+	}
+	return json.RawMessage(value.Raw)
+}

@@ -1,0 +1,147 @@
+package llm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/plain"
+)
+
+// ErrTooLong reports a request that exceeds the model's context. An [Error] that says so matches it.
+var ErrTooLong = errors.New("the conversation is too long for the model's context")
+
+// ContextExceeded is the [Error.Code] of a prompt that is too long.
+const ContextExceeded = "context_length_exceeded"
+
+// Error is a refusal by a provider or an engine. Providers have no common codes,
+// so its methods tell the kinds of refusal by their wording. It holds no secret.
+type Error struct {
+	// Source names a remote refuser, as in "the brain work". It is empty for perch's own errors.
+	Source string
+	// Status is an HTTP status. It is zero for an error within a stream.
+	Status int
+	// Code is the word by which a client of the front tells the error, if there is one.
+	Code string
+	// Message is for the person. Body and Header are the provider's whole answer.
+	Message, Body string
+	Header        http.Header
+}
+
+// Invalid returns the [Error] of a request that is itself at fault.
+func Invalid(format string, args ...any) error {
+	return &Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string {
+	if e.Source == "" {
+		return e.Message
+	}
+	text := fmt.Sprintf("%s failed: %s", e.Source, plain.Excerpt(e.Message, 500))
+	if e.Status != 0 {
+		text += fmt.Sprintf(" (HTTP %d)", e.Status)
+	}
+	switch e.Status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		text += "; check the key that its api_key_env names"
+	case http.StatusNotFound:
+		text += "; check the model's name, and the backend's URL in config.yaml"
+	}
+	return text
+}
+
+// Says reports whether the refusal holds any of these phrases, which are in lower case.
+func (e *Error) Says(phrases ...string) bool {
+	said := strings.ToLower(e.Code + e.Message + e.Body)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
+}
+
+// tooLongPhrases are the providers' and the engines' ways of saying [ErrTooLong].
+var tooLongPhrases = []string{
+	ContextExceeded, "exceed_context_size", "prompt is too long", "maximum context length", "context window",
+	"exceeds the context", "context length of", "exceed context limit", "exceeds the maximum number of tokens", "maximum prompt length",
+	"exceeds the available context", "context size has been exceeded",
+}
+
+// Is reports whether the refusal is an [ErrTooLong].
+func (e *Error) Is(target error) bool {
+	if target != ErrTooLong || e.Status == http.StatusTooManyRequests {
+		return false
+	}
+	return e.Status == http.StatusRequestEntityTooLarge || e.Says(tooLongPhrases...)
+}
+
+// BlamesRequest reports whether the fault may lie in what the request held. Engines answer some such faults with 500.
+func (e *Error) BlamesRequest() bool {
+	return slices.Contains([]int{0, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}, e.Status)
+}
+
+// BlamesImages reports whether the model takes no images, or not one of these.
+func (e *Error) BlamesImages() bool {
+	return (e.BlamesRequest() || e.Status == http.StatusNotFound) &&
+		e.Says("image", "vision", "multimodal", "multi-modal", "must be a string", "expected a string")
+}
+
+// BlamesSchemas reports whether the tools' schemas are at fault.
+func (e *Error) BlamesSchemas() bool {
+	return e.BlamesRequest() && e.Says("grammar", "schema", "pattern", "function_declarations", "function.parameters", "repetition")
+}
+
+var toolIndex = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)(?:.*function_declarations|tools)[.\[](\d+)`)
+})
+
+// BlamedTool returns the one of a request's tools that the refusal names or numbers, or "".
+func (e *Error) BlamedTool(tools []Tool) (name string) {
+	if !e.BlamesRequest() {
+		return ""
+	}
+	said := cmp.Or(e.Body, e.Message)
+	for _, tool := range tools {
+		if len(tool.Name) > len(name) && strings.Contains(said, tool.Name) {
+			name = tool.Name
+		}
+	}
+	if match := toolIndex().FindStringSubmatch(said); name == "" && match != nil {
+		if i, err := strconv.Atoi(match[1]); err == nil && i < len(tools) {
+			name = tools[i].Name
+		}
+	}
+	return name
+}
+
+// temporary reports whether the same request may succeed later. OpenAI and Anthropic may say so in a header.
+func (e *Error) temporary() bool {
+	if should, err := strconv.ParseBool(e.Header.Get("X-Should-Retry")); err == nil {
+		return should
+	}
+	if errors.Is(e, ErrTooLong) || e.BlamesImages() || e.BlamesSchemas() || e.Says("insufficient_quota") {
+		return false
+	}
+	// Within a stream, llama.cpp and OpenRouter give the status as the error's code.
+	switch status := cmp.Or(e.Status, int(gjson.Get(e.Body, "error.code").Num)); status {
+	case 0:
+		return e.Says("overloaded", "rate_limit", "api_error", "server_error", "timeout_error")
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	default:
+		return status >= http.StatusInternalServerError
+	}
+}
+
+// ErrBrokeOff reports a reply whose connection or process ended before the reply did.
+var ErrBrokeOff = errors.New("broke off in the middle of its answer; try again")
+
+// Silent returns the error of a model that has sent nothing for as long as its timeout.
+func Silent(source string, timeout time.Duration) error {
+	return fmt.Errorf("%s was silent for %v; raise its timeout in config.yaml if it needs longer", source, timeout)
+}

@@ -1,0 +1,57 @@
+package openai
+
+import (
+	"perch/internal/llm"
+	"perch/internal/llm/codec"
+)
+
+// adapt takes out of the body what a server has refused by name, and reports whether there was any.
+// "OpenAI-compatible" servers differ in just these fields, and none of them changes what is asked.
+func (b *body) adapt(refusal *llm.Error) bool {
+	onlyTemperature := llm.Sampling{Temperature: b.Temperature}
+	switch {
+	case b.StreamOptions.IncludeUsage && refusal.Says("stream_options"):
+		b.StreamOptions = streamOptions{}
+	case b.Temperature != nil && refusal.Says("temperature"):
+		b.Temperature = nil
+	case b.Sampling != onlyTemperature && refusal.Says("top_p", "top_k", "min_p", "seed", "_penalty"):
+		b.Sampling = onlyTemperature
+	case !b.Stop.IsZero() && refusal.Says("stop"):
+		b.Stop = codec.Loose{}
+	// OpenAI's reasoning models want the newer field. Other servers know only the older, and would ignore the newer.
+	case b.MaxTokens > 0 && refusal.Says("max_completion_tokens") && refusal.Says("unsupported"):
+		b.MaxTokens, b.MaxCompletionTokens = 0, b.MaxTokens
+	case refusal.Says("missing", "must be passed"):
+		return refusal.Says("reasoning_content") && b.addReasoning()
+	default:
+		return b.dropReasoning(refusal)
+	}
+	return true
+}
+
+// addReasoning is for a server that wants the field in another model's messages too.
+func (b *body) addReasoning() (changed bool) {
+	for i, m := range b.Messages {
+		if m.Role == llm.Assistant && m.ReasoningContent == nil {
+			b.Messages[i].ReasoningContent, changed = new(""), true
+		}
+	}
+	return changed
+}
+
+// dropReasoning is for a server that sends reasoning, and does not take it back.
+func (b *body) dropReasoning(refusal *llm.Error) (changed bool) {
+	for i := range b.Messages {
+		m := &b.Messages[i]
+		if !m.ReasoningDetails.IsZero() && refusal.Says("reasoning_details", "signature") {
+			m.ReasoningDetails, changed = codec.Loose{}, true
+		}
+		if m.ReasoningContent != nil && refusal.Says("reasoning_content", "signature") {
+			m.ReasoningContent, changed = nil, true
+		}
+		if !m.Reasoning.IsZero() && refusal.Says("reasoning", "signature") {
+			m.Reasoning, changed = codec.Loose{}, true
+		}
+	}
+	return changed
+}

@@ -1,0 +1,101 @@
+// Package openai is OpenAI's wire format, in both directions.
+//
+// [Client] is a model behind the Chat Completions API. It is made of a request's
+// body and a [Stream], which the llama.cpp engine uses too. [Completion] and
+// [Response] are the server's side of one request to Chat Completions and to the
+// Responses API, for the front.
+package openai
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/llm"
+	"perch/internal/llm/codec"
+	"perch/internal/llm/remote"
+)
+
+type object = codec.Object
+
+// Client is a model behind an OpenAI-compatible API.
+type Client struct {
+	remote.Endpoint
+	Is llm.Profile
+}
+
+// Profile implements [llm.Model].
+func (c Client) Profile() llm.Profile { return c.Is }
+
+// Chat implements [llm.Model].
+func (c Client) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+	request.Messages = llm.LiftImages(request.Messages)
+	request.MaxTokens, request.Effort = cmp.Or(request.MaxTokens, c.MaxTokens), cmp.Or(request.Effort, c.Effort)
+	body, stream := newBody(request, dialect{origin: c.Origin()}), NewStream(emit)
+	body.Model = c.Model
+	ended, err := c.Stream(ctx, remote.Exchange{
+		Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: body.adapt, Receive: stream.Receive,
+	}, emit)
+	reply := stream.Reply(c.Origin())
+	switch {
+	case err != nil:
+	case stream.finish == "" && reply.Text == "" && reply.Reasoning == "" && len(reply.Calls) == 0:
+		err = fmt.Errorf("%s sent no answer; check that its URL is that of an OpenAI-compatible API", c.Endpoint)
+	case stream.finish == "" && !ended:
+		err = fmt.Errorf("%s %w", c.Endpoint, llm.ErrBrokeOff)
+	case reply.Finish == llm.Filtered:
+		emit(llm.Event{Notice: remote.FilteredNotice})
+	}
+	if err != nil || reply.Finish == llm.Filtered { // the last call may be cut short
+		reply.Calls, reply.Replay = nil, nil
+	}
+	return reply, err
+}
+
+// Models lists the models that the API offers.
+func (c Client) Models(ctx context.Context) ([]string, error) {
+	return c.ListModels(ctx, remote.CompletionsRoute, c.header())
+}
+
+// Embed returns a vector for each text.
+func (c Client) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	var answer struct {
+		Data []struct {
+			Index     *int
+			Embedding []float32
+		}
+	}
+	var malformed error
+	_, err := c.Stream(ctx, remote.Exchange{
+		Route: remote.EmbeddingsRoute, Header: c.header(), Body: object{"model": c.Model, "input": texts},
+		Receive: func(body gjson.Result) bool {
+			malformed = json.Unmarshal([]byte(body.Raw), &answer)
+			return true
+		},
+	}, llm.Discard)
+	if err != nil {
+		return nil, err
+	}
+	if malformed != nil || len(answer.Data) != len(texts) {
+		return nil, fmt.Errorf("%s answered with no vector for each text; check that %s is an embedding model", c.Endpoint, c.Model)
+	}
+	vectors := make([][]float32, len(texts))
+	for i, item := range answer.Data {
+		if item.Index != nil && 0 <= *item.Index && *item.Index < len(texts) {
+			i = *item.Index
+		}
+		vectors[i] = item.Embedding
+	}
+	return vectors, nil
+}
+
+func (c Client) header() http.Header {
+	if c.Key == "" {
+		return nil
+	}
+	return http.Header{"Authorization": {"Bearer " + c.Key}}
+}

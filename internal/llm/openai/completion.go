@@ -1,0 +1,107 @@
+package openai
+
+import (
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"perch/internal/httpx"
+	"perch/internal/llm"
+	"perch/internal/llm/codec"
+)
+
+// Completion is the server's side of one request to Chat Completions.
+type Completion struct {
+	body      body
+	id, model string
+	created   int64
+}
+
+// NewCompletion returns an exchange whose answers name model.
+func NewCompletion(model string) *Completion {
+	return &Completion{id: codec.NewID("chatcmpl-"), model: model, created: time.Now().Unix()}
+}
+
+// Read decodes the client's request.
+func (c *Completion) Read(data []byte) (llm.Request, codec.Delivery, error) {
+	if err := codec.Decode(data, &c.body); err != nil {
+		return llm.Request{}, codec.Delivery{}, err
+	}
+	request, err := c.body.read()
+	return request, codec.Delivery{Stream: c.body.Stream, OneCall: c.body.ParallelCalls.Type == gjson.False}, err
+}
+
+// Whole is the body of an answer that is not streamed.
+func (c *Completion) Whole(reply llm.Reply) any {
+	said := object{"role": llm.Assistant, "content": reply.Text, "refusal": nil}
+	if reply.Reasoning != "" {
+		said["reasoning_content"] = reply.Reasoning
+	}
+	var calls []call
+	for _, made := range reply.Calls {
+		calls = append(calls, newCall(made.ID, made.Name, made.Arguments))
+	}
+	if len(calls) > 0 {
+		said["tool_calls"] = calls
+	}
+	whole := c.envelope("chat.completion", object{"index": 0, "message": said, "logprobs": nil, "finish_reason": finishReason(reply)})
+	whole["usage"] = writeUsage(reply.Usage)
+	return whole
+}
+
+// Send streams a piece of text or reasoning.
+func (c *Completion) Send(events *httpx.Events, event llm.Event) {
+	if event.Reasoning != "" {
+		c.sendDelta(events, object{"reasoning_content": event.Reasoning}, nil)
+	} else {
+		c.sendDelta(events, object{"content": event.Text}, nil)
+	}
+}
+
+// End streams the reply's calls, and ends the stream.
+func (c *Completion) End(events *httpx.Events, reply llm.Reply) {
+	for i, made := range reply.Calls {
+		piece := newCall(made.ID, made.Name, made.Arguments)
+		piece.Index = codec.LooseOf(i)
+		c.sendDelta(events, object{"tool_calls": []call{piece}}, nil)
+	}
+	c.sendDelta(events, object{}, finishReason(reply))
+	if c.body.StreamOptions.IncludeUsage {
+		last := c.envelope("chat.completion.chunk")
+		last["usage"] = writeUsage(reply.Usage)
+		events.Send("", last)
+	}
+	events.SendText("", "[DONE]")
+}
+
+// Fail ends a stream with an error.
+func (c *Completion) Fail(events *httpx.Events, err error) { events.Send("", codec.ErrorBody(err)) }
+
+func (c *Completion) sendDelta(events *httpx.Events, delta object, finish any) {
+	if !events.Started() {
+		delta["role"] = llm.Assistant
+	}
+	events.Send("", c.envelope("chat.completion.chunk", object{"index": 0, "delta": delta, "finish_reason": finish}))
+}
+
+func (c *Completion) envelope(kind string, choices ...any) object {
+	return object{"id": c.id, "object": kind, "created": c.created, "model": c.model, "choices": append([]any{}, choices...)}
+}
+
+func finishReason(reply llm.Reply) string {
+	switch {
+	case reply.Finish != llm.Complete:
+		return finishReasons[reply.Finish]
+	case len(reply.Calls) > 0:
+		return "tool_calls"
+	default:
+		return "stop"
+	}
+}
+
+func writeUsage(usage llm.Usage) object {
+	return object{
+		"prompt_tokens": usage.PromptTokens, "completion_tokens": usage.AnswerTokens, "total_tokens": usage.PromptTokens + usage.AnswerTokens,
+		"prompt_tokens_details": object{"cached_tokens": usage.CachedTokens},
+	}
+}

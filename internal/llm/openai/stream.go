@@ -1,0 +1,123 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"perch/internal/llm"
+
+	"github.com/tidwall/gjson"
+)
+
+var finishReasons = map[llm.Finish]string{llm.CutOff: "length", llm.Filtered: "content_filter"}
+
+// Stream gathers the chunks of an answer, and passes its text and reasoning on as they come.
+type Stream struct {
+	emit            func(llm.Event)
+	text, reasoning strings.Builder
+	reasoningField  string
+	details         []object
+	calls           callAssembler
+	finish          string
+	usage           llm.Usage
+	speed           float64
+}
+
+// NewStream returns a stream that has received nothing.
+func NewStream(emit func(llm.Event)) *Stream { return &Stream{emit: emit} }
+
+// Reply is the answer so far. origin is the [llm.Replay.To] of its reasoning.
+func (s *Stream) Reply(origin string) llm.Reply {
+	calls, signatures := s.calls.whole()
+	reply := llm.Reply{
+		Message: llm.Message{Role: llm.Assistant, Text: s.text.String(), Reasoning: s.reasoning.String(), Calls: calls},
+		Usage:   s.usage, TokensPerSecond: s.speed,
+	}
+	for finish, reason := range finishReasons {
+		if reason == s.finish {
+			reply.Finish = finish
+		}
+	}
+	if s.reasoningField != "" || len(s.details)+len(signatures) > 0 {
+		reply.Replay = &llm.Replay{To: origin, ReasoningField: s.reasoningField, Blocks: s.blocks(), Calls: signatures}
+	}
+	return reply
+}
+
+// Receive takes a chunk, or the whole answer of a server that does not stream. It reports whether that held any of the answer.
+func (s *Stream) Receive(chunk gjson.Result) (took bool) {
+	choice := chunk.Get("choices.0")
+	said := choice.Get("[delta,message].0")
+	for _, field := range []string{"reasoning_content", "reasoning"} {
+		if thought := said.Get(field).Str; thought != "" && !took {
+			s.reasoningField, took = field, true
+			s.reasoning.WriteString(thought)
+			s.emit(llm.Event{Reasoning: thought})
+		}
+	}
+	for _, detail := range said.Get("reasoning_details").Array() {
+		s.addDetail(detail)
+		took = true
+	}
+	for _, part := range append(said.Get("content").Array(), said.Get("refusal")) {
+		if text := cmp.Or(part.Str, part.Get("text").Str); text != "" {
+			s.text.WriteString(text)
+			s.emit(llm.Event{Text: text})
+			took = true
+		}
+	}
+	for _, piece := range said.Get("tool_calls").Array() {
+		s.calls.add(piece)
+		took = true
+	}
+	s.finish = cmp.Or(choice.Get("finish_reason").Str, s.finish)
+	if usage := chunk.Get("usage"); usage.IsObject() {
+		s.usage = llm.Usage{
+			PromptTokens: int(usage.Get("prompt_tokens").Int()), AnswerTokens: int(usage.Get("completion_tokens").Int()),
+			CachedTokens: int(cmp.Or(usage.Get("prompt_tokens_details.cached_tokens").Int(), usage.Get("prompt_cache_hit_tokens").Int())),
+		}
+	}
+	if timings := chunk.Get("timings"); timings.IsObject() { // llama.cpp's
+		s.usage.CachedTokens = max(s.usage.CachedTokens, int(timings.Get("cache_n").Int()))
+		s.speed = timings.Get("predicted_per_second").Num
+	}
+	return took
+}
+
+// addDetail joins the pieces of a block of reasoning, which its signature covers whole.
+func (s *Stream) addDetail(piece gjson.Result) {
+	detail, _ := piece.Value().(object)
+	if !s.continuesDetail(detail) {
+		s.details = append(s.details, object{})
+	}
+	block := s.details[len(s.details)-1]
+	for name, value := range detail {
+		switch {
+		case name == "text" || name == "summary":
+			earlier, _ := block[name].(string)
+			block[name] = earlier + piece.Get(name).Str
+		case block[name] == nil || value != nil && value != "":
+			block[name] = value
+		}
+	}
+}
+
+// continuesDetail reports whether a piece has the type and the index of the last block. Encrypted data comes whole.
+func (s *Stream) continuesDetail(piece object) bool {
+	if len(s.details) == 0 || piece["data"] != nil || piece["index"] == nil {
+		return false
+	}
+	last := s.details[len(s.details)-1]
+	return reflect.DeepEqual(last["type"], piece["type"]) && reflect.DeepEqual(last["index"], piece["index"])
+}
+
+func (s *Stream) blocks() (blocks []json.RawMessage) {
+	for _, detail := range s.details {
+		if block, err := json.Marshal(detail); err == nil {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}

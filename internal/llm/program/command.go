@@ -1,0 +1,59 @@
+package program
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"perch/internal/llm"
+)
+
+// Command is a program whose output is the answer. It takes no tools and no images.
+type Command struct{ Program }
+
+// maxOutput ends a program that prints without end.
+const maxOutput = 16 << 20
+
+// Chat implements [llm.Model].
+func (c Command) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+	if err := c.admit(request); err != nil {
+		return llm.Reply{}, err
+	}
+	var text strings.Builder
+	var held []byte // space that may turn out to end the answer, and part of a character
+	err := c.inFolder(func(folder string) error {
+		cmd, err := c.command(folder, strings.TrimSpace(request.System+"\n\n"+promptFor(request.Messages)))
+		if err != nil {
+			return err
+		}
+		return c.run(ctx, cmd, func(output []byte) (bool, error) {
+			held = append(held, output...)
+			ready := strings.TrimRightFunc(string(held), func(r rune) bool { return unicode.IsSpace(r) || r == utf8.RuneError })
+			held = held[len(ready):]
+			if ready != "" {
+				ready = strings.ToValidUTF8(ready, "\uFFFD")
+				text.WriteString(ready)
+				emit(llm.Event{Text: ready})
+			}
+			if text.Len()+len(held) > maxOutput {
+				return false, fmt.Errorf("the brain %s printed more than %d MiB; check its command in config.yaml", c.Name, maxOutput>>20)
+			}
+			return false, nil
+		})
+	})
+	if err == nil && text.Len() == 0 {
+		err = fmt.Errorf("the brain %s sent no answer; check that its command prints one", c.Name)
+	}
+	return llm.Reply{Message: llm.Message{Role: llm.Assistant, Text: text.String()}}, err
+}
+
+// promptFor is a conversation as one text, for a program that has no memory of it.
+func promptFor(messages []llm.Message) string {
+	// An assistant's own commands begin with a slash.
+	if len(messages) == 1 && !strings.HasPrefix(strings.TrimSpace(messages[0].Text), "/") {
+		return messages[0].Text
+	}
+	return "This is the conversation so far. Go on with it as the assistant. Its calls have run, and are not to be repeated.\n\n" + llm.Transcript(messages...)
+}

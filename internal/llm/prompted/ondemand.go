@@ -1,0 +1,55 @@
+package prompted
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"perch/internal/llm"
+	"perch/internal/toolschema"
+)
+
+func hintHeading(call string) string { return "Tools that may help, through " + call + ":\n" }
+
+// untagHints puts a plain heading in the place of [llm.HintFrame], whose tags a weak model would copy into its answer.
+func untagHints(messages []llm.Message, call string) []llm.Message {
+	before, after := llm.HintFrame(call)
+	untag := strings.NewReplacer(before, hintHeading(call), after, "")
+	messages = slices.Clone(messages)
+	for i, message := range messages {
+		if message.Role == llm.User {
+			messages[i].Text = untag.Replace(message.Text)
+		}
+	}
+	return messages
+}
+
+// narrow leaves a weak model only the two tools that find and run the others. The second
+// admits just the tools that the model was lately shown, each with its own arguments. The
+// model reads no schema, so its prompt stays the same: the schema only bounds what it can write.
+func narrow(tools []llm.Tool, demand *llm.OnDemand) (narrowed []llm.Tool) {
+	for _, tool := range tools {
+		if tool.Name == demand.Call && len(demand.Shown) > 0 {
+			tool.Schema = fmt.Appendf(nil, `%s,"anyOf":[%s]}`, bytes.TrimSuffix(tool.Schema, []byte("}")), callShapes(demand.Shown))
+		}
+		if tool.Name == demand.Call || tool.Name == demand.Search {
+			narrowed = append(narrowed, tool)
+		}
+	}
+	return narrowed
+}
+
+// callShapes has a schema for a call of each of tools through [llm.OnDemand.Call].
+func callShapes(tools []llm.Tool) string {
+	shapes := make([]string, len(tools))
+	for i, tool := range tools {
+		arguments, err := toolschema.Portable(tool.Schema)
+		if err != nil {
+			arguments = json.RawMessage(`{"type":"object","properties":{},"additionalProperties":true}`)
+		}
+		shapes[i] = fmt.Sprintf(`{"type":"object","properties":{"name":{"const":%q},"arguments":%s},"required":["name","arguments"]}`, tool.Name, arguments)
+	}
+	return strings.Join(shapes, ",")
+}

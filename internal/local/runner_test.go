@@ -1,0 +1,156 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/httpx"
+	"perch/internal/llm"
+	"perch/internal/llm/llmtest"
+	"perch/internal/llm/openai"
+	"perch/internal/llm/remote"
+	"perch/internal/local/engine"
+	kit "perch/internal/testkit"
+)
+
+// fakeEngine answers as the scripted brain does.
+type fakeEngine struct {
+	llm.Model
+	info engine.Info
+	done chan struct{}
+	stop func()
+}
+
+func (e fakeEngine) Info() engine.Info     { return e.info }
+func (e fakeEngine) Done() <-chan struct{} { return e.done }
+func (e fakeEngine) Err() error            { return errors.New("it stopped") }
+func (e fakeEngine) Stop()                 { e.stop() }
+
+// rig is a runner whose engines are fakes. The model "broken" does not load, and "slow" loads once gate is closed.
+type rig struct {
+	*Runner
+	t       *testing.T
+	script  *kit.Brain
+	port    int
+	gate    chan struct{}
+	engines sync.Map // by the model's name
+}
+
+func newRig(t *testing.T, nativeTools bool) *rig {
+	r := &rig{Runner: NewRunner(kit.Home(t)), t: t, script: kit.NewBrain(t), gate: make(chan struct{})}
+	var err error
+	r.port, err = httpx.FreePort()
+	kit.Must(t, err)
+	r.startEngine = func(_ engine.Program, _ context.Context, launch engine.Launch) (engine.Server, error) {
+		switch launch.Name {
+		case "broken":
+			return nil, errors.New("its tensors are missing")
+		case "slow":
+			<-r.gate
+		}
+		done := make(chan struct{})
+		r.engines.Store(launch.Name, done)
+		return fakeEngine{
+			Model: openai.Client{Endpoint: remote.Endpoint{URL: r.script.URL, Model: launch.Name}},
+			info:  engine.Info{Context: 64, NativeTools: nativeTools, ForcesCalls: true},
+			done:  done, stop: sync.OnceFunc(func() { close(done) }),
+		}, nil
+	}
+	t.Cleanup(r.Close)
+	return r
+}
+
+// start installs a model, and starts it.
+func (r *rig) start(name string) {
+	r.t.Helper()
+	writeRecord(r.t, r.home, name, r.port)
+	kit.Must(r.t, r.Start(r.t.Context(), config.Local{}, nil))
+}
+
+func writeRecord(t *testing.T, h home.Home, name string, port int) {
+	file := kit.Write(t, filepath.Join(string(h), name), "")
+	kit.Write(t, h.Setup(), fmt.Sprintf(
+		`{"version":1,"model":%q,"traits":{"name":%[1]q},"weights":[%q],"engine":"llama.cpp","engine_path":%[2]q,"backend":"cpu","host":"127.0.0.1","port":%d}`, name, file, port))
+}
+
+// answerer is the name of the model that answers a request now.
+func (r *rig) answerer() string {
+	r.t.Helper()
+	_, err := r.Chat(r.t.Context(), llmtest.Asking("hi"), llm.Discard)
+	kit.Must(r.t, err)
+	return r.script.Requests()[len(r.script.Requests())-1].Get("model").Str
+}
+
+func TestTheContract(t *testing.T) {
+	for name, tools := range map[string]llm.ToolSupport{nativeTools: llm.NativeTools, promptedTools: llm.PromptedTools} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, name == nativeTools)
+			r.start("first")
+			kit.Must(t, r.AwaitReady(t.Context()))
+			if want := (llm.Profile{Name: "first", Context: 64, RefusesOverflow: true, Slow: true, Tools: tools}); r.Profile() != want || r.Status().Tools != name {
+				t.Errorf("got %+v, and %+v", r.Profile(), r.Status())
+			}
+			llmtest.Contract(t, llmtest.Scripted(r, r.script))
+		})
+	}
+}
+
+func TestAModelAnswersUntilTheNextHasLoadedAndFinishesItsAnswers(t *testing.T) {
+	r := newRig(t, true)
+	r.start("first")
+	ended := make(chan error)
+	go func() {
+		_, err := r.Chat(t.Context(), llmtest.Asking("hang on"), llm.Discard)
+		ended <- err
+	}()
+	kit.Eventually(t, "the first model is answering", func() bool { return r.script.Hanging() == 1 })
+	r.start("slow")
+	if got := r.answerer(); got != "first" || r.Status().Next != "slow" {
+		t.Errorf("%s answered while the status was %+v", got, r.Status())
+	}
+	close(r.gate)
+	kit.Must(t, r.AwaitReady(t.Context()))
+	first, _ := r.engines.Load("first")
+	select {
+	case <-first.(chan struct{}):
+		t.Error("the first model was stopped in mid-answer")
+	default:
+	}
+	if got := r.answerer(); got != "slow" {
+		t.Errorf("%s answered after the swap", got)
+	}
+	r.script.Release()
+	kit.Must(t, <-ended)
+	<-first.(chan struct{})
+}
+
+func TestAModelThatDoesNotLoadLeavesTheRunningOneAlone(t *testing.T) {
+	r := newRig(t, true)
+	r.start("first")
+	kit.Must(t, r.AwaitReady(t.Context()))
+	r.start("broken")
+	kit.Fails(t, r.AwaitReady(t.Context()), "tensors are missing", "perch logs")
+	if kit.Contains(t, r.Status().Error, "tensors are missing"); r.answerer() != "first" {
+		t.Errorf("the status is %+v", r.Status())
+	}
+}
+
+func TestTheFrontServesTheModelUntilItIsStopped(t *testing.T) {
+	r := newRig(t, true)
+	r.start("first")
+	client := openai.Client{Endpoint: remote.Endpoint{URL: r.Status().URLs.OpenAI}}
+	if reply, err := client.Chat(t.Context(), llmtest.Asking("hello"), llm.Discard); err != nil || reply.Text != "hello" {
+		t.Errorf("got %+v, %v", reply, err)
+	}
+	r.Stop()
+	_, err := r.Chat(t.Context(), llmtest.Asking("hello"), llm.Discard)
+	if kit.Fails(t, err, "perch start"); r.Status().State != Stopped || r.Status().Port != 0 {
+		t.Errorf("the status is %+v", r.Status())
+	}
+}
