@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,12 +8,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"perch/internal/agent/history"
+	"perch/internal/document"
 	"perch/internal/llm"
 	"perch/internal/plain"
 )
@@ -110,14 +106,14 @@ func decodeText(data []byte) (string, error) {
 	if len(data) > MaxAttachment {
 		return "", fmt.Errorf("it is past the limit of %d MiB; send a part of it", MaxAttachment>>20)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	switch {
-	case len(data) == 0:
-		return "", errors.New("it is empty")
-	case err != nil || !utf8.Valid(data) || bytes.ContainsRune(data, 0):
+	switch text, err := document.Text(data); {
+	case err != nil:
 		return "", errors.New("it is neither text in UTF-8 or UTF-16, nor a PNG, JPEG, GIF or WebP image")
+	case text == "":
+		return "", errors.New("it is empty")
+	default:
+		return text, nil
 	}
-	return string(data), nil
 }
 
 func (a *Agent) chatOf(ctx context.Context, request Request) (string, error) {

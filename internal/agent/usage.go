@@ -38,6 +38,3 @@ func (a *attempt) measure(request llm.Request, said llm.Reply, speed speedometer
 	usage.TokensPerSecond = math.Round(10*float64(usage.AnswerTokens)/max(time.Since(start).Seconds(), 0.001)) / 10
 	return usage
 }
-
-// ToolTokens estimates what a tool takes of a prompt.
-func ToolTokens(t llm.Tool) int { return llm.Profile{}.ToolTokens(t) }

@@ -10,7 +10,6 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/host"
-	"perch/internal/llm/openai"
 	"perch/internal/local/embedding"
 	"perch/internal/local/install"
 	"perch/internal/search"
@@ -46,7 +45,7 @@ func (s *searcher) apply(cfg *config.Config) {
 	case cfg.Search.IsLocal():
 		embedder, err = s.localEmbedder()
 	default:
-		var endpoint openai.Client
+		var endpoint embedding.Endpoint
 		if endpoint, err = embedding.EndpointOf(cfg); err == nil {
 			embedder = search.Embedder{Model: endpoint.URL + " " + endpoint.Model, Embed: endpoint.Embed}
 		}

@@ -77,9 +77,8 @@ func effortOf(request llm.Request, to remote.Endpoint) llm.Effort {
 	return cmp.Or(request.Effort, to.Effort)
 }
 
-// supported is the part of sampling that the API knows.
-func supported(wanted llm.Sampling) llm.Sampling {
-	sampling := llm.Sampling{TopP: wanted.TopP, TopK: wanted.TopK}
+// supported is the part of sampling that the API still takes.
+func supported(wanted llm.Sampling) (sampling llm.Sampling) {
 	if wanted.Temperature != nil {
 		sampling.Temperature = new(min(*wanted.Temperature, 1))
 	}
@@ -89,8 +88,8 @@ func supported(wanted llm.Sampling) llm.Sampling {
 // adapt takes out of the body what a server has refused by name, and reports whether there was any.
 func (b *body) adapt(refusal *llm.Error, request llm.Request) bool {
 	switch {
-	case b.Sampling != llm.Sampling{} && refusal.Says("temperature", "top_p", "top_k"):
-		b.Sampling = llm.Sampling{}
+	case b.Temperature != nil && refusal.Says("temperature"):
+		b.Temperature = nil
 	case !refusal.Says("thinking"):
 		return false
 	// A signature covers all that came before it, so it no longer holds once a chat is summarized or its tools change.

@@ -137,8 +137,15 @@ func (e Endpoint) explain(err error, connected bool) error {
 	case connected || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET): // the last two happen in a TLS handshake
 		return fmt.Errorf("%s %w (%s)", e, llm.ErrBrokeOff, plain.Excerpt(cause, 200))
 	default:
-		return fmt.Errorf("%s failed: %s; check that it runs, and its URL in config.yaml", e, cause)
+		return &UnreachableError{Source: e.String(), Cause: cause}
 	}
+}
+
+// UnreachableError reports an endpoint to which no connection could be made.
+type UnreachableError struct{ Source, Cause string }
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("%s failed: %s; check that it runs, and its URL in config.yaml", e.Source, e.Cause)
 }
 
 func (e Endpoint) refusalIn(response *http.Response) error {

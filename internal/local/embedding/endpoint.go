@@ -1,20 +1,28 @@
 package embedding
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
 
 	"perch/internal/config"
+	"perch/internal/llm"
 	"perch/internal/llm/openai"
 	"perch/internal/llm/remote"
+	"perch/internal/plain"
 )
 
+// Endpoint is an OpenAI-compatible embeddings API.
+type Endpoint struct{ remote.Endpoint }
+
 // EndpointOf resolves search.embeddings, which is to be a "backend:model".
-func EndpointOf(cfg *config.Config) (openai.Client, error) {
+func EndpointOf(cfg *config.Config) (Endpoint, error) {
 	route, err := cfg.LLM.ChatRoute(cfg.Search.Embeddings)
 	if err == nil && route.Backend.Kind() != config.OpenAIKind || route.IsLocal() {
 		err = fmt.Errorf("the backend %s has no embeddings API; name one with an OpenAI-compatible URL, or write local", route.Name)
 	}
-	e := remote.Endpoint{Name: route.Name, Noun: "backend", Model: route.Model, Timeout: answerTimeout}
+	e := remote.Endpoint{Name: route.Name, Noun: "backend", Model: route.Model}
 	if err == nil {
 		e.URL, e.Secrets, err = cfg.Secrets.Expand(route.Backend.HTTP)
 	}
@@ -22,7 +30,20 @@ func EndpointOf(cfg *config.Config) (openai.Client, error) {
 		e.Key, err = cfg.Secrets.Lookup(route.Backend.APIKeyEnv)
 	}
 	if err != nil {
-		return openai.Client{}, fmt.Errorf("search.embeddings in config.yaml: %w", err)
+		return Endpoint{}, fmt.Errorf("search.embeddings in config.yaml: %w", err)
 	}
-	return openai.Client{Endpoint: e}, nil
+	return Endpoint{e}, nil
+}
+
+// Embed returns a vector for each text. Its errors hold neither the URL nor the key.
+func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errTimeout)
+	defer cancel()
+	vectors, err := openai.Client{Endpoint: e.Endpoint}.Embed(ctx, texts)
+	if refusal, refused := errors.AsType[*llm.Error](err); refused && refusal.Status != 0 {
+		err = fmt.Errorf("%s answered %d %s (%s)", e, refusal.Status, http.StatusText(refusal.Status), plain.Excerpt(refusal.Message, 200))
+	} else if down, unreachable := errors.AsType[*remote.UnreachableError](err); unreachable {
+		err = fmt.Errorf("%s cannot be reached (%s); check its http in config.yaml", e, down.Cause)
+	}
+	return vectors, err
 }

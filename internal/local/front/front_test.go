@@ -304,8 +304,8 @@ func TestAClientAndTheFrontUnderstandEachOther(t *testing.T) {
 			reply, err := client.Chat(t.Context(), request, llm.Discard)
 			kit.Must(t, err)
 			want := request
-			if _, lacksSeed := client.(anthropic.Client); lacksSeed {
-				want.Seed = nil
+			if _, onlyTemperature := client.(anthropic.Client); onlyTemperature {
+				want.Sampling = llm.Sampling{Temperature: want.Temperature}
 			}
 			reply.Replay = nil
 			sent := llm.Reply{Message: everyKind, Finish: llm.CutOff, Usage: llm.Usage{PromptTokens: 5, CachedTokens: 3, AnswerTokens: 7}}
