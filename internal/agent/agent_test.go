@@ -20,7 +20,7 @@ import (
 
 func TestATurnAsksCallsAnswersAndIsKept(t *testing.T) {
 	w := newWorld(t)
-	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+	w.onQuestion = func(_ *agent.Turn, event agent.Event) {
 		_, err := w.Start(t.Context(), "test", agent.Request{Continue: true, Prompt: "meanwhile"})
 		kit.Fails(t, err, "still answering")
 		kit.Fails(t, w.decide("another call", approval.Answer{Allow: true}), "no longer waits")

@@ -24,7 +24,7 @@ func TestAHandedOffCallIsAskedAboutWithWhatWillReallyRun(t *testing.T) {
 	w := newWorld(t)
 	w.Is.Tools = llm.GatedServers
 	var asked string
-	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+	w.onQuestion = func(_ *agent.Turn, event agent.Event) {
 		asked += event.Call.ID + event.Call.Arguments
 		kit.Must(t, w.decide(event.Question, approval.Answer{Allow: event.Call.ID == "b"}))
 	}
@@ -72,7 +72,7 @@ func TestABrainThatCallsServersGetsToolsOnDemandPastItsBudget(t *testing.T) {
 		w.addTool("many", fmt.Sprint("t", i), "", "{}")
 	}
 	var asked string
-	w.onQuestion = func(turn *agent.Turn, event agent.Event) {
+	w.onQuestion = func(_ *agent.Turn, event agent.Event) {
 		asked = event.Call.ID + event.Call.Name
 		kit.Must(t, w.decide(event.Question, approval.Answer{Allow: true}))
 	}

@@ -199,7 +199,7 @@ func (w *world) send(prompt string) string {
 }
 
 func (w *world) answerWith(decision approval.Answer) {
-	w.onQuestion = func(turn *agent.Turn, event agent.Event) { kit.Must(w.t, w.decide(event.Question, decision)) }
+	w.onQuestion = func(_ *agent.Turn, event agent.Event) { kit.Must(w.t, w.decide(event.Question, decision)) }
 }
 
 func (w *world) past() string {

@@ -1,5 +1,8 @@
-// Package api is the daemon's routes as types, and their client. They are
-// served on an owner-only socket, so they need no other authentication.
+// Package api is the daemon's routes as types. A [Route] has one reply, and a [Stream]
+// has several. The daemon serves each with its Serve method, and a command calls it
+// with a [Client], so both sides share the types of its request and its reply.
+//
+// The routes are served on an owner-only socket, and need no other authentication.
 package api
 
 import (
@@ -75,10 +78,10 @@ type ToolCall struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-// Verdict answers a turn's question about a call.
+// Verdict is the person's answer to a question of a chat.
 type Verdict struct {
 	ChatID string `json:"chat_id"`
-	// CallID is the event's Question.
+	// CallID is the Question of the event that asked.
 	CallID string `json:"call_id"`
 	approval.Answer
 }

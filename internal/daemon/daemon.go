@@ -1,4 +1,10 @@
-// Package daemon builds the wings of one home, and owns their lifetime.
+// Package daemon wires the parts of one home together, and owns their lifetime.
+//
+// [Run] builds the local model's runner, the MCP host with its gateway, the Python
+// sessions, the agent and the dashboard. Those do not import each other, so what one
+// needs of another is joined here. It serves the routes of package api on the home's
+// socket, and the dashboard and the gateway on a port. It applies edits of the settings
+// as they happen.
 package daemon
 
 import (
@@ -26,6 +32,7 @@ import (
 	"perch/internal/host/gateway"
 	"perch/internal/httpx"
 	"perch/internal/local"
+	"perch/internal/local/embedding"
 	"perch/internal/local/install"
 	"perch/internal/proc"
 	"perch/internal/repl"
@@ -111,20 +118,22 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	}
 	ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
-	d.build, _ = proc.Self() // without one, any other build replaces this daemon
-	chats := history.New(db)
+	d.build, _ = proc.Self() // if that is unknown, any other build replaces this daemon
+	d.chats = history.New(db)
 	d.python = repl.NewSessions(h, d.pythonChanged)
-	d.buildSearcher()
-	d.buildAgent(chats)
+	d.searcher = &searcher{home: h, index: d.host.SearchIndex(), engine: embedding.NewRunner(h), chatting: d.model.Busy}
+	d.brains = routing.New(routing.Options{Home: h, Settings: d.reload, Local: d.startLocal})
+	d.agent = agent.New(d.chats, hostedTools{host: d.host, gateway: d.gateway, gatewayURL: d.gatewayURL}, d.brains, d.questions)
+	d.loops = loops.New(d.agent, d.chats)
 	d.host.Sampler = d.agent.Sampler
 	d.dashboard = dashboard.New(dashboard.Options{
 		Home: h, Address: config.Dashboard{Host: cfg.Dashboard.Host, Port: d.port, Names: cfg.Dashboard.Names}, DB: db, Settings: d.reload, Install: options.Install,
-		Agent: d.agent, History: chats, Brains: d.brains, Loops: d.loops, Host: d.host, Questions: d.questions, Model: d.model, Python: d.python,
+		Agent: d.agent, History: d.chats, Brains: d.brains, Loops: d.loops, Host: d.host, Questions: d.questions, Model: d.model, Python: d.python,
 	})
 	if d.port != cfg.Dashboard.Port {
 		d.portNote = fmt.Sprintf("Port %d is taken, so the dashboard is on %d; dashboard.port in config.yaml chooses another.", cfg.Dashboard.Port, d.port)
 	}
-	defer d.closeWings()
+	defer d.closeParts()
 	if options.StartModel {
 		if err := d.model.Start(ctx, cfg.Local, nil); err != nil && !errors.Is(err, install.ErrNotInstalled) {
 			return err
@@ -157,7 +166,7 @@ func Run(ctx context.Context, h home.Home, options Options) error {
 	return nil
 }
 
-func (d *daemon) closeWings() {
+func (d *daemon) closeParts() {
 	d.reloading.Lock()
 	d.closing = true
 	d.reloading.Unlock()

@@ -25,7 +25,7 @@ func (d *daemon) pythonChanged() {
 	}
 }
 
-// withPython returns the settings with the live session among the servers, unless another has its name.
+// withPython adds the live Python session to the servers of the settings, unless another server has its name.
 func (d *daemon) withPython(cfg *config.Config) *config.Config {
 	d.python.Refresh()
 	live, with := d.python.Current(), *cfg
@@ -69,8 +69,8 @@ func (d *daemon) pythonTools(ctx context.Context, request session.ToolRequest) (
 	}
 	found := []session.Tool{}
 	for _, tool := range tools {
-		pointless := request.Op == session.SearchTools && d.isOwnSession(request, tool.Server)
-		if request.Reaches(tool.Server) && !pointless && len(found) < limit {
+		ownSession := request.Op == session.SearchTools && d.isOwnSession(request, tool.Server)
+		if request.Reaches(tool.Server) && !ownSession && len(found) < limit {
 			found = append(found, session.Tool{Server: tool.Server, Tool: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
 		}
 	}
@@ -102,7 +102,8 @@ func (d *daemon) callFromPython(ctx context.Context, request session.ToolRequest
 	return result.Raw, err
 }
 
-// callerOf has the turn that a cell came from ask for its calls, while that still waits for the cell. Otherwise the dashboard does.
+// callerOf says who answers for the calls that a cell makes. While the call that sent the cell is
+// running, that call's caller does. Later, its questions go to the dashboard's inbox.
 func (d *daemon) callerOf(author session.Author) tool.Caller {
 	caller, inTurn := d.host.CallerOf(author.Ticket)
 	if author.Person {

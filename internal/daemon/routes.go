@@ -59,7 +59,8 @@ func (d *daemon) routes() http.Handler {
 	return mux
 }
 
-// settled has answer wait for the current settings' servers to start, but for none past grace after its launch.
+// settled applies the settings before answer runs, and waits for each server's first try to connect.
+// It waits for no server that was launched more than grace ago.
 func settled[In, Out any](d *daemon, grace time.Duration, answer func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (out Out, err error) {
 		if _, err := d.reload(); err != nil {

@@ -18,7 +18,7 @@ import (
 const (
 	// manyTools is the fewest that are worth downloading the embedding model for.
 	manyTools = 32
-	// indexReport paces the news of an index that someone waits for.
+	// indexReport is how often a search that waits for the index reports its progress.
 	indexReport = 500 * time.Millisecond
 )
 
@@ -27,15 +27,11 @@ type searcher struct {
 	home   home.Home
 	index  *search.Index
 	engine *embedding.Runner
-	// chatting holds indexing back: both models would share the cores.
+	// chatting reports that the chat model is busy. Indexing then waits, since both would share the cores.
 	chatting func() bool
 }
 
-func (d *daemon) buildSearcher() {
-	d.searcher = &searcher{home: d.home, index: d.host.SearchIndex(), engine: embedding.NewRunner(d.home), chatting: d.model.Busy}
-}
-
-// apply starts nothing: the first search does.
+// apply chooses the embedding model. The first search starts it.
 func (s *searcher) apply(cfg *config.Config) {
 	var embedder search.Embedder
 	var err error

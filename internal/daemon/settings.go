@@ -20,7 +20,7 @@ func (d *daemon) reload() (*config.Config, error) {
 	if d.closing {
 		return nil, errors.New("perch is shutting down")
 	}
-	stamp := d.stamp() // before the files are read, and stored after they are applied
+	stamp := d.stamp() // taken first, so that an edit during the reading is not missed
 	defer d.applied.Store(&stamp)
 	cfg, err := config.Load(d.home)
 	if err != nil {
@@ -52,7 +52,7 @@ func (d *daemon) stamp() (s stamp) {
 	return s
 }
 
-// refresh is reload for those who need no settings themselves, and cannot afford to read them each time.
+// refresh reloads only if the files have changed. It is cheap enough for every call through the gateway.
 func (d *daemon) refresh() {
 	if applied := d.applied.Load(); applied == nil || *applied != d.stamp() {
 		if _, err := d.reload(); err != nil {

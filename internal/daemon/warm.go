@@ -12,8 +12,8 @@ import (
 // warmPause lets servers that start together count as one change.
 const warmPause = 500 * time.Millisecond
 
-// keepWarm has the local model read the prompt's beginning whenever the engine or the
-// tools are new, so that the first message does not wait for that. It wakes no sleeping model.
+// keepWarm has the local model read the start of the prompt whenever the engine or the tools
+// are new, so that the first message does not wait for that. It wakes no sleeping model.
 func (d *daemon) keepWarm(ctx context.Context) {
 	type engineRun struct {
 		model             string

@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"fmt"
 	"net"
+	"net/http"
 
 	"perch/internal/config"
 	"perch/internal/httpx"
@@ -22,4 +24,17 @@ func listenWeb(address config.Dashboard) ([]net.Listener, error) {
 		_ = further.Close()
 	}
 	return []net.Listener{local, further}, err
+}
+
+// withGateway shares the dashboard's port with the gateway.
+func (d *daemon) withGateway(dashboard http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	d.gateway.Mount(mux)
+	mux.Handle("/", dashboard)
+	return mux
+}
+
+// gatewayURL is the URL of a [gateway.Endpoint]. It has the IP address, since some clients try only ::1 for "localhost".
+func (d *daemon) gatewayURL(endpoint string) string {
+	return fmt.Sprintf("http://%s:%d%s", httpx.Loopback, d.port, endpoint)
 }

@@ -92,10 +92,11 @@ func (r *Router) open(cfg *config.Config, route config.Route) (llm.Model, error)
 	profile := llm.Profile{Name: route.String(), Context: backend.Context}
 	if backend.HTTP != "" {
 		endpoint, err := endpointOf(cfg, route)
+		endpoint.Is = profile
 		if backend.Kind() == config.AnthropicKind {
-			return anthropic.Client{Endpoint: endpoint, Is: profile}, err
+			return anthropic.Client{Endpoint: endpoint}, err
 		}
-		return prompted.Lenient{Model: openai.Client{Endpoint: endpoint, Is: profile}}, err
+		return prompted.Lenient{Model: openai.Client{Endpoint: endpoint}}, err
 	}
 	p, err := r.programOf(cfg, route)
 	p.Is = profile

@@ -1,5 +1,6 @@
-// Package form is an MCP elicitation as a person meets it: fields to show, and
-// what was typed into them, checked and made into the server's answer.
+// Package form is an MCP elicitation as a person meets it. [Parse] makes a [Form]
+// of a server's request, with a [Field] for each thing that it asks. [Form.Accept]
+// checks the [Values] that the person typed, and makes the server's result of them.
 package form
 
 import (

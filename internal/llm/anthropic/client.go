@@ -7,7 +7,6 @@ package anthropic
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"perch/internal/llm"
@@ -18,35 +17,13 @@ import (
 type object = codec.Object
 
 // Client is a model behind a Messages API.
-type Client struct {
-	remote.Endpoint
-	Is llm.Profile
-}
-
-// Profile implements [llm.Model].
-func (c Client) Profile() llm.Profile { return c.Is }
+type Client struct{ remote.Endpoint }
 
 // Chat implements [llm.Model].
 func (c Client) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
-	body, stream := newBody(request, c.Endpoint), NewStream(emit)
-	_, err := c.Stream(ctx, remote.Exchange{
-		Route: remote.MessagesRoute, Header: c.header(), Body: body, Receive: stream.Receive,
-		Adapt: func(refusal *llm.Error) bool { return body.adapt(refusal, request) },
-	}, emit)
-	reply := stream.Reply(c.Origin())
-	switch {
-	case err != nil:
-	case stream.stop == "" && len(stream.blocks) == 0:
-		err = fmt.Errorf("%s sent no answer; check that its URL is that of an Anthropic-compatible API", c.Endpoint)
-	case stream.stop == "":
-		err = fmt.Errorf("%s %w", c.Endpoint, llm.ErrBrokeOff)
-	case reply.Finish == llm.Filtered:
-		emit(llm.Event{Notice: remote.FilteredNotice})
-	}
-	if err != nil || reply.Finish == llm.Filtered { // the last call may be cut short
-		reply.Calls, reply.Replay = nil, nil
-	}
-	return reply, err
+	body := newBody(request, c.Endpoint)
+	adapt := func(refusal *llm.Error) bool { return body.adapt(refusal, request) }
+	return c.Converse(ctx, "Anthropic", remote.Exchange{Route: remote.MessagesRoute, Header: c.header(), Body: body, Adapt: adapt}, NewStream(emit), emit)
 }
 
 // Models lists the models that the API offers.

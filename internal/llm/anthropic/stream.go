@@ -92,6 +92,9 @@ func (s *Stream) count(figures gjson.Result) {
 
 var finishes = map[string]llm.Finish{"max_tokens": llm.CutOff, "model_context_window_exceeded": llm.CutOff, "refusal": llm.Filtered}
 
+// Finished reports whether the server has said why the answer ended.
+func (s *Stream) Finished() bool { return s.stop != "" }
+
 // Reply is the answer so far. origin is the [llm.Replay.To] of its signed thinking.
 func (s *Stream) Reply(origin string) llm.Reply {
 	reply := llm.Reply{

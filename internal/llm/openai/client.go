@@ -23,37 +23,15 @@ import (
 type object = codec.Object
 
 // Client is a model behind an OpenAI-compatible API.
-type Client struct {
-	remote.Endpoint
-	Is llm.Profile
-}
-
-// Profile implements [llm.Model].
-func (c Client) Profile() llm.Profile { return c.Is }
+type Client struct{ remote.Endpoint }
 
 // Chat implements [llm.Model].
 func (c Client) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	request.Messages = llm.LiftImages(request.Messages)
 	request.MaxTokens, request.Effort = cmp.Or(request.MaxTokens, c.MaxTokens), cmp.Or(request.Effort, c.Effort)
-	body, stream := newBody(request, dialect{origin: c.Origin()}), NewStream(emit)
+	body := newBody(request, dialect{origin: c.Origin()})
 	body.Model = c.Model
-	ended, err := c.Stream(ctx, remote.Exchange{
-		Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: body.adapt, Receive: stream.Receive,
-	}, emit)
-	reply := stream.Reply(c.Origin())
-	switch {
-	case err != nil:
-	case stream.finish == "" && reply.Text == "" && reply.Reasoning == "" && len(reply.Calls) == 0:
-		err = fmt.Errorf("%s sent no answer; check that its URL is that of an OpenAI-compatible API", c.Endpoint)
-	case stream.finish == "" && !ended:
-		err = fmt.Errorf("%s %w", c.Endpoint, llm.ErrBrokeOff)
-	case reply.Finish == llm.Filtered:
-		emit(llm.Event{Notice: remote.FilteredNotice})
-	}
-	if err != nil || reply.Finish == llm.Filtered { // the last call may be cut short
-		reply.Calls, reply.Replay = nil, nil
-	}
-	return reply, err
+	return c.Converse(ctx, "OpenAI", remote.Exchange{Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: body.adapt}, NewStream(emit), emit)
 }
 
 // Models lists the models that the API offers.

@@ -28,6 +28,9 @@ type Stream struct {
 // NewStream returns a stream that has received nothing.
 func NewStream(emit func(llm.Event)) *Stream { return &Stream{emit: emit} }
 
+// Finished reports whether the server has said why the answer ended.
+func (s *Stream) Finished() bool { return s.finish != "" }
+
 // Reply is the answer so far. origin is the [llm.Replay.To] of its reasoning.
 func (s *Stream) Reply(origin string) llm.Reply {
 	calls, signatures := s.calls.whole()

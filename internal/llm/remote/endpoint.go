@@ -45,7 +45,11 @@ type Endpoint struct {
 	Timeout time.Duration
 	// Secrets are kept out of errors, as Key is.
 	Secrets secret.Redactor
+	Is      llm.Profile
 }
+
+// Profile implements a part of [llm.Model].
+func (e Endpoint) Profile() llm.Profile { return e.Is }
 
 // The routes of the APIs, below their base URL.
 const (

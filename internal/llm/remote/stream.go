@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/tidwall/gjson"
@@ -10,9 +11,6 @@ import (
 	"perch/internal/llm"
 	"perch/internal/llm/codec"
 )
-
-// FilteredNotice comes with a reply whose [llm.Reply.Finish] is [llm.Filtered].
-const FilteredNotice = "The provider's content filter ended the reply."
 
 // Exchange is one request in some wire format, and the reader of its answer.
 type Exchange struct {
@@ -53,4 +51,32 @@ func (e Endpoint) Stream(ctx context.Context, x Exchange, emit func(llm.Event)) 
 		}
 	})
 	return ended, err
+}
+
+// Answer gathers the events of a reply in some wire format.
+type Answer interface {
+	Receive(gjson.Result) (took bool)
+	// Finished reports whether the server has said why the reply ended.
+	Finished() bool
+	Reply(origin string) llm.Reply
+}
+
+// Converse is [Endpoint.Stream] for a reply, which it holds to the contract of [llm.Model]. api names the format, for errors.
+func (e Endpoint) Converse(ctx context.Context, api string, x Exchange, answer Answer, emit func(llm.Event)) (llm.Reply, error) {
+	x.Receive = answer.Receive
+	ended, err := e.Stream(ctx, x, emit)
+	reply := answer.Reply(e.Origin())
+	switch {
+	case err != nil:
+	case !answer.Finished() && reply.Text == "" && reply.Reasoning == "" && len(reply.Calls) == 0:
+		err = fmt.Errorf("%s sent no answer; check that its URL is that of an %s-compatible API", e, api)
+	case !answer.Finished() && !ended:
+		err = fmt.Errorf("%s %w", e, llm.ErrBrokeOff)
+	case reply.Finish == llm.Filtered:
+		emit(llm.Event{Notice: "The provider's content filter ended the reply."})
+	}
+	if err != nil || reply.Finish == llm.Filtered { // the last call may be cut short
+		reply.Calls, reply.Replay = nil, nil
+	}
+	return reply, err
 }
