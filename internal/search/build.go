@@ -13,23 +13,23 @@ const (
 	batchSize = 8
 	// saveEvery bounds the work that is lost if the process is killed.
 	saveEvery = 10 * time.Second
-	// retryAfter is how long searches leave a model alone that has failed.
+	// retryAfter is how long searches do without a model after it has failed.
 	retryAfter = 30 * time.Second
 )
 
-// build is the making of the vectors of one set of tools, with one model. The index's lock guards it.
+// build computes the vectors of one set of tools with one model. The index's lock guards it.
 type build struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 	// missing is the number of tools without a vector, or 0 until the cache has been read.
 	missing int
-	// The build is over when it has vectors, one for each doc, or an error.
+	// A finished build has either a vector for each doc, or an error.
 	vectors []vector
 	err     error
 	ended   time.Time
 }
 
-func (b *build) over() bool { return !b.ended.IsZero() }
+func (b *build) finished() bool { return !b.ended.IsZero() }
 
 // currentBuild starts a build if there is none. The caller holds the lock.
 func (x *Index) currentBuild() *build {
@@ -41,7 +41,7 @@ func (x *Index) currentBuild() *build {
 			defer close(b.done)
 			defer cancel()
 			if before != nil {
-				<-before.done // its vectors are in the cache by then
+				<-before.done // by then, its vectors are in the cache
 			}
 			vectors, err := x.vectorize(ctx, b, docs, embedder)
 			x.state.Change(func() { b.vectors, b.err, b.ended = vectors, err, time.Now() })
@@ -50,8 +50,8 @@ func (x *Index) currentBuild() *build {
 	return x.build
 }
 
-// dropBuild has the next search start afresh. The caller holds the lock.
-func (x *Index) dropBuild() {
+// cancelBuild makes the next search start a new build. The caller holds the lock.
+func (x *Index) cancelBuild() {
 	if x.build != nil {
 		x.build.cancel()
 		x.build = nil
@@ -63,8 +63,8 @@ func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Em
 		return nil, ctx.Err()
 	}
 	file, known := openCache(embedder.CacheFile), map[string]vector{}
-	var width int
-	x.state.Look(func() { width = x.width })
+	var dimensions int
+	x.state.Look(func() { dimensions = x.dimensions })
 	for _, entry := range file.earlier {
 		known[entry.Key] = entry.vector
 	}
@@ -72,8 +72,8 @@ func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Em
 	var missing []int
 	for i, doc := range docs {
 		entries[i].Key = cacheKey(embedder.Model, doc.passages())
-		if v := known[entries[i].Key]; len(v.Values) > 0 && (width == 0 || len(v.Values) == width) {
-			entries[i].vector, width = v, len(v.Values)
+		if v := known[entries[i].Key]; len(v.Values) > 0 && (dimensions == 0 || len(v.Values) == dimensions) {
+			entries[i].vector, dimensions = v, len(v.Values)
 		} else {
 			missing = append(missing, i)
 		}
@@ -84,14 +84,14 @@ func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Em
 	savedAt, embedded := time.Now(), map[string][]float32{}
 	for ; len(missing) > 0; missing = missing[min(batchSize, len(missing)):] {
 		x.state.Change(func() { b.missing = len(missing) })
-		x.giveWay(ctx, embedder)
+		x.waitWhileBusy(ctx, embedder)
 		batch := missing[:min(batchSize, len(missing))]
 		var err error
 		if embedded, err = x.embedPassages(ctx, embedder, docs, batch, embedded); err != nil {
 			return nil, err
 		}
 		for _, i := range batch {
-			entries[i].vector = blend(docs[i].passages(), embedded)
+			entries[i].vector = pool(docs[i].passages(), embedded)
 		}
 		if time.Since(savedAt) > saveEvery {
 			file.save(entries)
@@ -108,10 +108,10 @@ func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Em
 	return vectors, nil
 }
 
-// errResized means that an endpoint has another model under the same name.
+// errResized means that an endpoint now serves another model under the same name.
 var errResized = errors.New("its vectors have changed their size")
 
-// embedPassages embeds the texts of some docs. Those of the batch before, such as a server's instructions, are reused.
+// embedPassages embeds the passages of a batch of docs. It reuses those of the batch before, such as a server's instructions.
 func (x *Index) embedPassages(ctx context.Context, embedder Embedder, docs []Doc, batch []int, before map[string][]float32) (map[string][]float32, error) {
 	embedded := map[string][]float32{}
 	var texts []string
@@ -141,11 +141,11 @@ func (x *Index) embedPassages(ctx context.Context, embedder Embedder, docs []Doc
 	return embedded, nil
 }
 
-// embed asks the model, checks its answer, and notes the width of its vectors.
+// embed asks the model, checks its answer, and notes the dimensions of its vectors.
 func (x *Index) embed(ctx context.Context, embedder Embedder, texts []string) ([][]float32, error) {
 	x.state.Look(func() {
 		if x.embedder.Model == embedder.Model && x.embedder.Embed != nil {
-			embedder = x.embedder // its key may have changed
+			embedder = x.embedder // the newer one may have another API key
 		}
 	})
 	vectors, err := embedder.Embed(ctx, texts)
@@ -157,14 +157,14 @@ func (x *Index) embed(ctx context.Context, embedder Embedder, texts []string) ([
 	}
 	x.state.Change(func() {
 		if x.embedder.Model == embedder.Model {
-			x.width = len(vectors[0])
+			x.dimensions = len(vectors[0])
 		}
 	})
 	return vectors, nil
 }
 
-// giveWay waits while the machine has better to do, unless someone waits for the index.
-func (x *Index) giveWay(ctx context.Context, embedder Embedder) {
+// waitWhileBusy pauses the build while the embedder reports more urgent work, unless someone waits for the index.
+func (x *Index) waitWhileBusy(ctx context.Context, embedder Embedder) {
 	for embedder.Busy != nil && embedder.Busy() {
 		pause, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
 		err := x.state.Await(pause, func() bool { return x.waiters > 0 })

@@ -11,7 +11,7 @@ import (
 
 const (
 	cacheVersion = 1
-	// maxCached bounds the bytes of vectors on disk, and maxUnused the part that is for tools that are gone.
+	// maxCached bounds the bytes of vectors on disk, and maxUnused the part of that for tools which are gone.
 	maxCached = 32 << 20
 	maxUnused = 2 << 20
 )
@@ -32,7 +32,7 @@ func cacheKey(model string, passages []passage) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// cache is the file of vectors. Whatever is wrong with it costs only time.
+// cache is the file of vectors. If it is damaged or missing, the vectors are computed again.
 type cache struct {
 	path    string
 	earlier []cached

@@ -25,7 +25,7 @@ func (d Doc) equal(other Doc) bool {
 		d.Description == other.Description && bytes.Equal(d.Schema, other.Schema)
 }
 
-// arguments is what the schema says in words: names, descriptions and choices.
+// arguments returns the text of the schema: the arguments' names, descriptions and choices.
 func (d Doc) arguments() string {
 	var text []byte
 	gjson.GetBytes(d.Schema, "properties").ForEach(func(name, property gjson.Result) bool {
@@ -37,7 +37,7 @@ func (d Doc) arguments() string {
 	return string(text)
 }
 
-// maxPassage bounds the bytes of a text to embed. A token takes at least one, so any model's context holds it.
+// maxPassage bounds the bytes of a text to embed. A token has at least one byte, so that fits any model's context.
 const maxPassage = 320
 
 // passage is a text, and its weight in a tool's vector.
@@ -49,9 +49,9 @@ type passage struct {
 // passages are embedded one by one. In a single text, a long description would
 // drown the name, and the instructions would make a server's tools all alike.
 func (d Doc) passages() []passage {
-	server, name := spell(clip(d.Server, maxPassage)), spell(clip(d.Name, maxPassage))
+	server, name := nameAsWords(clip(d.Server, maxPassage)), nameAsWords(clip(d.Name, maxPassage))
 	join := func(head, prose string) string {
-		return clip(head+" "+strings.Join(runs(clip(prose, maxField)), " "), maxPassage)
+		return clip(head+" "+strings.Join(tokenize(clip(prose, maxField)), " "), maxPassage)
 	}
 	passages := []passage{{join(server+": "+name+".", d.Description), 1}, {join(server, name), 1}}
 	if d.About != "" {

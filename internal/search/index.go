@@ -1,4 +1,7 @@
 // Package search finds the tools that a request needs, by its words and by its meaning.
+//
+// An [Index] holds a [Doc] for each tool. Its lexical part scores them with BM25F. With an
+// [Embedder], a build in the background also gives each a vector, and the two scores are added.
 package search
 
 import (
@@ -12,27 +15,27 @@ import (
 	"perch/internal/watch"
 )
 
-// patience is how long a search waits for the embedding model: enough for its engine to start.
-const patience = 2 * time.Second
+// embedTimeout is how long a search waits for the embedding model. That is enough for its engine to start.
+const embedTimeout = 2 * time.Second
 
 // Ranking is the result of a search.
 type Ranking struct {
 	// Docs are the matches, best first.
 	Docs []Doc
-	// Clear says of each whether it stands out, and is not merely the least bad.
+	// Clear says of each doc whether it is a good match, and not merely the least bad.
 	Clear []bool
 	// Note says why the ranking is only lexical, if it is.
 	Note string
 }
 
-// Embedder is a model that gives texts of like meaning like vectors.
+// Embedder is a model that gives similar vectors to texts of similar meaning.
 type Embedder struct {
-	// Model identifies the space of the vectors.
+	// Model names it. The vectors of different models cannot be compared.
 	Model string
 	// Embed returns a vector for each text. If it is nil there is no model, and Absent says why.
 	Embed  func(ctx context.Context, texts []string) ([][]float32, error)
 	Absent string
-	// MinTools is the fewest tools that are worth the model. With fewer, it counts as absent.
+	// MinTools is the number of tools below which the model is not used.
 	MinTools int
 	// CacheFile, if set, keeps the tools' vectors.
 	CacheFile string
@@ -45,12 +48,12 @@ type Embedder struct {
 type Index struct {
 	state    watch.Monitor
 	docs     []Doc
-	lexicon  func() *lexicon
+	lexical  func() *lexicalIndex
 	embedder Embedder
-	// build is that of docs and embedder, once it has begun.
+	// build is the one for these docs and this embedder, or nil. lastBuild may be one that was cancelled.
 	build, lastBuild *build
-	// width is the size of the model's latest vectors, if it has given any.
-	width int
+	// dimensions is the length of the model's latest vectors, or 0 before it has given any.
+	dimensions int
 	// queries holds the vectors of recent requests.
 	queries map[string][]float32
 	waiters int
@@ -60,31 +63,31 @@ type Index struct {
 // New returns an empty index, which ranks by words alone.
 func New() *Index {
 	return &Index{
-		lexicon:  func() *lexicon { return newLexicon(nil) },
+		lexical:  func() *lexicalIndex { return newLexicalIndex(nil) },
 		embedder: Embedder{Absent: "there is no embedding model"},
 		queries:  map[string][]float32{},
 	}
 }
 
-// Update replaces the tools, and keeps docs. It returns at once.
+// Update replaces the tools, and returns at once. The caller must not change docs afterwards.
 func (x *Index) Update(docs []Doc) {
 	x.state.Change(func() {
 		if !slices.EqualFunc(docs, x.docs, Doc.equal) {
-			x.docs, x.lexicon = docs, sync.OnceValue(func() *lexicon { return newLexicon(docs) })
-			x.dropBuild()
+			x.docs, x.lexical = docs, sync.OnceValue(func() *lexicalIndex { return newLexicalIndex(docs) })
+			x.cancelBuild()
 		}
 	})
 }
 
-// SetEmbedder sets what ranks by meaning. The vectors stay if the model does.
+// SetEmbedder sets the embedding model. The vectors are kept if its name is the same as before.
 func (x *Index) SetEmbedder(embedder Embedder) {
 	x.state.Change(func() {
 		if x.closed {
 			return
 		}
 		if embedder.Model != x.embedder.Model || embedder.Embed == nil {
-			x.dropBuild()
-			x.width, x.queries = 0, map[string][]float32{}
+			x.cancelBuild()
+			x.dimensions, x.queries = 0, map[string][]float32{}
 		}
 		x.embedder = embedder
 	})
@@ -94,7 +97,7 @@ func (x *Index) SetEmbedder(embedder Embedder) {
 func (x *Index) Close() {
 	var last *build
 	x.state.Change(func() {
-		x.dropBuild()
+		x.cancelBuild()
 		x.embedder, x.closed, last = Embedder{Absent: "perch is shutting down"}, true, x.lastBuild
 	})
 	if last != nil {
@@ -102,77 +105,76 @@ func (x *Index) Close() {
 	}
 }
 
-// Progress tells how many of the tools are known to lack their vector still.
+// Progress reports how many tools still lack a vector, while a build is running.
 func (x *Index) Progress() (missing, total int) {
 	x.state.Look(func() {
 		total = len(x.docs)
-		if x.build != nil && !x.build.over() {
+		if x.build != nil && !x.build.finished() {
 			missing = x.build.missing
 		}
 	})
 	return missing, total
 }
 
-// Await returns once the index is built, and a search for any of queries needs no
-// more of the model. If that has failed before, it is tried again. The error is
-// the model's or ctx's; without a model there is none.
+// Await builds the index and embeds the queries, so that a search for them need not wait for the
+// model. It retries a build that has failed. Without a model it returns no error.
 func (x *Index) Await(ctx context.Context, queries ...string) error {
 	x.state.Change(func() {
 		x.waiters++
 		if x.build != nil && x.build.err != nil {
-			x.dropBuild()
+			x.cancelBuild()
 		}
 	})
 	defer x.state.Change(func() { x.waiters-- })
 	always := func(*build) bool { return true }
-	view, err := x.await(ctx, always)
+	v, err := x.await(ctx, always)
 	for _, query := range queries {
-		if err == nil && view.vectors != nil {
-			_, err = x.compare(ctx, view, readRequest(query))
+		if err == nil && v.vectors != nil {
+			_, err = x.compare(ctx, v, parseQuery(query))
 		}
 	}
 	if errors.Is(err, errResized) {
-		x.state.Change(x.dropBuild)
-		view, err = x.await(ctx, always)
+		x.state.Change(x.cancelBuild)
+		v, err = x.await(ctx, always)
 	}
-	view.lexicon()
+	v.lexical()
 	return err
 }
 
 // Search returns at most limit tools for query. A tool that query names comes first.
-// It waits two seconds at most for the embedding model, and else ranks by words alone.
+// It waits two seconds at most for the embedding model, and then ranks by words alone.
 func (x *Index) Search(ctx context.Context, query string, limit int) Ranking {
-	soon, cancel := context.WithTimeout(ctx, patience)
+	timed, cancel := context.WithTimeout(ctx, embedTimeout)
 	defer cancel()
-	r := readRequest(query)
-	view, err := x.await(soon, func(b *build) bool { return b.missing <= batchSize })
+	q := parseQuery(query)
+	v, err := x.await(timed, func(b *build) bool { return b.missing <= batchSize })
 	var meaning []float32
-	if view.vectors != nil {
-		meaning, err = x.compare(soon, view, r)
+	if v.vectors != nil {
+		meaning, err = x.compare(timed, v, q)
 	}
 	var ranking Ranking
-	if why := view.excuse(err, soon.Err() != nil); why != "" {
+	if why := v.whyLexicalOnly(err, timed.Err() != nil); why != "" {
 		ranking.Note = "Search is lexical only: " + why + "."
 	}
-	lexicon := view.lexicon()
-	order, isClear := lexicon.rank(query, r, meaning)
+	lexical := v.lexical()
+	order, isClear := lexical.rank(query, q, meaning)
 	for _, i := range order[:max(0, min(limit, len(order)))] {
-		ranking.Docs = append(ranking.Docs, lexicon.docs[i])
+		ranking.Docs = append(ranking.Docs, lexical.docs[i])
 		ranking.Clear = append(ranking.Clear, isClear[i])
 	}
 	return ranking
 }
 
-// view is the index at one moment.
-type view struct {
-	lexicon        func() *lexicon
+// snapshot is the index at one moment.
+type snapshot struct {
+	lexical        func() *lexicalIndex
 	embedder       Embedder
 	vectors        []vector // nil unless every doc has one
 	missing, total int
 }
 
-// excuse says why meaning has no part in a search, or is "" if it has.
-func (v view) excuse(err error, late bool) string {
+// whyLexicalOnly says why a search cannot use the vectors, or returns "" if it can.
+func (v snapshot) whyLexicalOnly(err error, late bool) string {
 	switch {
 	case v.embedder.Embed == nil:
 		return v.embedder.Absent
@@ -187,10 +189,10 @@ func (v view) excuse(err error, late bool) string {
 	}
 }
 
-// await waits for the tools' vectors, as long as that is worth it.
-func (x *Index) await(ctx context.Context, worthIt func(*build) bool) (v view, err error) {
+// await starts a build if one is needed, and waits for it as long as keepWaiting is true.
+func (x *Index) await(ctx context.Context, keepWaiting func(*build) bool) (v snapshot, err error) {
 	waitErr := x.state.Await(ctx, func() bool {
-		v = view{lexicon: x.lexicon, embedder: x.embedder, total: len(x.docs)}
+		v = snapshot{lexical: x.lexical, embedder: x.embedder, total: len(x.docs)}
 		if len(x.docs) < x.embedder.MinTools {
 			v.embedder.Embed = nil
 		}
@@ -198,21 +200,21 @@ func (x *Index) await(ctx context.Context, worthIt func(*build) bool) (v view, e
 			return true
 		}
 		if x.build != nil && x.build.err != nil && time.Since(x.build.ended) > retryAfter {
-			x.dropBuild()
+			x.cancelBuild()
 		}
 		b := x.currentBuild()
-		if v.vectors, err = b.vectors, b.err; !b.over() {
+		if v.vectors, err = b.vectors, b.err; !b.finished() {
 			v.missing = b.missing
 		}
-		return b.over() || !worthIt(b)
+		return b.finished() || !keepWaiting(b)
 	})
 	return v, errors.Join(waitErr, err)
 }
 
-// compare gives each doc's similarity to a request, or nil for one without words.
-func (x *Index) compare(ctx context.Context, v view, r request) ([]float32, error) {
+// compare gives each doc's similarity to a query, or nil if the query has no words.
+func (x *Index) compare(ctx context.Context, v snapshot, q parsedQuery) ([]float32, error) {
 	const maxQueries = 64
-	text := r.passage()
+	text := q.passage()
 	if text == "" {
 		return nil, nil
 	}
@@ -234,7 +236,7 @@ func (x *Index) compare(ctx context.Context, v view, r request) ([]float32, erro
 		if fits {
 			x.queries[key] = query
 		} else {
-			x.dropBuild()
+			x.cancelBuild()
 		}
 	})
 	if !fits {

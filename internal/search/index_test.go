@@ -78,7 +78,7 @@ func FuzzSearch(f *testing.F) {
 		if got := index.Search(t.Context(), query, 3).Docs; len(got) > 3 {
 			t.Errorf("found %d tools", len(got))
 		}
-		for _, p := range append(doc.passages(), passage{text: readRequest(query).passage()}) {
+		for _, p := range append(doc.passages(), passage{text: parseQuery(query).passage()}) {
 			if len(p.text) > maxPassage || !utf8.ValidString(p.text) {
 				t.Errorf("%q cannot be embedded", p.text)
 			}

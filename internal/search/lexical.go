@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// maxField bounds the bytes that are read of one text. What a tool is for comes first.
+// maxField bounds the bytes that are indexed of one text. A tool's purpose is usually at its start.
 const maxField = 4096
 
-// BM25's usual constants.
+// BM25's usual constants, k1 and b.
 const (
 	saturation = 1.2
 	lengthBias = 0.75
 )
 
-// fields are the parts of a tool, and how much a word in each says about it.
+// fields are the parts of a tool, each with the weight of a word in it.
 var fields = [...]struct {
 	weight float32
 	text   func(Doc) string
@@ -31,21 +31,21 @@ type posting struct {
 	score float32
 }
 
-// lexicon ranks by BM25F. Each posting holds its final score, so a search only adds.
-type lexicon struct {
+// lexicalIndex ranks by BM25F. Each posting holds its final score, so a search only adds.
+type lexicalIndex struct {
 	docs     []Doc
 	names    map[string][]int
 	postings map[string][]posting
 }
 
-func newLexicon(docs []Doc) *lexicon {
-	l, stems := &lexicon{docs: docs, names: map[string][]int{}, postings: map[string][]posting{}}, stemmer{}
-	analysed := map[string][]string{} // a server's name and instructions come with each of its tools
+func newLexicalIndex(docs []Doc) *lexicalIndex {
+	l, stems := &lexicalIndex{docs: docs, names: map[string][]int{}, postings: map[string][]posting{}}, stemmer{}
+	analysed := map[string][]string{} // a cache, since a server's name and instructions repeat in each of its tools
 	terms := make([][len(fields)][]string, len(docs))
 	var meanLength [len(fields)]float32
 	for i, doc := range docs {
-		if name := squash(doc.Name); name != "" {
-			for _, key := range []string{name, squash(doc.Server) + name} {
+		if name := nameKey(doc.Name); name != "" {
+			for _, key := range []string{name, nameKey(doc.Server) + name} {
 				l.names[key] = append(l.names[key], i)
 			}
 		}
@@ -73,16 +73,16 @@ func newLexicon(docs []Doc) *lexicon {
 		clear(frequency)
 	}
 	for _, postings := range l.postings {
-		rarity := float32(math.Log(1 + (float64(len(docs)-len(postings))+0.5)/(float64(len(postings))+0.5)))
+		idf := float32(math.Log(1 + (float64(len(docs)-len(postings))+0.5)/(float64(len(postings))+0.5)))
 		for i := range postings {
-			postings[i].score *= rarity
+			postings[i].score *= idf
 		}
 	}
 	return l
 }
 
-// scores gives each doc's match with text; 0 is none.
-func (l *lexicon) scores(text string) []float32 {
+// scores gives each doc's BM25F score for text, which is 0 if they share no term.
+func (l *lexicalIndex) scores(text string) []float32 {
 	scores := make([]float32, len(l.docs))
 	for _, term := range termsOf(text) {
 		for _, p := range l.postings[term] {
@@ -93,7 +93,7 @@ func (l *lexicon) scores(text string) []float32 {
 }
 
 // bestWithAll returns the best doc among those that have every word of text, or -1.
-func (l *lexicon) bestWithAll(text string) int {
+func (l *lexicalIndex) bestWithAll(text string) int {
 	terms, scores, held := termsOf(text), l.scores(text), make([]int, len(l.docs))
 	best := -1
 	for _, term := range terms {
@@ -107,9 +107,9 @@ func (l *lexicon) bestWithAll(text string) int {
 	return best
 }
 
-// called returns the docs that go by name, in any spelling, with or without their server's.
-func (l *lexicon) called(name string) []int {
-	key := squash(name)
+// named returns the docs that have a name, in any spelling, and with or without their server's name before it.
+func (l *lexicalIndex) named(name string) []int {
+	key := nameKey(name)
 	if found := l.names[key]; len(found) > 0 {
 		return found
 	}

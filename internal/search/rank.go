@@ -8,26 +8,27 @@ import (
 )
 
 const (
-	// wordWeight puts BM25 on the scale of the standard scores of meaning: one
-	// rare word in a tool's name then counts about as much as two deviations.
-	wordWeight = 0.5
-	// sameServer discounts each further tool of a server, so that near ties go to another.
-	sameServer = 0.95
-	// topicalPlaces are kept for a request's topic. The tools for its chores follow.
-	topicalPlaces = 3
-	// A clear match has clearShare of the best one's score, and lies clearLead deviations above what chance gives.
+	// lexicalWeight puts BM25 on the scale of the similarities, which are z-scores.
+	// One rare word in a tool's name then counts about as much as two standard deviations.
+	lexicalWeight = 0.5
+	// sameServerDiscount lowers each further tool of a server, so that a near tie goes to another server.
+	sameServerDiscount = 0.95
+	// topicPlaces is how many of the first places go to the query's topic. The tools for its paths and URLs follow.
+	topicPlaces = 3
+	// A clear match has at least clearShare of the best score, and lies clearLead standard deviations above chance.
 	clearShare, clearLead = 0.6, 0.7
 )
 
-// rank orders the docs that match, and says of each doc whether it does so clearly. meaning holds their similarities to the query, or is nil.
-func (l *lexicon) rank(query string, r request, meaning []float32) (order []int, isClear []bool) {
-	scores := l.scores(r.topic)
+// rank orders the docs that match, and says of each doc whether it is a clear match.
+// similarity holds the docs' similarities to the query, or is nil.
+func (l *lexicalIndex) rank(query string, q parsedQuery, similarity []float32) (order []int, isClear []bool) {
+	scores := l.scores(q.topic)
 	var matches []int
-	standardize(meaning)
-	for i, byWords := range scores {
-		matched := byWords > 0
-		if meaning != nil {
-			scores[i], matched = max(meaning[i]+wordWeight*byWords, 0), matched || meaning[i] >= 0
+	standardize(similarity)
+	for i, bm25 := range scores {
+		matched := bm25 > 0
+		if similarity != nil {
+			scores[i], matched = max(similarity[i]+lexicalWeight*bm25, 0), matched || similarity[i] >= 0
 		}
 		if matched {
 			matches = append(matches, i)
@@ -37,12 +38,12 @@ func (l *lexicon) rank(query string, r request, meaning []float32) (order []int,
 	slices.SortFunc(matches, bestFirst)
 	undiscounted, ahead := slices.Clone(scores), map[string]float64{}
 	for _, i := range matches {
-		scores[i] *= float32(math.Pow(sameServer, ahead[l.docs[i].Server]))
+		scores[i] *= float32(math.Pow(sameServerDiscount, ahead[l.docs[i].Server]))
 		ahead[l.docs[i].Server]++
 	}
 	slices.SortFunc(matches, bestFirst)
 
-	isClear = standOut(undiscounted, meaning != nil)
+	isClear = clearMatches(undiscounted, similarity != nil)
 	placed := make([]bool, len(l.docs))
 	place := func(docs ...int) {
 		for _, i := range docs {
@@ -51,19 +52,19 @@ func (l *lexicon) rank(query string, r request, meaning []float32) (order []int,
 			}
 		}
 	}
-	for _, name := range append([]string{clip(strings.TrimSpace(query), maxRequest)}, r.names...) {
-		called := slices.SortedFunc(slices.Values(l.called(name)), bestFirst)
-		place(slices.DeleteFunc(slices.Clone(called), func(i int) bool { return l.docs[i].Name != name })...)
-		place(called...)
-		for _, i := range called {
+	for _, name := range append([]string{clip(strings.TrimSpace(query), maxQuery)}, q.names...) {
+		named := slices.SortedFunc(slices.Values(l.named(name)), bestFirst)
+		place(slices.DeleteFunc(slices.Clone(named), func(i int) bool { return l.docs[i].Name != name })...)
+		place(named...)
+		for _, i := range named {
 			isClear[i] = true
 		}
 	}
-	place(matches[:min(topicalPlaces, len(matches))]...)
-	for _, wordings := range r.chores() {
+	place(matches[:min(topicPlaces, len(matches))]...)
+	for _, phrases := range q.ioNeeds() {
 		var able []int
-		for _, wording := range wordings {
-			if i := l.bestWithAll(wording); i >= 0 {
+		for _, phrase := range phrases {
+			if i := l.bestWithAll(phrase); i >= 0 {
 				able = append(able, i)
 			}
 		}
@@ -77,11 +78,11 @@ func (l *lexicon) rank(query string, r request, meaning []float32) (order []int,
 	return order, isClear
 }
 
-// standOut says of each score whether it is that of a clear match. By meaning something always comes
-// first: the best of n standard scores that are mere chance is about the root of 2 ln n.
-func standOut(scores []float32, byMeaning bool) []bool {
+// clearMatches says which scores stand out. Some doc is always the most similar, even to an unrelated
+// query, so the bar includes what chance gives: the highest of n random z-scores is about sqrt(2 ln n).
+func clearMatches(scores []float32, semantic bool) []bool {
 	var bar float64
-	if byMeaning {
+	if semantic {
 		bar = math.Sqrt(2*math.Log(float64(len(scores)))) + clearLead
 	}
 	for _, score := range scores {
@@ -94,7 +95,7 @@ func standOut(scores []float32, byMeaning bool) []bool {
 	return isClear
 }
 
-// standardize turns values into deviations from their mean, which mean the same for every model.
+// standardize turns values into z-scores, which have the same scale for every model.
 func standardize(values []float32) {
 	var sum, squares float64
 	for _, v := range values {

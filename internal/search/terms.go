@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// runs cuts text into stretches of letters and digits. Latin, Greek and Cyrillic letters lose their accents.
-func runs(text string) (found []string) {
+// tokenize cuts text into runs of letters and digits. Latin, Greek and Cyrillic letters lose their accents.
+func tokenize(text string) (found []string) {
 	var run strings.Builder
 	var last rune
 	flush := func() {
@@ -22,7 +22,7 @@ func runs(text string) (found []string) {
 	for _, r := range norm.NFKD.String(text) {
 		switch {
 		case unicode.IsLetter(r) || unicode.IsDigit(r):
-			if unspaced(r) != unspaced(last) {
+			if isUnspaced(r) != isUnspaced(last) {
 				flush()
 			}
 			run.WriteRune(r)
@@ -30,15 +30,15 @@ func runs(text string) (found []string) {
 		case !unicode.IsMark(r):
 			flush()
 		case run.Len() > 0 && !unicode.In(last, unicode.Latin, unicode.Greek, unicode.Cyrillic):
-			run.WriteRune(r) // elsewhere a mark is a vowel, or makes another letter
+			run.WriteRune(r) // in other scripts a mark is a vowel, or makes another letter
 		}
 	}
 	flush()
 	return found
 }
 
-// unspaced reports whether r is of a script in which spaces do not set words apart.
-func unspaced(r rune) bool {
+// isUnspaced reports whether r belongs to a script that puts no spaces between words.
+func isUnspaced(r rune) bool {
 	return r >= 0xE00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer))
 }
 
@@ -55,16 +55,15 @@ func splitCase(run string) (parts []string) {
 	return append(parts, string(letters[start:]))
 }
 
-// stemmer gives the words of one family one form. It remembers its answers,
-// since tools repeat few words very often.
+// stemmer reduces words to their stems. It caches them, since tools repeat a few words very often.
 type stemmer map[string]string
 
-// terms calls add with each term by which text is found. A word in mixed case
+// terms calls add with each index term of text. A word in mixed case
 // counts both whole and in parts, so that github finds GitHub, and user finds getUser.
 func (s stemmer) terms(text string, add func(term string)) {
-	for _, run := range runs(text) {
-		if letters := []rune(run); unspaced(letters[0]) {
-			pairs(letters, add)
+	for _, run := range tokenize(text) {
+		if letters := []rune(run); isUnspaced(letters[0]) {
+			bigrams(letters, add)
 			continue
 		}
 		parts := splitCase(run)
@@ -79,8 +78,8 @@ func (s stemmer) terms(text string, add func(term string)) {
 	}
 }
 
-// pairs stands in for a dictionary: most words of these scripts have one or two letters.
-func pairs(letters []rune, add func(term string)) {
+// bigrams indexes a script without spaces. Most of its words have one or two letters, so no dictionary is needed.
+func bigrams(letters []rune, add func(term string)) {
 	for i, letter := range letters {
 		if len(letters) == 1 || unicode.Is(unicode.Han, letter) {
 			add(string(letter))
@@ -91,7 +90,7 @@ func pairs(letters []rune, add func(term string)) {
 	}
 }
 
-// stem returns "" for a word such as "the".
+// stem returns "" for a stop word such as "the".
 func (s stemmer) stem(word string) string {
 	stem, known := s[word]
 	if !known {
@@ -103,13 +102,13 @@ func (s stemmer) stem(word string) string {
 	return stem
 }
 
-// squash makes one string of all spellings of a name.
-func squash(name string) string { return strings.ToLower(strings.Join(runs(name), "")) }
+// nameKey is the same for all spellings of a name.
+func nameKey(name string) string { return strings.ToLower(strings.Join(tokenize(name), "")) }
 
-// spell writes a name as words: getUser_ID is "get User ID".
-func spell(name string) string {
+// nameAsWords writes a name as words: getUser_ID is "get User ID".
+func nameAsWords(name string) string {
 	var words []string
-	for _, run := range runs(name) {
+	for _, run := range tokenize(name) {
 		words = append(words, splitCase(run)...)
 	}
 	return strings.Join(words, " ")

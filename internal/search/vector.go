@@ -2,7 +2,7 @@ package search
 
 import "math"
 
-// vector is a direction at a byte a dimension, which ranks as well as four do.
+// vector is an embedding quantized to one byte a dimension, which ranks as well as floats do.
 type vector struct {
 	// Values are signed bytes, and Scale makes their length 1.
 	Values []byte  `json:"values"`
@@ -17,8 +17,8 @@ func length(v []float32) float32 {
 	return float32(math.Sqrt(max(squares, 1e-30)))
 }
 
-// blend joins the embeddings of a tool's passages, which are all of one width.
-func blend(passages []passage, embedded map[string][]float32) vector {
+// pool sums the embeddings of a tool's passages by their weights. They must all have the same length.
+func pool(passages []passage, embedded map[string][]float32) vector {
 	sum := make([]float32, len(embedded[passages[0].text]))
 	for _, p := range passages {
 		share := p.weight / length(embedded[p.text])
@@ -39,7 +39,7 @@ func blend(passages []passage, embedded map[string][]float32) vector {
 
 // similarities gives the cosine of query with each vector, times a factor that is the same for all.
 func similarities(vectors []vector, query []float32) []float32 {
-	// Whole numbers add faster, since one addition need not wait long for the last.
+	// The sums are of integers, since each addition of floats would wait longer for the one before.
 	unit, whole := length(query), make([]int, len(query))
 	for i, x := range query {
 		whole[i] = int(x / unit * math.MaxInt16)

@@ -60,7 +60,7 @@ func expectByMeaning(t *testing.T, x *Index, query string) {
 func expectByWords(t *testing.T, x *Index, why string) {
 	t.Helper()
 	began, got := time.Now(), x.Search(t.Context(), "forecast rain", 1)
-	if kit.Contains(t, got.Note, "lexical only", why); len(got.Docs) != 1 || time.Since(began) > patience {
+	if kit.Contains(t, got.Note, "lexical only", why); len(got.Docs) != 1 || time.Since(began) > embedTimeout {
 		t.Fatalf("found %+v after %v", got, time.Since(began))
 	}
 }

@@ -10,54 +10,54 @@ import (
 	"github.com/kljensen/snowball/english"
 )
 
-// maxRequest bounds the bytes that are read of a request.
-const maxRequest = 8192
+// maxQuery bounds the bytes that are read of a query.
+const maxQuery = 8192
 
-// request is a query, reduced to what bears on the choice of a tool.
-type request struct {
-	// topic is its words without those of grammar.
+// parsedQuery is the part of a query that matters for choosing a tool.
+type parsedQuery struct {
+	// topic is its words without the stop words.
 	topic string
 	// names are those of its words that look like the name of a tool.
 	names []string
-	// hasFile and hasURL call for a tool that reads or writes one, whatever the topic.
+	// hasFile and hasURL say that it also needs a tool to read or write one, whatever its topic.
 	hasFile, hasURL bool
 }
 
-// chores lists what the request's paths and URLs call for, each with the wordings that would do.
-func (r request) chores() (chores [][]string) {
-	if r.hasURL {
-		chores = append(chores, []string{"fetch URL"})
+// ioNeeds lists the tools that the query's paths and URLs need, each as the phrases that would describe it.
+func (q parsedQuery) ioNeeds() (needs [][]string) {
+	if q.hasURL {
+		needs = append(needs, []string{"fetch URL"})
 	}
-	if r.hasFile {
-		chores = append(chores, []string{"read file", "write file"})
+	if q.hasFile {
+		needs = append(needs, []string{"read file", "write file"})
 	}
-	return chores
+	return needs
 }
 
-// readRequest takes a path or a URL for its kind: it is a tool's argument, and its own words would mislead.
-func readRequest(query string) (r request) {
+// parseQuery replaces a path or a URL by its kind. It is an argument for a tool, and its own words would mislead.
+func parseQuery(query string) (q parsedQuery) {
 	var topic []string
-	for field := range strings.FieldsSeq(strings.ToValidUTF8(headAndTail(query, maxRequest), " ")) {
+	for field := range strings.FieldsSeq(strings.ToValidUTF8(headAndTail(query, maxQuery), " ")) {
 		word := strings.TrimRight(strings.TrimLeft(field, "\"'`‘“([<"), "\"'`’”)]>.,;:!?")
 		if site, isURL := siteOf(word); isURL {
-			topic, r.hasURL = append(topic, "web page URL", site), true
+			topic, q.hasURL = append(topic, "web page URL", site), true
 		} else if kind, isPath := kindOfPath(word); isPath {
-			topic, r.hasFile = append(topic, kind), r.hasFile || strings.HasSuffix(kind, " file")
+			topic, q.hasFile = append(topic, kind), q.hasFile || strings.HasSuffix(kind, " file")
 		} else {
 			if isIdentifier(word) {
-				r.names = append(r.names, word)
+				q.names = append(q.names, word)
 			}
-			topic = append(topic, slices.DeleteFunc(runs(word), func(run string) bool { return english.IsStopWord(strings.ToLower(run)) })...)
+			topic = append(topic, slices.DeleteFunc(tokenize(word), func(run string) bool { return english.IsStopWord(strings.ToLower(run)) })...)
 		}
 	}
-	r.topic = strings.Join(topic, " ")
-	return r
+	q.topic = strings.Join(topic, " ")
+	return q
 }
 
-// passage is what is embedded of the request.
-func (r request) passage() string { return headAndTail(r.topic, maxPassage) }
+// passage is the text that is embedded for the query.
+func (q parsedQuery) passage() string { return headAndTail(q.topic, maxPassage) }
 
-// headAndTail shortens text to limit bytes. People ask before or after what they paste.
+// headAndTail shortens text to limit bytes. It keeps both ends, since people ask before or after what they paste.
 func headAndTail(text string, limit int) string {
 	if len(text) <= limit {
 		return text
