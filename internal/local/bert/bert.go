@@ -1,6 +1,6 @@
 // Package bert turns a sentence-transformers BERT checkpoint into a GGUF file
-// that both engines load. So the model comes from its own publisher, and users
-// of llama.cpp, which has no importer, need no Ollama for it.
+// that both engines load. That way the model comes from its own publisher, and
+// llama.cpp, which has no importer, can use it without Ollama.
 package bert
 
 import (
@@ -19,7 +19,7 @@ import (
 // Architecture is the engines' name for such models.
 const Architecture = "bert"
 
-// Files are those of a checkpoint that [Convert] reads.
+// Files are the checkpoint's files that [Convert] reads.
 var Files = []string{"config.json", "vocab.txt", "model.safetensors"}
 
 // Convert returns the model, set up for mean pooling. Its weights stay 32-bit
@@ -89,7 +89,7 @@ func metadata(configJSON []byte, vocabulary string) (map[string]any, error) {
 	return meta, nil
 }
 
-// readTensors reads a safetensors file: the size of a JSON header, that, and the data.
+// readTensors reads a safetensors file: the size of a JSON header, the header, and the data.
 func readTensors(file []byte) (tensors []gguf.Tensor, err error) {
 	if len(file) < 8 || binary.LittleEndian.Uint64(file) > uint64(len(file)-8) {
 		return nil, errors.New("it is cut short")

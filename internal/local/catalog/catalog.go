@@ -1,5 +1,6 @@
-// Package catalog knows the models that perch offers, and judges any model
-// against a machine.
+// Package catalog lists the models that perch offers, and judges any model against
+// a machine. A [Catalog] holds each [Model] with its sizes. [Judge] turns a model and
+// a machine into a [Fit], and [Recommend] picks the best of those.
 package catalog
 
 import (
@@ -44,12 +45,11 @@ type Model struct {
 	Checkpoint bool `yaml:"checkpoint"`
 	// Path is set in place of Repo for a GGUF file of the user's.
 	Path string `yaml:"-"`
-	// Caveat qualifies its judgement.
+	// Caveat is added to the reason of its [Fit].
 	Caveat string `yaml:"-"`
 
 	Architecture string `yaml:"architecture"`
-	// NewArchitecture marks one that llama.cpp b9222 lacks. It counts only
-	// while there is no engine to ask.
+	// NewArchitecture says that llama.cpp b9222 lacks the architecture. It is used only if there is no engine to ask.
 	NewArchitecture bool `yaml:"new_architecture"`
 	// OnlyByName keeps a model from being recommended.
 	OnlyByName bool `yaml:"only_by_name"`
@@ -68,7 +68,7 @@ type Model struct {
 	MaxContext int     `yaml:"max_context"`
 }
 
-// withDefaults takes a model as dense unless it says otherwise.
+// withDefaults assumes that a model is dense unless it says otherwise.
 func (m Model) withDefaults() Model {
 	m.WeightsGB = cmp.Or(m.WeightsGB, m.DownloadGB)
 	m.DenseGB = cmp.Or(m.DenseGB, m.WeightsGB)
@@ -131,7 +131,7 @@ func parse(name string, data []byte) (Catalog, error) {
 	return file.Models, nil
 }
 
-// Architectures lists those of the catalog that every engine perch fetches should know.
+// Architectures lists the catalog's architectures, except the new ones that a fetched engine may lack.
 func (c Catalog) Architectures() (known []string) {
 	for _, model := range c {
 		if !model.NewArchitecture {

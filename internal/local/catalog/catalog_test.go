@@ -26,7 +26,7 @@ func judgeAll(t *testing.T, m hardware.Machine) (fits []catalog.Fit) {
 	models, err := catalog.Load()
 	kit.Must(t, err)
 	for _, model := range models {
-		var known catalog.Circumstances
+		var known catalog.LocalState
 		if model.NewArchitecture {
 			known.Unsupported = "too new"
 		}

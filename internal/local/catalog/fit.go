@@ -28,10 +28,10 @@ const FitsMeans = "good: the weights, a context of 16k tokens and the engine's c
 	"A catalog model's download_gb leaves out its vision projector, if it has one, which adds up to about 1 GB."
 
 const (
-	// preferredContext leaves room for tools and their results; smallestContext barely does.
+	// preferredContext leaves room for tools and their results, and smallestContext barely does.
 	preferredContext = 16384
 	smallestContext  = 8192
-	// unknownKVKB is on the costly side.
+	// unknownKVKB stands in for an unknown [Model.KVKB], and errs on the high side.
 	unknownKVKB = 128
 	// engineGB is the engine's own code and compute buffers.
 	engineGB = 0.55
@@ -67,8 +67,8 @@ type Fit struct {
 // Fits reports whether the model can be installed and run.
 func (f Fit) Fits() bool { return f.Status == Good || f.Status == Tight }
 
-// Circumstances are what is known of a model on this machine beyond its sizes.
-type Circumstances struct {
+// LocalState is what is known of a model on this machine, besides its sizes.
+type LocalState struct {
 	// OnDiskGB is how much of the download, and of an import's result, is there already.
 	OnDiskGB float64
 	// Installed says that all of it is.
@@ -82,7 +82,7 @@ func (m Model) MemoryGB(context int) float64 {
 	return m.WeightsGB + m.ProjectorGB + float64(context)*cmp.Or(m.KVKB, unknownKVKB)/1e6 + engineGB
 }
 
-// DiskGB is the most that installing m takes. An import makes a 16-bit GGUF
+// DiskGB is the most disk space that installing m takes. An import makes a 16-bit GGUF
 // file on its way to the 8-bit one.
 func (m Model) DiskGB() float64 {
 	if m.Checkpoint {
@@ -92,7 +92,7 @@ func (m Model) DiskGB() float64 {
 }
 
 // Judge says how m suits a machine.
-func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
+func Judge(m Model, machine hardware.Machine, known LocalState) Fit {
 	full, short := min(m.MaxContext, preferredContext), min(m.MaxContext, smallestContext)
 	experts := m.WeightsGB - m.DenseGB
 	// With less than this of its experts in memory, a model does little but wait for the disk.
@@ -121,7 +121,7 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 	case !known.Installed && toFetch > machine.Disk.FreeGB:
 		fit.Status = NeedsDisk
 		fit.Reason = fmt.Sprintf("needs %.2f GB on disk, and %s has %.2f GB free", toFetch, machine.Disk.Path, machine.Disk.FreeGB)
-	case good <= budget && (machine.Apple == nil || good <= machine.Apple.MemoryGB): // past its share, the CPU takes over
+	case good <= budget && (machine.Apple == nil || good <= machine.Apple.MemoryGB): // Apple's GPU gets only a share of the memory
 		fit.Status = Good
 		fit.Reason = fmt.Sprintf("fits in memory with %dk of context; an estimated %g tok/s", fit.Context/1024, fit.Speed)
 	case pagedGB > 0:
@@ -138,9 +138,8 @@ func Judge(m Model, machine hardware.Machine, known Circumstances) Fit {
 	return fit
 }
 
-// MemoryBudget is the memory that a model may take. It leaves a quarter of the main memory, within bounds, to other
-// programs. It goes by the total, so that advice does not change with the
-// browser's tabs or with a model that is running.
+// MemoryBudget is the memory that a model may take. It leaves a quarter of the main memory, within bounds,
+// to other programs. It uses the total and not the free memory, so that advice does not depend on what is running.
 func MemoryBudget(machine hardware.Machine) float64 {
 	total := machine.Memory.TotalGB
 	budget := total - min(max(total/4, 0.5), 8)
@@ -150,9 +149,9 @@ func MemoryBudget(machine hardware.Machine) float64 {
 	return max(budget, 0)
 }
 
-// Recommend returns the id of the most capable model that fits well at a usable
-// speed; failing that, of the fastest that fits, the starter last; failing that,
-// of the smallest. fits must be in the catalog's order.
+// Recommend returns the id of the most capable model that fits well at a usable speed.
+// If there is none, it takes the fastest that fits, with the starter as the last of those,
+// and if none fits, the smallest. fits must be in the catalog's order.
 func Recommend(fits []Fit) string {
 	fits = slices.DeleteFunc(slices.Clone(fits), func(f Fit) bool { return f.onlyByName })
 	for _, fit := range slices.Backward(fits) {

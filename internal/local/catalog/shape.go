@@ -16,7 +16,7 @@ func (m Model) WithHeader(header gguf.Header, weightsBytes int64) Model {
 	experts := m.WeightsGB * header.ExpertShare
 	m.DenseGB = m.WeightsGB - experts
 	m.ActiveGB = m.DenseGB + experts*header.ExpertsUsed
-	m.KVKB = cmp.Or(m.KVKB, float64(header.KVBytesPerToken)/1e3) // the catalog knows of sliding windows
+	m.KVKB = cmp.Or(m.KVKB, float64(header.KVBytesPerToken)/1e3) // the catalog's figure is better, since it allows for sliding windows
 	return m.withDefaults()
 }
 

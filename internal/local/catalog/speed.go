@@ -61,7 +61,7 @@ func acceleratorRate(gpu *hardware.GPU) float64 {
 	case gpu.Type == hardware.Discrete:
 		return discreteRate
 	case gpu.Type != hardware.Unified:
-		return 0 // it shares the CPU's memory, and its limit
+		return 0 // an integrated GPU has the same memory bandwidth as the CPU
 	case strings.Contains(gpu.Name, "Max") || strings.Contains(gpu.Name, "Ultra"):
 		return 240
 	case strings.Contains(gpu.Name, "Pro"):

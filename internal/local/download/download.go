@@ -1,5 +1,8 @@
 // Package download fetches large files over several connections. It resumes
 // after any interruption, and a file gets its name only once its hash matches.
+//
+// A [Downloader] cuts what a partial file lacks into pieces, and its connections
+// fetch them. [Retry] paces those requests, and also makes the short ones for listings.
 package download
 
 import (
@@ -29,11 +32,11 @@ type File struct {
 // Downloader fetches files. Only Client must be set.
 type Downloader struct {
 	Client *http.Client
-	// Connections is the number of parallel requests; by default 8.
+	// Connections is the number of parallel requests. The default is 8.
 	Connections int
 	// BytesPerSecond limits all connections together, if above zero.
 	BytesPerSecond int64
-	// Stall is how long a connection may stay silent; by default 30 seconds.
+	// Stall is how long a connection may stay silent. The default is 30 seconds.
 	// FirstByte, if longer, is how long a server may take to begin its answer.
 	Stall, FirstByte time.Duration
 	// Retry paces the attempts after a failure.
@@ -60,7 +63,7 @@ func (d *Downloader) Fetch(ctx context.Context, file File, progress func(have in
 	}
 	defer part.close()
 
-	resumed, ranged := part.have() > 0, true
+	resumed, ranged := part.lacking < file.Size, true
 	for {
 		err := d.complete(ctx, part, ranged)
 		_, mismatch := errors.AsType[*MismatchError](err)
@@ -81,10 +84,10 @@ func (d *Downloader) Fetch(ctx context.Context, file File, progress func(have in
 	}
 }
 
-// complete fetches what is missing, and hashes the file as its start grows.
+// complete fetches what is missing. Meanwhile it hashes the file, as far as that has no gap.
 func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) error {
 	connections := int64(cmp.Or(d.Connections, 8))
-	pieceSize := min(max((part.Size-part.have())/(4*connections), minPiece), maxPiece)
+	pieceSize := min(max(part.lacking/(4*connections), minPiece), maxPiece)
 	if !ranged {
 		part.reset()
 		pieceSize = part.Size
@@ -95,12 +98,11 @@ func (d *Downloader) complete(ctx context.Context, part *partial, ranged bool) e
 		limiter = rate.NewLimiter(rate.Limit(d.BytesPerSecond), int(min(bufferSize, d.BytesPerSecond/10+1)))
 	}
 
-	var shared latency
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return part.Hash.check(part.File, part.reader(ctx)) })
+	group.Go(func() error { return part.checkHash(&growingReader{ctx: ctx, part: part}) })
 	for range connections {
 		group.Go(func() error {
-			c := connection{Downloader: d, part: part, ranged: ranged, limiter: limiter, latency: &shared, buffer: make([]byte, limiter.Burst()), window: minPiece}
+			c := connection{Downloader: d, part: part, ranged: ranged, limiter: limiter, buffer: make([]byte, limiter.Burst()), window: minPiece}
 			for piece := range pieces {
 				if err := c.fetchPiece(ctx, piece); err != nil {
 					return err

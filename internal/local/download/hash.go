@@ -16,7 +16,7 @@ import (
 // git blob, which is all that the hub gives for a small file.
 type Hash string
 
-// ParseHash reads a digest or an ETag. It returns "" for one that is no hash.
+// ParseHash reads a digest or an ETag. It returns "" for one that is not a hash.
 func ParseHash(text string) Hash {
 	text = strings.ToLower(strings.TrimPrefix(strings.Trim(strings.TrimPrefix(text, "W/"), `"`), "sha256:"))
 	if raw, err := hex.DecodeString(text); err != nil || len(raw) != sha256.Size && len(raw) != sha1.Size {
@@ -36,23 +36,23 @@ func (e *MismatchError) Error() string {
 		"it may have changed meanwhile, so try again, and if that repeats, suspect your mirror or proxy", e.Name, e.Got, e.Want)
 }
 
-func (h Hash) check(file File, content io.Reader) error {
+func (file File) checkHash(content io.Reader) error {
 	digest := sha256.New()
-	if len(h) == 2*sha1.Size {
+	if len(file.Hash) == 2*sha1.Size {
 		digest = sha1.New()
 		_, _ = fmt.Fprintf(digest, "blob %d\x00", file.Size)
 	}
 	if _, err := io.CopyBuffer(digest, content, make([]byte, bufferSize)); err != nil {
 		return err
 	}
-	if got := Hash(hex.EncodeToString(digest.Sum(nil))); got != h {
-		return &MismatchError{Name: filepath.Base(file.Path), Got: got, Want: h}
+	if got := Hash(hex.EncodeToString(digest.Sum(nil))); got != file.Hash {
+		return &MismatchError{Name: filepath.Base(file.Path), Got: got, Want: file.Hash}
 	}
 	return nil
 }
 
-// Holds reports whether the file at path has the size and hash of file.
-func Holds(ctx context.Context, path string, file File) bool {
+// Matches reports whether the file at path has the size and hash of file.
+func Matches(ctx context.Context, path string, file File) bool {
 	content, err := os.Open(path)
 	if err != nil {
 		return false
@@ -60,5 +60,5 @@ func Holds(ctx context.Context, path string, file File) bool {
 	defer content.Close()
 	defer context.AfterFunc(ctx, func() { _ = content.Close() })()
 	info, err := content.Stat()
-	return err == nil && info.Size() == file.Size && file.Hash.check(file, content) == nil
+	return err == nil && info.Size() == file.Size && file.checkHash(content) == nil
 }

@@ -41,7 +41,7 @@ type StatusError struct {
 	Header http.Header
 	// Detail is the server's own short explanation, if it gave one.
 	Detail string
-	// Redirected says that the answer came from where the first server pointed.
+	// Redirected says that the answer came after a redirect.
 	Redirected bool
 }
 
@@ -53,8 +53,8 @@ func (e *StatusError) Error() string {
 	return text
 }
 
-// temporary reports whether asking again may help. A refusal after a redirect
-// is a signed URL that has expired, unless it has the hub's own code, as for a renamed repository.
+// temporary reports whether asking again may help. A refusal after a redirect usually means that a
+// signed URL has expired. One with the hub's own error code is final: it comes from a renamed repository.
 func (e *StatusError) temporary() bool {
 	expired := e.Redirected && e.Header.Get("X-Error-Code") == ""
 	return e.Code >= 500 || e.Code == http.StatusTooManyRequests || e.Code == http.StatusRequestTimeout || expired
@@ -62,11 +62,11 @@ func (e *StatusError) temporary() bool {
 
 // wait is the pause that the server asked for, or zero.
 func (e *StatusError) wait() time.Duration {
-	// The hub tells of its quota in every answer, so that counts only once none remains.
+	// The hub sends its quota with every answer, so the time of its reset matters only when none remains.
 	_, quota, _ := strings.Cut(strings.ReplaceAll(e.Header.Get("RateLimit"), " ", ""), ";")
 	var reset int
 	if n, _ := fmt.Sscanf(quota, "r=0;t=%d", &reset); n == 1 && e.Code == http.StatusTooManyRequests {
-		return time.Duration(reset+1) * time.Second // since it is rounded
+		return time.Duration(reset+1) * time.Second // the hub rounds it down
 	}
 	return backoff.RetryAfter(e.Header)
 }
@@ -81,8 +81,8 @@ type UnreachableError struct {
 func (e *UnreachableError) Error() string { return fmt.Sprintf("cannot reach %s: %v", e.Host, e.Cause) }
 func (e *UnreachableError) Unwrap() error { return e.Cause }
 
-// Send makes one request. It fails with a [*StatusError] or an [*UnreachableError].
-func Send(ctx context.Context, client *http.Client, method, address string, header http.Header) (*http.Response, error) {
+// send makes one request. It fails with a [*StatusError] or an [*UnreachableError].
+func send(ctx context.Context, client *http.Client, method, address string, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, Permanent(err)

@@ -1,16 +1,19 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"sync"
+	"slices"
+	"time"
 
 	"perch/internal/statefile"
+	"perch/internal/watch"
 )
 
-// span is the bytes from From up to, and without, To.
+// span is a range of bytes. It includes From, and excludes To.
 type span struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
@@ -26,14 +29,14 @@ type checkpoint struct {
 
 const (
 	checkpointVersion = 1
-	// checkpointEvery bounds what a killed download fetches again.
+	// checkpointEvery bounds the bytes that a killed download must fetch again.
 	checkpointEvery = 4 << 20
 )
 
 func partPath(path string) string       { return path + ".part" }
 func checkpointPath(path string) string { return path + ".part.json" }
 
-// loadMissing returns what file lacks: all of it, unless a checkpoint is to be believed.
+// loadMissing returns what file lacks. That is all of it, unless there is a checkpoint that agrees with the partial file.
 func loadMissing(file File) []span {
 	all := []span{{0, file.Size}}
 	var saved checkpoint
@@ -80,18 +83,19 @@ type partial struct {
 	File
 	data     *os.File
 	progress func(have int64)
-	grew     chan struct{}
 
-	mu       sync.Mutex
+	// mu guards these while connections run. Before and after that there is only one goroutine.
+	mu       watch.Monitor
 	missing  []*span // in order; a finished one is empty
 	lacking  int64
-	unsaved  int64
+	unsaved  int64 // bytes since the last checkpoint
 	reported int64
+	latency  time.Duration
 	gone     bool // finished or discarded
 }
 
 func openPartial(file File, progress func(int64)) (*partial, error) {
-	p := &partial{File: file, progress: progress, grew: make(chan struct{}, 1)}
+	p := &partial{File: file, progress: progress}
 	for _, s := range loadMissing(file) {
 		p.missing = append(p.missing, &s)
 		p.lacking += s.To - s.From
@@ -104,16 +108,8 @@ func openPartial(file File, progress func(int64)) (*partial, error) {
 	return p, err
 }
 
-func (p *partial) have() int64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.Size - p.lacking
-}
-
 // cut divides what is missing into pieces of at most size, and queues them in order.
 func (p *partial) cut(size int64) <-chan *span {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	var pieces []*span
 	for _, s := range p.missing {
 		for from := s.From; from < s.To; from += size {
@@ -131,27 +127,23 @@ func (p *partial) cut(size int64) <-chan *span {
 
 // write puts data at the start of piece, and shrinks piece by as much.
 func (p *partial) write(piece *span, data []byte) error {
-	if _, err := p.data.WriteAt(data, piece.From); err != nil {
+	n, err := p.data.WriteAt(data, piece.From)
+	if err != nil {
 		return err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	n := int64(len(data))
-	piece.From += n
-	p.lacking -= n
-	p.unsaved += n
-	if have := p.Size - p.lacking; have > p.reported {
-		p.reported = have
-		p.progress(have)
-	}
-	select {
-	case p.grew <- struct{}{}:
-	default:
-	}
-	if p.unsaved < min(checkpointEvery, p.Size/16) {
-		return nil
-	}
-	return p.save()
+	p.mu.Change(func() {
+		piece.From += int64(n)
+		p.lacking -= int64(n)
+		p.unsaved += int64(n)
+		if have := p.Size - p.lacking; have > p.reported {
+			p.reported = have
+			p.progress(have)
+		}
+		if p.unsaved >= min(checkpointEvery, p.Size/16) {
+			err = p.save()
+		}
+	})
+	return err
 }
 
 func (p *partial) save() error {
@@ -171,29 +163,20 @@ func (p *partial) save() error {
 
 // reset forgets all that was received.
 func (p *partial) reset() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.missing, p.lacking = []*span{{0, p.Size}}, p.Size
 	_ = os.Remove(checkpointPath(p.Path))
 }
 
-// complete is the length of the file's start that has no gap.
-func (p *partial) complete() int64 {
+// roundTrip notes how long an answer took to begin, and returns the shortest such time
+// on any connection. The longer ones are mostly queueing that the download itself causes.
+func (p *partial) roundTrip(waited time.Duration) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, s := range p.missing {
-		if s.From < s.To {
-			return s.From
-		}
-	}
-	return p.Size
+	p.latency = min(cmp.Or(p.latency, waited), waited)
+	return p.latency
 }
 
-// reader reads the file from its start, waiting for bytes that are yet to come.
-func (p *partial) reader(ctx context.Context) io.Reader {
-	return &growingReader{ctx: ctx, part: p}
-}
-
+// growingReader reads a partial file from its start, and waits at each gap until that is filled.
 type growingReader struct {
 	ctx    context.Context
 	part   *partial
@@ -201,19 +184,23 @@ type growingReader struct {
 }
 
 func (r *growingReader) Read(buffer []byte) (int, error) {
-	for r.offset < r.part.Size {
-		if ready := r.part.complete() - r.offset; ready > 0 && r.ctx.Err() == nil {
-			n, err := r.part.data.ReadAt(buffer[:min(int64(len(buffer)), ready)], r.offset)
-			r.offset += int64(n)
-			return n, err
-		}
-		select {
-		case <-r.part.grew:
-		case <-r.ctx.Done():
-			return 0, context.Cause(r.ctx)
-		}
+	if r.offset == r.part.Size {
+		return 0, io.EOF
 	}
-	return 0, io.EOF
+	var gap int64
+	_ = r.part.mu.Await(r.ctx, func() bool {
+		gap = r.part.Size
+		if i := slices.IndexFunc(r.part.missing, func(s *span) bool { return s.From < s.To }); i >= 0 {
+			gap = r.part.missing[i].From
+		}
+		return gap > r.offset
+	})
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	n, err := r.part.data.ReadAt(buffer[:min(int64(len(buffer)), gap-r.offset)], r.offset)
+	r.offset += int64(n)
+	return n, err
 }
 
 func (p *partial) finish() error {

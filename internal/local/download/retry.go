@@ -5,22 +5,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"time"
 
 	"perch/internal/backoff"
 )
 
-// Retry repeats what fails for a passing reason. The zero value is ready.
+// Retry repeats what fails for a temporary reason. The zero value is ready.
 type Retry struct {
-	// Attempts is how many may fail in a row without progress; by default 7.
+	// Attempts is how many may fail in a row without progress. The default is 7.
 	Attempts int
-	// Pause is the first wait, which then doubles; by default half a second.
+	// Pause is the first wait, which then doubles. The default is half a second.
 	Pause time.Duration
-	// Notify, if set, hears of each wait that is long enough to be noticed.
+	// Notify, if set, is told of each wait that is long enough to be noticed.
 	Notify func(message string)
+	// Impatient makes [Retry.Read] give up at once, unless the server answered 5xx or broke off.
+	Impatient bool
 }
 
-// longestWait is the most that a server may ask perch to wait.
+// longestWait bounds the wait that a server can ask for.
 const longestWait = 10 * time.Minute
 
 type permanentError struct{ error }
@@ -29,7 +33,7 @@ type permanentError struct{ error }
 func Permanent(err error) error { return permanentError{err} }
 
 // Do calls attempt until it succeeds or fails for good. An attempt that made
-// progress renews the count.
+// progress resets the count of failures.
 func (r Retry) Do(ctx context.Context, attempt func() (progressed bool, err error)) error {
 	pauses := backoff.Backoff{First: cmp.Or(r.Pause, 500*time.Millisecond), Longest: longestWait}
 	for {
@@ -63,4 +67,31 @@ func (r Retry) Do(ctx context.Context, attempt func() (progressed bool, err erro
 			return err
 		}
 	}
+}
+
+// Reply is a response whose body has been read into Data, and closed.
+type Reply struct {
+	*http.Response
+	Data []byte
+}
+
+// Read makes a request for a short answer, and reads at most limit bytes of that. It repeats
+// both after a temporary failure, and fails with a [*StatusError] or an [*UnreachableError].
+func (r Retry) Read(ctx context.Context, client *http.Client, method, address string, header http.Header, limit int64) (reply Reply, err error) {
+	err = r.Do(ctx, func() (bool, error) {
+		response, err := send(ctx, client, method, address, header)
+		if status, ok := errors.AsType[*StatusError](err); err != nil && r.Impatient && (!ok || status.Code < 500) {
+			err = Permanent(err)
+		}
+		if err != nil {
+			return false, err
+		}
+		defer response.Body.Close()
+		reply.Response = response
+		if reply.Data, err = io.ReadAll(io.LimitReader(response.Body, limit)); err != nil {
+			return false, &UnreachableError{Host: response.Request.URL.Host, Cause: err}
+		}
+		return false, nil
+	})
+	return reply, err
 }

@@ -4,7 +4,6 @@ package external
 import (
 	"cmp"
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,9 +14,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/httpx"
+	"perch/internal/local/download"
 )
 
-// Context is the least that either program gives a model unless told otherwise.
+// Context is the smaller of the two programs' default context sizes, in tokens.
 const Context = 4096
 
 // Server is another program's OpenAI-compatible API, with its chat models.
@@ -45,7 +45,7 @@ func Find(ctx context.Context) (found []Server) {
 	return found
 }
 
-// ollamaURL takes the port of OLLAMA_HOST. Its host may be another machine's, and is not asked.
+// ollamaURL uses only the port of OLLAMA_HOST, since its host may be another machine.
 func ollamaURL(setting string) string {
 	_, address, hasScheme := strings.Cut(setting, "://")
 	if !hasScheme {
@@ -58,17 +58,8 @@ func ollamaURL(setting string) string {
 func chatModels(ctx context.Context, address string) (models []string) {
 	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil
-	}
-	defer response.Body.Close()
-	listing, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-	for _, name := range gjson.GetBytes(listing, "[data.#.id,models.#.name]|@flatten").Array() {
+	listing, _ := download.Retry{Attempts: 1}.Read(ctx, http.DefaultClient, http.MethodGet, address, nil, 1<<20)
+	for _, name := range gjson.GetBytes(listing.Data, "[data.#.id,models.#.name]|@flatten").Array() {
 		if name.Str != "" && !strings.Contains(strings.ToLower(name.Str), "embed") {
 			models = append(models, name.Str)
 		}

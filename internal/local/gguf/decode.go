@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// Bounds far above any real header, so that a damaged one costs little.
+// These bounds are far above any real header. They keep a damaged one from costing much memory or time.
 const (
 	maxHeaderSize = 256 << 20
 	maxString     = 16 << 20
@@ -15,7 +15,7 @@ const (
 	maxKeptArray  = 1024
 )
 
-// FormatError reports a header that was there to read, and makes no sense to this package.
+// FormatError reports bytes that are not a header which this package understands, as opposed to a failure to read them.
 type FormatError string
 
 func (e FormatError) Error() string { return string(e) }

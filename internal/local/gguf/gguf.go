@@ -1,6 +1,6 @@
-// Package gguf reads the header of a GGUF file from any stream, local or
-// remote. Tensor sizes come from their offsets, so a new quantization type
-// needs no change here. It also writes small files.
+// Package gguf reads a GGUF file's [Header] from any stream, local or remote.
+// Tensor sizes come from their offsets, so a new quantization type needs no
+// change here. [Encode] writes small files.
 package gguf
 
 import (
@@ -86,7 +86,7 @@ func Read(r io.Reader, size int64) (Header, error) {
 // expertShare measures the experts among tensors sorted by offset.
 func expertShare(tensors []tensor, dataSize int64) float64 {
 	if len(tensors) == 0 {
-		return 0.9 // a first shard may hold metadata alone; this is typical
+		return 0.9 // a first shard may hold only metadata, so a typical share must do
 	}
 	var experts int64
 	end := dataSize
@@ -135,7 +135,7 @@ func (m metadata) kvBytesPerToken(arch string) int64 {
 }
 
 // Stub returns a file that names an architecture and holds nothing else. An
-// engine's complaint about it shows whether it knows the architecture.
+// engine's error on loading it shows whether it knows the architecture.
 func Stub(architecture string) []byte {
 	return Encode(map[string]any{"general.architecture": architecture})
 }

@@ -20,7 +20,7 @@ type CPU struct {
 	Features []string `json:"features"`
 }
 
-// vectorFeatures make an engine several times faster; the best comes first.
+// vectorFeatures make an engine several times faster. The best comes first.
 var vectorFeatures = []string{"avx512f", "avx2", "neon"}
 
 // Has reports whether the processor has a feature.
@@ -30,7 +30,7 @@ func (c CPU) Has(feature string) bool { return slices.Contains(c.Features, featu
 func (c CPU) HasVectors() bool { return slices.ContainsFunc(vectorFeatures, c.Has) }
 
 // ThreadLimit is the number of cores that a container allows, or zero without
-// a limit. Engines count the whole machine's, and are then throttled badly.
+// a limit. Left alone, an engine starts a thread for every core of the machine, and is then throttled badly.
 func ThreadLimit() int {
 	if allowed := runtime.GOMAXPROCS(0); allowed < runtime.NumCPU() {
 		return allowed

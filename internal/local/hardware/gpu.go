@@ -31,7 +31,7 @@ type GPU struct {
 }
 
 func detectNVIDIA(ctx context.Context, env proc.Env) ([]GPU, error) {
-	// WSL keeps nvidia-smi off the PATH of a service.
+	// Under WSL, nvidia-smi is not on a service's PATH.
 	env = env.WithPath(env["PATH"], "/usr/lib/wsl/lib")
 	out, err := probe(ctx, env, "nvidia-smi", "--query-gpu=name,memory.total,memory.free", "--format=csv,noheader,nounits")
 	if err != nil {
@@ -122,7 +122,7 @@ func IsSoftware(name string) bool {
 	})
 }
 
-// appleGPU gives the GPU the share of memory that macOS lets it wire by default.
+// appleGPU gives the GPU the share of memory that macOS allows it by default.
 func appleGPU(chip string, totalGB float64) *GPU {
 	share := 2.0 / 3
 	if totalGB > 36 {

@@ -1,4 +1,5 @@
-// Package hardware reads what this machine has to run a model with.
+// Package hardware finds out what this machine has to run a model with. [Detect]
+// returns a [Machine], with its [Memory], [Disk], [CPU] and each [GPU].
 package hardware
 
 import (
@@ -39,8 +40,8 @@ type Machine struct {
 }
 
 // Detect looks at this machine, and at the disk that holds or would hold dir.
-// It finds helper programs on env's PATH. One that is missing or hangs costs at
-// most a second, and a note.
+// It finds helper programs on env's PATH. If one is missing or hangs, that costs
+// at most a second, and [Machine.Notes] says so.
 func Detect(ctx context.Context, env proc.Env, dir string) Machine {
 	root := os.DirFS("/")
 	m := Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, NVIDIA: []GPU{}, Notes: []string{}}
@@ -68,8 +69,7 @@ func Detect(ctx context.Context, env proc.Env, dir string) Machine {
 	return m
 }
 
-// Accelerator is the GPU that a model would run on, several NVIDIA cards
-// counted as one, or nil.
+// Accelerator is the GPU that a model would run on, or nil. Several NVIDIA cards count as one.
 func (m Machine) Accelerator() *GPU {
 	switch {
 	case len(m.NVIDIA) > 0:
@@ -110,7 +110,7 @@ func probe(ctx context.Context, env proc.Env, program string, args ...string) (s
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	cmd := exec.Command(path, args...)
-	// Without a display, vulkaninfo opens no window system to ask about.
+	// DISPLAY is left out, so that vulkaninfo does not query the window system.
 	cmd.Env = env.With(proc.Inherit("VK_*", "LD_LIBRARY_PATH")).List()
 	out, err := proc.Output(ctx, cmd)
 	switch {

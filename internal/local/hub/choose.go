@@ -2,6 +2,7 @@ package hub
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -12,18 +13,18 @@ import (
 	"sync"
 )
 
-// Selection is the files of a repository that make one model.
+// Selection is the files of a repository that make one model. It is stored in a model's folder.
 type Selection struct {
 	// Weights are the shards of a GGUF model in order, or else the files of a checkpoint.
-	Weights []File
-	// Checkpoint says that Weights are safetensors with their settings, to be imported.
-	Checkpoint bool
+	Weights []File `json:"weights"`
 	// Projector is what lets the model see images, if it has one.
-	Projector *File
+	Projector *File `json:"projector,omitempty"`
+	// Checkpoint says that Weights are safetensors files and their settings, which must be imported.
+	Checkpoint bool `json:"checkpoint,omitempty"`
 }
 
-// CheckpointFiles are the usual files of a checkpoint, the indispensable one first.
-var CheckpointFiles = []string{
+// checkpointFiles are the usual files of a checkpoint, the one that all have first.
+var checkpointFiles = []string{
 	"config.json", "model.safetensors", "generation_config.json", "tokenizer.json", "tokenizer.model",
 	"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
 }
@@ -38,8 +39,29 @@ var (
 	})
 )
 
+// Select lists a repository, chooses the files of a model as [Choose] does, and gets their sizes and hashes.
+// firstFile, if set, names the model's first GGUF file, for a mirror that cannot list.
+func (c *Client) Select(ctx context.Context, repo, quant, firstFile string) (Selection, error) {
+	guesses := checkpointFiles
+	if firstFile != "" {
+		guesses = Shards(firstFile)
+	}
+	listing, err := c.List(ctx, repo, guesses)
+	if err != nil {
+		return Selection{}, err
+	}
+	selection, err := Choose(repo, listing, quant)
+	for i := 0; err == nil && i < len(selection.Weights); i++ {
+		selection.Weights[i], err = c.Describe(ctx, repo, selection.Weights[i])
+	}
+	if err == nil && selection.Projector != nil {
+		*selection.Projector, err = c.Describe(ctx, repo, *selection.Projector)
+	}
+	return selection, err
+}
+
 // Choose picks the model of a quantization from a listing; quant may be empty.
-// Names and shard counts change, so it goes by the quantization alone.
+// It ignores the rest of the names, since publishers change those and the number of shards.
 func Choose(repo string, listing []File, quant string) (Selection, error) {
 	models := map[string][]File{} // by path, without the shard's number
 	var projectors []File
@@ -93,7 +115,7 @@ func quantOf(name string) string {
 }
 
 func chooseQuant(repo string, stems []string, quant string) (string, error) {
-	// Of several with one quantization, the shortest name is the plain model.
+	// Of several files with the same quantization, the shortest name is the plain model.
 	slices.SortFunc(stems, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	wanted := defaultQuants
 	quant = strings.ToUpper(quant)
@@ -130,7 +152,7 @@ func chooseCheckpoint(repo string, listing []File, quant string) (Selection, err
 	hasWeights, hasConfig := false, false
 	for _, file := range listing {
 		weights := strings.HasPrefix(file.Path, "model") && strings.HasSuffix(file.Path, ".safetensors") && path.Dir(file.Path) == "."
-		if weights || slices.Contains(CheckpointFiles, file.Path) {
+		if weights || slices.Contains(checkpointFiles, file.Path) {
 			selection.Weights = append(selection.Weights, file)
 		}
 		hasWeights = hasWeights || weights

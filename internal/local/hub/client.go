@@ -1,4 +1,7 @@
-// Package hub finds a model's files on the Hugging Face hub, or on a mirror of it.
+// Package hub gets a model's files from the Hugging Face hub, or from a mirror of it.
+//
+// A [Client] lists a repository, and [Choose] picks the [Selection] of files that make
+// one model. The client then reads the header of such a [File], or downloads it.
 package hub
 
 import (
@@ -19,18 +22,18 @@ import (
 
 // Client talks to one hub.
 type Client struct {
-	// HTTP sends the user's token to the hub, and to no other host.
-	HTTP *http.Client
-	// Retry paces the requests for listings.
+	// Retry paces the requests for listings. Its Notify is also told of a download's waits.
 	Retry download.Retry
-	// FirstByte is HF_HUB_DOWNLOAD_TIMEOUT, if set: a mirror may fetch a whole file before it answers.
-	FirstByte time.Duration
 
 	endpoint *url.URL
-	// patience is how long the hub may take to begin an answer, and then to finish a short one.
-	patience time.Duration
-	hasToken bool
-	offline  bool
+	// http sends the user's token to the hub, and to no other host.
+	http http.Client
+	// timeout is how long the hub may take to begin an answer, and then to finish a short one.
+	timeout time.Duration
+	// firstByte is HF_HUB_DOWNLOAD_TIMEOUT, if set. A mirror may fetch a whole file before it answers.
+	firstByte time.Duration
+	hasToken  bool
+	offline   bool
 }
 
 // FromEnvironment returns a client set up by the hub's usual variables. lookup
@@ -54,19 +57,19 @@ func FromEnvironment(lookup func(name string) string) (*Client, error) {
 	}
 	token = strings.TrimSpace(token)
 	firstByte := seconds("HF_HUB_DOWNLOAD_TIMEOUT")
-	patience := max(firstByte, seconds("HF_HUB_ETAG_TIMEOUT"), 30*time.Second)
+	timeout := max(firstByte, seconds("HF_HUB_ETAG_TIMEOUT"), 30*time.Second)
 	return &Client{
-		FirstByte: firstByte,
-		HTTP:      &http.Client{Transport: &authorizer{next: download.NewTransport(patience), hub: endpoint, token: token}},
+		firstByte: firstByte,
+		http:      http.Client{Transport: &authorizer{next: download.NewTransport(timeout), hub: endpoint, token: token}},
 		Retry:     download.Retry{Attempts: 3},
 		endpoint:  endpoint,
-		patience:  patience,
+		timeout:   timeout,
 		hasToken:  token != "",
 		offline:   isOn("HF_HUB_OFFLINE"),
 	}, nil
 }
 
-// authorizer adds the token below the level of redirects, so that it cannot follow one.
+// authorizer adds the token to each single request for the hub, so that a redirect to another host never carries it.
 type authorizer struct {
 	next  http.RoundTripper
 	hub   *url.URL
@@ -81,34 +84,21 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return a.next.RoundTrip(request)
 }
 
-// Offline reports whether HF_HUB_OFFLINE forbids all requests.
-func (c *Client) Offline() bool { return c.offline }
-
 // ErrOffline reports a request that HF_HUB_OFFLINE forbids.
 var ErrOffline = errors.New("HF_HUB_OFFLINE is set, and the model is not on this machine; unset it, or name a local GGUF file with --model")
 
-// URL is where a file of a repository is fetched from.
-func (c *Client) URL(repo, path string) string {
+// fileURL is where a file of a repository is fetched from.
+func (c *Client) fileURL(repo, path string) string {
 	address := *c.endpoint
 	address.Path += "/" + repo + "/resolve/main/" + path
 	return address.String()
 }
 
-// send makes a request, and has read read the response. Both are tried again after a passing fault.
-func (c *Client) send(ctx context.Context, client http.Client, method, address string, header http.Header, read func(*http.Response) error) error {
+// request makes a request for a short answer, and reads at most limit bytes of that.
+func (c *Client) request(ctx context.Context, client http.Client, method, address string, header http.Header, limit int64) (download.Reply, error) {
 	if c.offline {
-		return ErrOffline
+		return download.Reply{}, ErrOffline
 	}
-	client.Timeout = 2 * c.patience
-	return c.Retry.Do(ctx, func() (bool, error) {
-		response, err := download.Send(ctx, &client, method, address, header)
-		if err != nil {
-			return false, err
-		}
-		defer response.Body.Close()
-		if err := read(response); err != nil {
-			return false, &download.UnreachableError{Host: response.Request.URL.Host, Cause: err}
-		}
-		return false, nil
-	})
+	client.Timeout = 2 * c.timeout
+	return c.Retry.Read(ctx, &client, method, address, header, limit)
 }

@@ -9,17 +9,17 @@ import (
 	"perch/internal/local/download"
 )
 
-// RefusedError is the hub's final no to a repository: 401, 403 or 404. It is
+// RefusedError is the hub's final refusal of a repository: 401, 403 or 404. It is
 // never a rate limit or a network fault.
 type RefusedError struct {
-	// Why says what happened, and Mend what the user can do.
-	Why, Mend string
+	// Why says what happened, and Advice what the user can do.
+	Why, Advice string
 }
 
-func (e *RefusedError) Error() string { return e.Why + "; " + e.Mend }
+func (e *RefusedError) Error() string { return e.Why + "; " + e.Advice }
 
-// Explain turns the failure of a request for repo into one that names the mend.
-func (c *Client) Explain(repo string, err error) error {
+// explain adds to the failure of a request for repo what the user can do about it.
+func (c *Client) explain(repo string, err error) error {
 	if _, ok := errors.AsType[*download.UnreachableError](err); ok {
 		return fmt.Errorf("%w; check the network, HTTPS_PROXY or HF_ENDPOINT and run the command again, which keeps what is downloaded", err)
 	}
@@ -37,12 +37,12 @@ func (c *Client) Explain(repo string, err error) error {
 	case fromStore || !final:
 		return fmt.Errorf("%w; run the command again later, which keeps what is downloaded", err)
 	default:
-		return &RefusedError{Why: fmt.Sprintf("the hub refuses %s: %v", repo, status), Mend: c.mend(repo, status)}
+		return &RefusedError{Why: fmt.Sprintf("the hub refuses %s: %v", repo, status), Advice: c.advice(repo, status)}
 	}
 }
 
-// mend says what to do about a final no.
-func (c *Client) mend(repo string, status *download.StatusError) string {
+// advice says what to do about a refusal.
+func (c *Client) advice(repo string, status *download.StatusError) string {
 	page := (&url.URL{Scheme: c.endpoint.Scheme, Host: c.endpoint.Host, Path: c.endpoint.Path + "/" + repo}).String()
 	switch {
 	case status.Detail == "Access to this resource is disabled.":

@@ -117,3 +117,22 @@ func TestARefusalOfTheAccountIsNotBlamedOnTheModel(t *testing.T) {
 		kit.Fails(t, err, c.mend)
 	}
 }
+
+func TestAHeaderIsReadFromAMirrorThatIgnoresRanges(t *testing.T) {
+	kit.Home(t)
+	server, content := kit.NewHub(t), kit.Noise(1, 5<<20)
+	server.Fault(func(w http.ResponseWriter, _ *http.Request) bool {
+		_, _ = w.Write(content)
+		return true
+	})
+	read := func(size int) ([]byte, error) {
+		file, err := connect(t, map[string]string{"HF_ENDPOINT": server.URL}).Open(t.Context(), "o/r", hub.File{Path: "m.gguf", Size: int64(size)})
+		kit.Must(t, err)
+		return io.ReadAll(file)
+	}
+	if got, err := read(len(content)); err != nil || !bytes.Equal(got, content) {
+		t.Errorf("read %d bytes, %v", len(got), err)
+	}
+	_, err := read(len(content) + 1)
+	kit.Fails(t, err, "cut short", "check the network")
+}

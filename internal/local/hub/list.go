@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -24,8 +23,8 @@ type File struct {
 }
 
 // List returns a repository's files. A mirror may serve only some routes, so it
-// tries the tree, then the model's page, and at last asks for the files of
-// guesses one by one. Offline, it lists the hub's cache on this machine.
+// tries the tree, then the model's page, and at last each of the guessed
+// paths. Offline, it lists the hub's cache on this machine.
 func (c *Client) List(ctx context.Context, repo string, guesses []string) ([]File, error) {
 	if c.offline {
 		return listCache(repo)
@@ -41,7 +40,7 @@ func (c *Client) List(ctx context.Context, repo string, guesses []string) ([]Fil
 		}
 	}
 	if err != nil {
-		return nil, c.Explain(repo, err)
+		return nil, c.explain(repo, err)
 	}
 	for _, file := range files {
 		if !filepath.IsLocal(filepath.FromSlash(file.Path)) || strings.Contains(file.Path, `\`) {
@@ -57,7 +56,7 @@ func mayLackRoute(err error) bool {
 	return answered && status.Code != http.StatusTooManyRequests || errors.Is(err, errNotJSON)
 }
 
-// maxPages ends a listing whose cursor never does. A model has a page or two.
+// maxPages stops a listing whose cursor never ends. A model has a page or two.
 const maxPages = 200
 
 func (c *Client) listTree(ctx context.Context, repo string) (files []File, err error) {
@@ -95,7 +94,7 @@ func (c *Client) listSiblings(ctx context.Context, repo string) (files []File) {
 	return files
 }
 
-// listGuesses gives up if the first guess is not there.
+// listGuesses asks for each guessed file. It gives up if the first is not there.
 func (c *Client) listGuesses(ctx context.Context, repo string, guesses []string) (files []File) {
 	for i, path := range guesses {
 		file, err := c.Describe(ctx, repo, File{Path: path})
@@ -112,25 +111,19 @@ var errNotJSON = errors.New("the hub's answer is not a listing; check HF_ENDPOIN
 
 // getJSON decodes one page into v, and returns the address of the next, if any.
 func (c *Client) getJSON(ctx context.Context, address string, v any) (next string, err error) {
-	var response *http.Response
-	var body []byte
-	err = c.send(ctx, *c.HTTP, http.MethodGet, address, nil, func(answer *http.Response) (err error) {
-		response = answer
-		body, err = io.ReadAll(io.LimitReader(answer.Body, 64<<20))
-		return err
-	})
+	reply, err := c.request(ctx, c.http, http.MethodGet, address, nil, 64<<20)
 	if err != nil {
 		return "", err
 	}
-	if json.Unmarshal(body, v) != nil {
+	if json.Unmarshal(reply.Data, v) != nil {
 		return "", errNotJSON
 	}
-	for link := range strings.SplitSeq(response.Header.Get("Link"), ",") {
+	for link := range strings.SplitSeq(reply.Header.Get("Link"), ",") {
 		target, params, _ := strings.Cut(link, ";")
 		parsed, err := url.Parse(strings.Trim(target, "<> "))
 		if err == nil && strings.Contains(params, `rel="next"`) {
-			// Only the query is taken: a mirror passes on links to the hub itself.
-			page := *response.Request.URL
+			// Only the query is used, since a mirror may pass on links that lead to the hub itself.
+			page := *reply.Request.URL
 			page.RawQuery = parsed.RawQuery
 			return page.String(), nil
 		}
@@ -143,9 +136,9 @@ func (c *Client) Describe(ctx context.Context, repo string, file File) (File, er
 	if file.Hash != "" {
 		return file, nil
 	}
-	// A large file's hash is in the hub's own answer, not in that of the store it
-	// redirects to. A small file's redirect stays on the hub, and lacks the size.
-	client := *c.HTTP
+	// For a large file, the hash and size are in the hub's redirect, and the store behind it has no hash.
+	// For a small file, the redirect lacks the size, so it is followed.
+	client := c.http
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
 		if said := next.Response.Header; said.Get("X-Linked-Etag") != "" && said.Get("X-Linked-Size") != "" || len(via) > 5 {
 			return http.ErrUseLastResponse
@@ -153,16 +146,12 @@ func (c *Client) Describe(ctx context.Context, repo string, file File) (File, er
 		file.Hash = cmp.Or(file.Hash, download.ParseHash(next.Response.Header.Get("X-Linked-Etag")))
 		return nil
 	}
-	var header http.Header
-	err := c.send(ctx, client, http.MethodHead, c.URL(repo, file.Path), nil, func(response *http.Response) error {
-		header = response.Header
-		return nil
-	})
+	reply, err := c.request(ctx, client, http.MethodHead, c.fileURL(repo, file.Path), nil, 0)
 	if err != nil {
-		return File{}, c.Explain(repo, err)
+		return File{}, c.explain(repo, err)
 	}
-	file.Hash = cmp.Or(file.Hash, download.ParseHash(cmp.Or(header.Get("X-Linked-Etag"), header.Get("ETag"))))
-	file.Size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
+	file.Hash = cmp.Or(file.Hash, download.ParseHash(cmp.Or(reply.Header.Get("X-Linked-Etag"), reply.Header.Get("ETag"))))
+	file.Size, err = strconv.ParseInt(cmp.Or(reply.Header.Get("X-Linked-Size"), reply.Header.Get("Content-Length")), 10, 64)
 	if err != nil || file.Hash == "" {
 		return File{}, fmt.Errorf("the hub gives no size and hash for %s of %s, so it cannot be checked; set HF_ENDPOINT to another mirror", file.Path, repo)
 	}

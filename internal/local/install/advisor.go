@@ -20,53 +20,26 @@ import (
 	"perch/internal/proc"
 )
 
-// Advisor judges models against this machine. It changes nothing.
+// Advisor judges models against this machine and its engine. It changes nothing.
 type Advisor struct {
 	Machine hardware.Machine
 
-	dir       string
-	installed *Record
-	catalog   catalog.Catalog
-	hub       *hub.Client
-	supplier  *provision.Supplier
-	// settings are the user's variables for the engine.
-	settings proc.Env
-	// lacks remembers the engine's word on each kind of model.
-	lacks map[engine.Traits]string
+	library *library
+	engines *provision.Provisioner
+	// engineEnv holds the user's variables for the engine.
+	engineEnv proc.Env
+	// unsupported caches why the engine cannot run each kind of model, or "" if it can.
+	unsupported map[engine.Traits]string
 }
 
 // NewAdvisor looks at the machine, and at dir as the folder of models. An empty
 // dir is that of the last install, or the default.
 func NewAdvisor(ctx context.Context, h home.Home, dir string) (*Advisor, error) {
-	return newAdvisor(ctx, h, dir, true)
+	return newAdvisor(ctx, h, Options{Dir: dir, Delegated: true})
 }
 
-// newAdvisor takes the engine's settings from this process, laid over the recorded ones if keepSettings is set.
-func newAdvisor(ctx context.Context, h home.Home, dir string, keepSettings bool) (*Advisor, error) {
-	a := &Advisor{lacks: map[engine.Traits]string{}, settings: engineSettings()}
-	var err error
-	if a.installed, err = loadIfAny(h); err != nil {
-		return nil, err
-	}
-	state, _ := loadState(h)
-	if state.Unfinished != nil {
-		dir = cmp.Or(dir, a.installed.Dir, state.Unfinished.Dir)
-	}
-	if a.dir, err = home.Abs(cmp.Or(dir, a.installed.Dir, DefaultDir)); err != nil {
-		return nil, err
-	}
-	if a.catalog, err = catalog.Load(); err != nil {
-		return nil, err
-	}
-	secrets, _, err := config.LoadSecrets(h)
-	if err != nil {
-		return nil, err
-	}
-	// The caller's own variables come first: they are how one command is pointed at a mirror.
-	a.hub, err = hub.FromEnvironment(func(name string) string {
-		saved, _ := secrets.Lookup(name)
-		return cmp.Or(os.Getenv(name), saved)
-	})
+func newAdvisor(ctx context.Context, h home.Home, options Options) (*Advisor, error) {
+	l, err := openLibrary(h, options.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +47,17 @@ func newAdvisor(ctx context.Context, h home.Home, dir string, keepSettings bool)
 	if err != nil {
 		return nil, err
 	}
-	if keepSettings {
-		a.settings = a.installed.Environment.With(a.settings)
+	a := &Advisor{library: l, unsupported: map[engine.Traits]string{}}
+	// These variables tune an engine. None is a secret, so they can be recorded.
+	a.engineEnv = proc.Inherit("CUDA_*", "GGML_*", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_*", "VK_*", "OMP_*",
+		"LD_LIBRARY_PATH", "GLIBC_TUNABLES", "LLAMA_ARG_*", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_GPU_OVERHEAD", "OLLAMA_LOAD_TIMEOUT")
+	if options.Delegated {
+		a.engineEnv = l.installed.Environment.With(a.engineEnv)
 	}
-	env = env.WithPath(os.Getenv("PATH"), env["PATH"]).With(a.settings)
-	a.Machine = hardware.Detect(ctx, env, a.dir)
-	a.supplier = &provision.Supplier{
-		Machine: a.Machine, Env: env, Dir: h.Runtime("engines"), InUse: a.installed.EnginePath, Log: io.Discard,
+	env = env.WithPath(os.Getenv("PATH"), env["PATH"]).With(a.engineEnv)
+	a.Machine = hardware.Detect(ctx, env, l.dir)
+	a.engines = &provision.Provisioner{
+		Machine: a.Machine, Env: env, Dir: h.Runtime("engines"), InUse: l.installed.EnginePath, Log: io.Discard,
 		Override: os.Getenv("PERCH_ENGINE"), ReleaseAPI: os.Getenv("PERCH_LLAMA_RELEASES"),
 	}
 	return a, nil
@@ -100,13 +77,13 @@ type Advice struct {
 // that neither fit nor are installed.
 func (a *Advisor) Advise(ctx context.Context, name string, all bool) (Advice, error) {
 	fits := a.judgeCatalog(ctx)
-	advice := Advice{Recommended: catalog.Recommend(fits), Dir: a.dir, FitsMeans: catalog.FitsMeans}
+	advice := Advice{Recommended: catalog.Recommend(fits), Dir: a.library.dir, FitsMeans: catalog.FitsMeans}
 	if name != "" {
 		fit, err := a.judgeNamed(ctx, name)
 		advice.Models = []catalog.Fit{fit}
 		return advice, err
 	}
-	for _, name := range a.othersInstalled() {
+	for _, name := range a.library.extraModels() {
 		if fit, err := a.judgeNamed(ctx, name); err == nil {
 			fits = append(fits, fit)
 		}
@@ -118,38 +95,20 @@ func (a *Advisor) Advise(ctx context.Context, name string, all bool) (Advice, er
 }
 
 func (a *Advisor) judgeCatalog(ctx context.Context) (fits []catalog.Fit) {
-	a.askEngine(ctx, a.catalog...)
-	for _, model := range a.catalog {
-		place, err := a.folderOf(model, "")
-		if err != nil { // installing it will say what is wrong
-			place = &folder{}
-		}
-		fits = append(fits, a.judge(ctx, candidate{model: model, folder: place}))
+	a.askEngine(ctx, a.library.catalog...)
+	for _, model := range a.library.catalog {
+		c, _ := a.library.find(model.ID, "") // a damaged manifest is reported when the model is installed
+		fits = append(fits, a.judge(ctx, candidate{model, c.dir}))
 	}
 	return fits
-}
-
-func (a *Advisor) othersInstalled() (names []string) {
-	entries, _ := os.ReadDir(a.dir)
-	for _, entry := range entries {
-		if place, err := openFolder(filepath.Join(a.dir, entry.Name())); err == nil && place.complete() {
-			names = append(names, place.Model)
-		}
-	}
-	if a.installed.Model != "" && !slices.Contains(names, a.installed.Model) {
-		names = append(names, a.installed.Model)
-	}
-	return slices.DeleteFunc(names, func(name string) bool {
-		return slices.ContainsFunc(a.catalog, func(m catalog.Model) bool { return m.ID == name })
-	})
 }
 
 // judgeNamed judges any model. One from outside the catalog is judged by its header,
 // which is read from the hub if need be.
 func (a *Advisor) judgeNamed(ctx context.Context, name string) (catalog.Fit, error) {
-	c, err := a.find(name, "")
+	c, err := a.library.find(name, "")
 	if err == nil && c.model.DownloadGB == 0 {
-		err = a.resolve(ctx, &c)
+		err = a.library.resolve(ctx, &c)
 	}
 	if err != nil {
 		return catalog.Fit{}, err
@@ -159,46 +118,33 @@ func (a *Advisor) judgeNamed(ctx context.Context, name string) (catalog.Fit, err
 
 func (a *Advisor) judge(ctx context.Context, c candidate) catalog.Fit {
 	a.askEngine(ctx, c.model)
-	return a.judgeOn(a.Machine, c, a.lacks[traitsOf(c.model)])
+	return judgeOn(a.Machine, c, a.unsupported[traitsOf(c.model)])
 }
 
-func (a *Advisor) judgeOn(machine hardware.Machine, c candidate, unsupported string) catalog.Fit {
-	if c.folder.shared {
-		machine.Disk = hardware.DetectDisk(c.folder.dir)
+func judgeOn(machine hardware.Machine, c candidate, unsupported string) catalog.Fit {
+	if c.dir.shared {
+		machine.Disk = hardware.DetectDisk(c.dir.root)
 	}
-	return catalog.Judge(c.model, machine, catalog.Circumstances{
-		OnDiskGB:    float64(c.folder.onDisk()+c.folder.linkable()) / 1e9,
-		Installed:   c.model.Path != "" || c.folder.complete(),
+	return catalog.Judge(c.model, machine, catalog.LocalState{
+		OnDiskGB:    float64(c.dir.onDisk()+c.dir.linkable()) / 1e9,
+		Installed:   c.model.Path != "" || c.dir.complete(),
 		Unsupported: unsupported,
 	})
 }
 
-// asUsedBy is this machine without what an engine leaves unused.
-func (a *Advisor) asUsedBy(choice provision.Choice) hardware.Machine {
-	machine := a.Machine
-	if choice.Backend == engine.CPU {
-		machine.NVIDIA, machine.Vulkan, machine.Apple = nil, nil, nil
-	}
-	if choice.Slow {
-		machine.CPU.Features = nil
-	}
-	return machine
-}
-
-// askEngine finds out which of the models cannot run. An engine of the user's
-// choosing has the last word. Any other can be replaced by a newer one, so it is
-// asked only about architectures that are in doubt.
+// askEngine finds out which of the models cannot run. The engine in PERCH_ENGINE is asked about
+// all of them. Any other could be replaced by a newer one, so it is asked only about unusual architectures.
 func (a *Advisor) askEngine(ctx context.Context, models ...catalog.Model) {
-	program, atHand := a.supplier.AtHand(ctx)
+	program, installed := a.engines.Installed(ctx)
 	answers := make([]string, len(models))
 	var asking sync.WaitGroup
 	for i, model := range models {
-		lacks, known := a.lacks[traitsOf(model)]
-		inDoubt := model.NewArchitecture || !slices.Contains(a.catalog.Architectures(), model.Architecture)
+		lacks, known := a.unsupported[traitsOf(model)]
+		inDoubt := model.NewArchitecture || !slices.Contains(a.library.catalog.Architectures(), model.Architecture)
 		switch {
 		case known:
 			answers[i] = lacks
-		case atHand && (inDoubt || a.supplier.Override != ""):
+		case installed && (inDoubt || a.engines.Override != ""):
 			asking.Go(func() { answers[i] = program.Lacks(ctx, traitsOf(model)) })
 		case model.NewArchitecture:
 			answers[i] = fmt.Sprintf("the architecture %s needs a llama.cpp newer than b9222", model.Architecture)
@@ -206,7 +152,7 @@ func (a *Advisor) askEngine(ctx context.Context, models ...catalog.Model) {
 	}
 	asking.Wait()
 	for i, model := range models {
-		a.lacks[traitsOf(model)] = answers[i]
+		a.unsupported[traitsOf(model)] = answers[i]
 	}
 }
 

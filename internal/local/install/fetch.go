@@ -14,114 +14,98 @@ import (
 	"perch/internal/local/provision"
 )
 
-// obtain completes a candidate's folder.
-func (in *installer) obtain(ctx context.Context, c candidate, choice provision.Choice) error {
-	if c.folder.complete() {
+// fill downloads what a candidate's folder lacks, and converts a checkpoint to GGUF.
+func (in *installer) fill(ctx context.Context, c candidate, choice provision.Choice) error {
+	if c.dir.complete() {
 		return nil
 	}
 	var importer engine.Program
 	var err error
-	if c.folder.Checkpoint {
-		if importer, err = in.advisor.supplier.Importer(ctx, choice); err != nil {
+	if c.dir.Checkpoint {
+		if importer, err = in.engines.Importer(ctx, choice); err != nil {
 			return err
 		}
 	}
-	if err := c.folder.save(); err != nil {
+	if err := c.dir.save(); err != nil {
 		return err
 	}
-	if err := in.download(ctx, c); err != nil || !c.folder.Checkpoint {
+	if err := in.download(ctx, c.dir, "Downloading "+c.model.Repo+"…"); err != nil || !c.dir.Checkpoint {
 		return err
 	}
 
 	in.enter(Build, "Importing the safetensors weights through Ollama…")
-	if c.folder.Imported == "" {
-		c.folder.Imported = path.Base(c.model.Repo) + "-Q8_0.gguf"
-		c.folder.noteIfFound(c.folder.Imported)
+	if c.dir.Imported == "" {
+		c.dir.Imported = path.Base(c.model.Repo) + "-Q8_0.gguf"
+		c.dir.noteIfFound(c.dir.Imported)
 	}
-	if err := errors.Join(in.makeRoom(c.folder, c.folder.Imported), c.folder.save()); err != nil {
+	if err := errors.Join(in.moveAside(c.dir, c.dir.Imported), c.dir.save()); err != nil {
 		return err
 	}
 	var checkpoint []string
-	for _, file := range c.folder.Weights {
-		checkpoint = append(checkpoint, c.folder.path(file.Path))
+	for _, file := range c.dir.Weights {
+		checkpoint = append(checkpoint, c.dir.path(file.Path))
 	}
-	switch err := importer.Import(ctx, checkpoint, c.folder.path(c.folder.Imported), in.buildLog); {
+	switch err := importer.Import(ctx, checkpoint, c.dir.path(c.dir.Imported), in.buildLog); {
 	case err == nil:
-		in.say("The .safetensors files in %s are no longer needed, and may be deleted.", c.folder.dir)
-		return c.folder.markVerified(c.folder.Imported)
+		in.say("The .safetensors files in %s are no longer needed, and may be deleted.", c.dir.root)
+		return c.dir.markVerified(c.dir.Imported)
 	case strings.Contains(err.Error(), "no space left"):
-		return &download.FullError{Dir: c.folder.dir}
+		return &download.FullError{Dir: c.dir.root}
 	default:
 		return fmt.Errorf("cannot import %s: %w; see `perch logs build`, or choose a GGUF model", c.model.ID, err)
 	}
 }
 
-func (in *installer) download(ctx context.Context, c candidate) error {
-	pending := c.folder.pending()
+// download fetches and verifies the files that a folder lacks. It says so first, with heading.
+func (in *installer) download(ctx context.Context, dir *modelDir, heading string) error {
+	pending := dir.pending()
 	if len(pending) == 0 {
 		return nil
 	}
-	total := totalSize(c.folder.files())
+	total := totalSize(dir.files())
 	var done atomic.Int64
 	done.Store(total - totalSize(pending))
 	for _, file := range pending {
-		done.Add(download.Kept(c.folder.target(file)))
+		done.Add(download.Kept(dir.target(file)))
 	}
-	in.enter(Download, "Downloading %s…", c.model.Repo)
-	defer in.watch(total, done.Load)()
+	in.enter(Download, "%s", heading)
+	defer in.track(total, &done)()
 
 	for _, file := range pending {
-		others := done.Load() - download.Kept(c.folder.target(file))
-		if err := in.fetch(ctx, c.folder, file, func(have int64) { done.Store(max(done.Load(), others+have)) }); err != nil {
+		others := done.Load() - download.Kept(dir.target(file))
+		if err := in.fetch(ctx, dir, file, func(have int64) { done.Store(max(done.Load(), others+have)) }); err != nil {
 			return err
 		}
 		done.Store(others + file.Size)
-		c.folder.sweep(file)
-		if err := c.folder.markVerified(file.Path); err != nil {
+		dir.sweep(file)
+		if err := dir.markVerified(file.Path); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// fetch puts the right file in its place, from the hub only if it is nowhere on this machine.
-func (in *installer) fetch(ctx context.Context, place *folder, file hub.File, progress func(int64)) error {
-	want := place.target(file)
-	if download.Holds(ctx, want.Path, want) {
+// fetch gets a file, unless the right one is in its place already.
+func (in *installer) fetch(ctx context.Context, dir *modelDir, file hub.File, progress func(int64)) error {
+	path := dir.path(file.Path)
+	if download.Matches(ctx, path, file.At(path)) {
 		return nil
 	}
-	if ctx.Err() != nil { // the hash was not finished
+	if ctx.Err() != nil { // the hash was not finished, so the file may still be right
 		return context.Cause(ctx)
 	}
-	if err := in.makeRoom(place, file.Path); err != nil {
+	if err := in.moveAside(dir, file.Path); err != nil {
 		return err
 	}
-	from, err := in.advisor.get(ctx, place, file, in.options.BytesPerSecond, progress)
-	if from != "" {
-		in.note("reused " + from)
+	reused, err := in.library.hub.Get(ctx, dir.Repo, file, path, in.options.BytesPerSecond, progress)
+	if reused != "" {
+		in.note("reused " + reused)
 	}
 	return err
 }
 
-// get takes a copy of a file that is on this machine, and returns where that was, or else downloads it.
-func (a *Advisor) get(ctx context.Context, place *folder, file hub.File, bytesPerSecond int64, progress func(int64)) (from string, err error) {
-	if from, adopted := place.adopt(ctx, file); adopted {
-		return from, nil
-	}
-	if a.hub.Offline() {
-		return "", hub.ErrOffline
-	}
-	want := place.target(file)
-	want.URL = a.hub.URL(place.Repo, file.Path)
-	downloader := download.Downloader{
-		Client: a.hub.HTTP, BytesPerSecond: bytesPerSecond, FirstByte: a.hub.FirstByte,
-		Retry: download.Retry{Notify: a.hub.Retry.Notify},
-	}
-	return "", a.hub.Explain(place.Repo, downloader.Fetch(ctx, want, progress))
-}
-
-func (in *installer) makeRoom(place *folder, name string) error {
-	moved, err := place.makeRoom(name)
+func (in *installer) moveAside(dir *modelDir, name string) error {
+	moved, err := dir.moveAside(name)
 	if moved != "" {
 		in.say("%s was not this model's file, and is kept as %s.", name, moved)
 	}

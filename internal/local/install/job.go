@@ -1,13 +1,16 @@
-// Package install installs a local model: it chooses one for the machine, gets
-// an engine, downloads the weights, and records how to run them.
+// Package install takes a home to a local model that can start.
+//
+// A [Job] is the one install that may run in a home. It holds a lock, and its reporter
+// publishes the [Progress] that other processes read. The job's installer does the steps:
+// it asks the [Advisor] what fits this machine, gets an engine from package provision, and
+// downloads the model into the library, where each model has a modelDir. The result is the
+// [Record], which says how to run the model. The [Embedding] model is installed with the same parts.
 package install
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"perch/internal/home"
@@ -17,42 +20,43 @@ import (
 	"perch/internal/statefile"
 )
 
-// UI is the person's side of an install.
-type UI interface {
-	Say(line string)
-	// Confirm asks a question whose answer is yes or no.
-	Confirm(ctx context.Context, question string) (bool, error)
-	// Show is called several times a second during a download, and once after it.
-	Show(Progress)
-}
-
 // ErrBusy refuses a second install in one home.
 var ErrBusy = errors.New("another install is running; follow it with `perch status` or `perch logs install -f`")
 
-var errDeclined = errors.New("nothing was downloaded; see `perch models`, and choose with --model")
+// declinedError ends an install that the user did not agree to. It leaves no trace in the state.
+type declinedError struct{ error }
 
-// notAgreed ends an install that the user did not agree to. It leaves no trace in the state.
-type notAgreed struct{ error }
+func (e declinedError) Unwrap() error { return e.error }
 
-func (e notAgreed) Unwrap() error { return e.error }
-
-// Job is the one install that may run in a home. It keeps install-state.json
-// and the install log up to date.
+// Job is a running install. Its methods are for one goroutine.
 type Job struct {
 	home    home.Home
-	ui      UI
+	out     *reporter
 	log     *logfile.File
 	release func()
-	earlier jobState
-	// replaced is the record that [Job.Install] wrote over.
+	// earlier is the state before this job, and replaced the record before it.
+	earlier  jobState
 	replaced *Record
-
-	mu    sync.Mutex
-	state jobState
-	meter meter
+	// outcome is published only by End, since whoever reads a final phase must find the home free.
+	outcome Progress
 }
 
-// Begin starts a job, or fails with [ErrBusy]. The caller must [Job.End] it.
+func lockPath(h home.Home) string { return h.State("install.lock") }
+
+// reservePath is a file that keeps disk space for the job's last state, in case the download fills the disk.
+func reservePath(h home.Home) string { return h.State("install.ballast") }
+
+// cancelPath is a file that asks the running job to end. A stored pid is never signalled.
+func cancelPath(h home.Home) string { return h.State("install.cancel") }
+
+func lockInstalls(ctx context.Context, h home.Home) (release func(), err error) {
+	if release, err = proc.Lock(ctx, lockPath(h), 200*time.Millisecond); errors.Is(err, proc.ErrLocked) {
+		return nil, ErrBusy
+	}
+	return release, err
+}
+
+// Begin starts a job, or fails with [ErrBusy]. The caller must call [Job.End].
 func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
 	release, err := lockInstalls(ctx, h)
 	if err != nil {
@@ -60,54 +64,71 @@ func Begin(ctx context.Context, h home.Home, ui UI) (*Job, error) {
 	}
 	statefile.Sweep(h.InstallState())
 	statefile.Sweep(h.Setup())
-	job := &Job{home: h, ui: ui, release: release}
-	if job.earlier, err = loadState(h); err == nil {
-		job.state = jobState{
-			Progress:   Progress{Phase: Build, Message: "Looking at this machine", Running: true, PID: os.Getpid()},
-			Unfinished: job.earlier.Unfinished,
-		}
-		err = statefile.Checkpoint(h.InstallState(), stateVersion, job.state)
+	j := &Job{home: h, release: release}
+	state := jobState{Progress: Progress{Phase: Build, Message: "Looking at this machine", Running: true, PID: os.Getpid()}}
+	if j.earlier, err = loadState(h); err == nil {
+		state.Unfinished = j.earlier.Unfinished
+		err = state.save(h)
 	}
 	if err == nil {
-		job.log, err = logfile.Open(h.Log("install"))
+		j.log, err = logfile.Open(h.Log("install"))
 	}
 	if err != nil {
 		release()
 		return nil, err
 	}
-	_ = os.WriteFile(job.ballast(), make([]byte, 64<<10), 0o600)
-	return job, nil
+	j.out = &reporter{ui: ui, log: j.log, home: h, state: state}
+	_ = os.WriteFile(reservePath(h), make([]byte, 64<<10), 0o600)
+	return j, nil
 }
 
-// ballast holds room for the job's last state, which matters most when the disk has filled up.
-func (j *Job) ballast() string { return j.home.State("install.ballast") }
-
-func lockInstalls(ctx context.Context, h home.Home) (release func(), err error) {
-	if release, err = proc.Lock(ctx, jobLock(h), 200*time.Millisecond); errors.Is(err, proc.ErrLocked) {
-		return nil, ErrBusy
+// Install gets a model and its engine, and records them. The earlier model's record
+// is replaced only at the end, so it stays usable until then. options must be
+// normalized. willStart says that the caller goes on to start the model.
+func (j *Job) Install(ctx context.Context, options Options, willStart bool) (*Record, error) {
+	options.resume(j.earlier.Unfinished)
+	in, err := newInstaller(ctx, j.home, options, j.out)
+	if err != nil {
+		return nil, err
 	}
-	return release, err
+	defer in.buildLog.Close()
+	record, err := in.installAny(ctx)
+	if err != nil {
+		return nil, err
+	}
+	j.replaced = in.library.installed
+	if err := record.save(j.home); err != nil {
+		return nil, err
+	}
+	j.out.update(func(s *jobState) { s.Unfinished = nil })
+	if willStart {
+		j.out.enter(Ready, "Loading %s…", record.Model)
+	} else {
+		j.outcome = Progress{Phase: Ready, Message: j.out.say("Installed %s; start it with `perch start`.", record.Model)}
+	}
+	return record, nil
 }
 
-// conclude sets the phase that [Job.End] will publish. Whoever sees a last
-// phase must find the home free for the next install.
-func (j *Job) conclude(phase Phase, message string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.state.Phase, j.state.Message = phase, message
+// Started notes that the installed model answers.
+func (j *Job) Started(record *Record) {
+	j.out.note("started " + record.Model)
+	j.outcome = Progress{Phase: Started, Message: record.Model + " is installed, and was started."}
 }
 
-// enter moves the job to a phase, and tells the user.
-func (j *Job) enter(phase Phase, format string, args ...any) {
-	message := j.say(format, args...)
-	j.update(func(s *jobState) { s.Phase, s.Message, s.Rate = phase, message, 0 })
+// Revert makes the earlier model the installed one again, after the new one has
+// failed to load, and returns its name. It returns "" if there was none.
+func (j *Job) Revert() (model string) {
+	if len(j.replaced.Weights) == 0 || j.replaced.Missing() != "" || j.replaced.save(j.home) != nil {
+		return ""
+	}
+	return j.replaced.Model
 }
 
 // End records how the job ended, and frees the home for the next.
 func (j *Job) End(err error) {
-	_ = os.Remove(j.ballast())
-	j.update(func(s *jobState) {
-		_, declined := errors.AsType[notAgreed](err)
+	_ = os.Remove(reservePath(j.home))
+	j.out.update(func(s *jobState) {
+		_, declined := errors.AsType[declinedError](err)
 		s.Running, s.Rate = false, 0
 		switch {
 		case declined:
@@ -116,66 +137,42 @@ func (j *Job) End(err error) {
 			s.Phase, s.Message = Interrupted, interruptedMessage
 		case err != nil:
 			s.Phase, s.Message = Failed, plain.Line(err.Error())
+		case j.outcome.Phase != "":
+			s.Phase, s.Message = j.outcome.Phase, j.outcome.Message
 		}
 	})
 	if err != nil {
-		j.note("failed: " + plain.Line(err.Error()))
+		j.out.note("failed: " + plain.Line(err.Error()))
 	}
 	_ = j.log.Close()
 	j.release()
 }
 
-func (j *Job) say(format string, args ...any) string {
-	line := plain.Line(fmt.Sprintf(format, args...))
-	j.note(line)
-	j.ui.Say(line)
-	return line
-}
-
-func (j *Job) note(line string) {
-	_, _ = fmt.Fprintln(j.log, time.Now().Format(time.DateTime), line)
-}
-
-// update changes the state. A state that cannot be written is no reason to stop.
-func (j *Job) update(change func(*jobState)) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	change(&j.state)
-	_ = statefile.Checkpoint(j.home.InstallState(), stateVersion, j.state)
-}
-
-// reportEvery is how often a download's progress is published.
-const reportEvery = 200 * time.Millisecond
-
-// watch publishes done() of total bytes until stop is called.
-func (j *Job) watch(total int64, done func() int64) (stop func()) {
-	return every(reportEvery, func(now time.Time) {
-		j.update(func(s *jobState) {
-			s.Done, s.Total = done(), total
-			s.Rate = j.meter.update(now, s.Done)
-			j.ui.Show(s.Progress)
-		})
-	})
-}
-
-// every calls publish now, after each interval, and a last time when stop is called.
-func every(interval time.Duration, publish func(now time.Time)) (stop func()) {
-	publish(time.Now())
-	stopping := make(chan struct{})
-	var publisher sync.WaitGroup
-	publisher.Go(func() {
-		for {
-			select {
-			case now := <-time.After(interval):
-				publish(now)
-			case <-stopping:
-				publish(time.Now())
-				return
+// Cancellable returns a context that [Cancel] ends. stop must be called when the job is over.
+func (j *Job) Cancellable(ctx context.Context) (_ context.Context, stop func()) {
+	_ = os.Remove(cancelPath(j.home)) // a crash may have left one
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			if exists(cancelPath(j.home)) {
+				stop()
 			}
 		}
-	})
-	return func() {
-		close(stopping)
-		publisher.Wait()
+	}()
+	return ctx, stop
+}
+
+// Cancel interrupts a home's install, whichever process runs it, and waits for its end. It can be resumed.
+func Cancel(ctx context.Context, h home.Home) error {
+	if err := os.WriteFile(cancelPath(h), nil, 0o600); err != nil {
+		return err
 	}
+	defer os.Remove(cancelPath(h))
+	release, err := proc.Lock(ctx, lockPath(h), 30*time.Second)
+	if errors.Is(err, proc.ErrLocked) {
+		return errors.New("the install does not end; see `perch logs install`")
+	} else if err == nil {
+		release()
+	}
+	return err
 }

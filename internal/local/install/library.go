@@ -7,95 +7,119 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 
+	"perch/internal/config"
+	"perch/internal/home"
 	"perch/internal/local/catalog"
 	"perch/internal/local/gguf"
 	"perch/internal/local/hub"
 )
 
-// candidate is a model and the folder that it would go to.
+// library is the folder of models, with the catalog and the hub that it is filled from.
+type library struct {
+	dir       string
+	installed *Record
+	catalog   catalog.Catalog
+	hub       *hub.Client
+}
+
+// candidate is a model that may be installed, and the folder that it goes to.
 type candidate struct {
-	model  catalog.Model
-	folder *folder
+	model catalog.Model
+	dir   *modelDir
 }
 
-// find looks a model up without the network. ownDir, if set, is its folder.
-func (a *Advisor) find(name, ownDir string) (candidate, error) {
-	model, err := a.catalog.Find(name)
-	if err != nil {
-		return candidate{}, err
+// openLibrary uses dir as the folder of models. If that is empty, it uses the last install's, or the default.
+func openLibrary(h home.Home, dir string) (l *library, err error) {
+	l = &library{}
+	if l.installed, err = loadRecord(h); err != nil {
+		return nil, err
 	}
-	place, err := a.folderOf(model, ownDir)
-	return candidate{model, place}, err
-}
-
-func (a *Advisor) folderOf(model catalog.Model, ownDir string) (*folder, error) {
-	if model.Path != "" {
-		return &folder{}, nil
+	state, _ := loadState(h)
+	if l.dir, err = home.Abs(cmp.Or(dir, l.installed.Dir, cmp.Or(state.Unfinished, &target{}).Dir, DefaultDir)); err != nil {
+		return nil, err
 	}
-	if model.ID == a.installed.Model && a.dir == a.installed.Dir {
-		ownDir = cmp.Or(ownDir, a.installed.ModelDir)
+	if l.catalog, err = catalog.Load(); err != nil {
+		return nil, err
 	}
-	usual := modelDir(a.dir, model)
-	place, err := openFolder(cmp.Or(ownDir, usual))
+	secrets, _, err := config.LoadSecrets(h)
 	if err != nil {
 		return nil, err
 	}
-	if place.Model != model.ID { // another model's receipt says nothing of this one
-		place = &folder{dir: place.dir, Verified: map[string]time.Time{}}
-	}
-	place.shared = place.dir != usual
-	return place, nil
+	// The environment comes before the saved settings, so that one command can be pointed at a mirror.
+	l.hub, err = hub.FromEnvironment(func(name string) string {
+		saved, _ := secrets.Lookup(name)
+		return cmp.Or(os.Getenv(name), saved)
+	})
+	return l, err
 }
 
-// resolve learns a candidate's files and its real figures: from the disk if it
-// is all there, and else from the hub.
-func (a *Advisor) resolve(ctx context.Context, c *candidate) (err error) {
+// find looks a model up without the network. ownDir, if set, is the folder that the user named for it.
+func (l *library) find(name, ownDir string) (c candidate, err error) {
+	c.dir = &modelDir{}
+	if c.model, err = l.catalog.Find(name); err != nil || c.model.Path != "" {
+		return c, err
+	}
+	if c.model.ID == l.installed.Model && l.dir == l.installed.Dir {
+		ownDir = cmp.Or(ownDir, l.installed.ModelDir)
+	}
+	usual := filepath.Join(l.dir, strings.NewReplacer("/", "--", ":", "--").Replace(c.model.ID))
+	dir, err := openModelDir(cmp.Or(ownDir, usual))
+	if err != nil {
+		return c, err
+	}
+	if dir.Model != c.model.ID { // another model's manifest says nothing about this one
+		dir = newModelDir(dir.root)
+	}
+	dir.shared = dir.root != usual
+	return candidate{c.model, dir}, nil
+}
+
+// extraModels names the models that are on disk and not in the catalog.
+func (l *library) extraModels() (names []string) {
+	entries, _ := os.ReadDir(l.dir)
+	for _, entry := range entries {
+		if dir, err := openModelDir(filepath.Join(l.dir, entry.Name())); err == nil && dir.complete() {
+			names = append(names, dir.Model)
+		}
+	}
+	if l.installed.Model != "" && !slices.Contains(names, l.installed.Model) {
+		names = append(names, l.installed.Model)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		return slices.ContainsFunc(l.catalog, func(m catalog.Model) bool { return m.ID == name })
+	})
+}
+
+// resolve finds out a candidate's files and exact sizes. It asks the hub only if they are not all on disk.
+func (l *library) resolve(ctx context.Context, c *candidate) (err error) {
 	if c.model.Path != "" {
 		c.model, err = measure(c.model, hub.Shards(c.model.Path))
 		return err
 	}
-	if len(c.folder.Weights) == 0 || len(c.folder.pending()) > 0 {
-		selection, err := a.selectFiles(ctx, c.model)
+	if len(c.dir.Weights) == 0 || len(c.dir.pending()) > 0 {
+		selection, err := l.hub.Select(ctx, c.model.Repo, c.model.Quant, c.model.File)
 		if err != nil {
 			return err
 		}
-		c.folder.assign(c.model, selection)
+		c.dir.assign(c.model, selection)
 	}
-	inCatalog := c.model.DownloadGB > 0 && c.model.Checkpoint == c.folder.Checkpoint && c.model.Architecture != ""
-	c.model.DownloadGB = float64(totalSize(c.folder.files())) / 1e9
-	c.model.File, c.model.Checkpoint = c.folder.Weights[0].Path, c.folder.Checkpoint
-	if c.folder.Projector != nil {
-		c.model.ProjectorGB = float64(c.folder.Projector.Size) / 1e9
+	inCatalog := c.model.DownloadGB > 0 && c.model.Checkpoint == c.dir.Checkpoint && c.model.Architecture != ""
+	c.model.DownloadGB = float64(totalSize(c.dir.files())) / 1e9
+	c.model.File, c.model.Checkpoint = c.dir.Weights[0].Path, c.dir.Checkpoint
+	if c.dir.Projector != nil {
+		c.model.ProjectorGB = float64(c.dir.Projector.Size) / 1e9
 	}
 	switch {
-	case c.folder.complete():
-		c.model, err = measure(c.model, c.folder.gguf())
+	case c.dir.complete():
+		c.model, err = measure(c.model, c.dir.gguf())
 	case !inCatalog:
-		c.model, err = a.measureRemote(ctx, *c)
+		c.model, err = l.measureRemote(ctx, *c)
 	}
 	return err
-}
-
-func (a *Advisor) selectFiles(ctx context.Context, model catalog.Model) (hub.Selection, error) {
-	guesses := hub.CheckpointFiles
-	if model.File != "" {
-		guesses = hub.Shards(model.File)
-	}
-	listing, err := a.hub.List(ctx, model.Repo, guesses)
-	if err != nil {
-		return hub.Selection{}, err
-	}
-	selection, err := hub.Choose(model.Repo, listing, model.Quant)
-	for i := 0; err == nil && i < len(selection.Weights); i++ {
-		selection.Weights[i], err = a.hub.Describe(ctx, model.Repo, selection.Weights[i])
-	}
-	if err == nil && selection.Projector != nil {
-		*selection.Projector, err = a.hub.Describe(ctx, model.Repo, *selection.Projector)
-	}
-	return selection, err
 }
 
 // measure returns model with the figures of its GGUF files on disk.
@@ -112,9 +136,8 @@ func measure(model catalog.Model, shards []string) (catalog.Model, error) {
 	return withHeader(model, header, size, err)
 }
 
-// withHeader applies the result of reading a header. A file that is as its
-// publisher listed it may be of a format newer than perch, so it is judged by
-// its size, and the rest is left to the engine. A file of the user's must be readable.
+// withHeader applies the result of reading a header. The user's own file must be readable.
+// A file from the hub may only be of a newer format, so it is judged by its size, and left to the engine.
 func withHeader(model catalog.Model, header gguf.Header, size int64, err error) (catalog.Model, error) {
 	_, unreadable := errors.AsType[gguf.FormatError](err)
 	switch {
@@ -130,21 +153,62 @@ func withHeader(model catalog.Model, header gguf.Header, size int64, err error) 
 }
 
 // measureRemote returns a candidate's model with the figures of its header on the hub.
-func (a *Advisor) measureRemote(ctx context.Context, c candidate) (catalog.Model, error) {
-	files := c.folder.Weights
+func (l *library) measureRemote(ctx context.Context, c candidate) (catalog.Model, error) {
+	files := c.dir.Weights
 	head := files[max(0, slices.IndexFunc(files, func(f hub.File) bool { return f.Path == "config.json" }))]
-	open := func() (io.ReadCloser, error) { return a.hub.Open(ctx, c.model.Repo, head) }
-	if c.folder.verified(head.Path) {
-		open = func() (io.ReadCloser, error) { return os.Open(c.folder.path(head.Path)) }
+	open := func() (io.ReadCloser, error) { return l.hub.Open(ctx, c.model.Repo, head) }
+	if c.dir.verified(head.Path) {
+		open = func() (io.ReadCloser, error) { return os.Open(c.dir.path(head.Path)) }
 	}
 	content, err := open()
 	if err != nil {
 		return c.model, err
 	}
 	defer content.Close()
-	if c.folder.Checkpoint {
+	if c.dir.Checkpoint {
 		return c.model.WithCheckpoint(content, totalSize(files))
 	}
 	header, err := gguf.Read(content, head.Size)
 	return withHeader(c.model, header, totalSize(files), err)
+}
+
+// Remove deletes the files that perch downloaded for a model, and no others. If
+// it is the installed model, Remove first calls stop, and forgets it.
+func Remove(ctx context.Context, h home.Home, name, dir string, stop func() error) (freed int64, err error) {
+	release, err := lockInstalls(ctx, h)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	asked := Options{Model: name, Dir: dir}
+	state, _ := loadState(h)
+	asked.resume(state.Unfinished)
+	l, err := openLibrary(h, asked.Dir)
+	if err != nil {
+		return 0, err
+	}
+	c, err := l.find(name, asked.ModelDir)
+	switch {
+	case err != nil:
+		return 0, err
+	case c.model.Path != "":
+		return 0, fmt.Errorf("%s is your own file, and perch does not delete it; delete it yourself", c.model.Path)
+	case len(c.dir.Weights) == 0:
+		return 0, fmt.Errorf("%s is not in %s; see `perch models`, or name its folder with --dir", c.model.ID, l.dir)
+	}
+	installed := l.installed
+	if c.dir.root == installed.ModelDir {
+		if err := stop(); err != nil {
+			return 0, err
+		}
+	}
+	// The files go first, since on a full disk no record can be written before that.
+	if freed, err = c.dir.remove(); err != nil {
+		return freed, err
+	}
+	_ = os.Remove(h.InstallState()) // otherwise the next install would resume this model
+	if c.dir.root != installed.ModelDir {
+		return freed, nil
+	}
+	return freed, (&Record{Dir: installed.Dir, Host: installed.Host, Port: installed.Port}).save(h)
 }

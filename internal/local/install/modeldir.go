@@ -1,14 +1,12 @@
 package install
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"perch/internal/local/catalog"
@@ -19,230 +17,202 @@ import (
 )
 
 const (
-	receiptName    = "perch-model.json"
-	receiptVersion = 1
+	manifestName    = "perch-model.json"
+	manifestVersion = 1
 )
 
-// folder is a model's folder, with the receipt that says what perch put there.
-// The receipt spares hashing gigabytes again, lets an install be repeated
-// without a network, and keeps removal away from the user's own files.
-type folder struct {
-	dir string
+// modelDir is one model's folder. Its exported fields are the manifest, which says what
+// perch put there. The manifest saves hashing gigabytes again, lets an install be
+// repeated without a network, and keeps removal away from the user's own files.
+type modelDir struct {
+	root string
 	// shared says that the user named the folder, and may keep files of their own in it.
 	shared bool
 
 	Model string `json:"model"`
 	Repo  string `json:"repo"`
-	// Weights and Projector are as the hub listed them.
-	Weights    []hub.File `json:"weights"`
-	Projector  *hub.File  `json:"projector,omitempty"`
-	Checkpoint bool       `json:"checkpoint,omitempty"`
-	// Imported is the GGUF file made from the checkpoint, once it is.
+	hub.Selection
+	// Imported is the GGUF file that is made from a checkpoint.
 	Imported string `json:"imported,omitempty"`
-	// Found lists the files that were in a folder of the user's before perch
-	// came. They are never deleted or overwritten.
+	// Found lists the user's own files that have a name which perch needs. They are never deleted or overwritten.
 	Found []string `json:"found,omitempty"`
-	// Verified says when each file whose hash matched was last modified.
+	// Verified holds the modification time that each file had when its hash matched.
 	Verified map[string]time.Time `json:"verified"`
 }
 
-// modelDir is where a model goes inside a folder of models.
-func modelDir(dir string, model catalog.Model) string {
-	return filepath.Join(dir, strings.NewReplacer("/", "--", ":", "--").Replace(model.ID))
+func newModelDir(root string) *modelDir {
+	return &modelDir{root: root, Verified: map[string]time.Time{}}
 }
 
-// openFolder reads dir's receipt. A folder without one is empty, for perch.
-func openFolder(dir string) (*folder, error) {
-	f := &folder{dir: dir}
-	err := statefile.Load(filepath.Join(dir, receiptName), receiptVersion, f)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !isNotDir(dir) {
+// openModelDir reads dir's manifest. A folder without one counts as empty.
+func openModelDir(dir string) (*modelDir, error) {
+	d := newModelDir(dir)
+	err := statefile.Load(filepath.Join(dir, manifestName), manifestVersion, d)
+	// If dir cannot be a folder, making it will fail with a better message.
+	if info, statErr := os.Stat(dir); err != nil && !errors.Is(err, fs.ErrNotExist) && statErr == nil && info.IsDir() {
 		return nil, err
 	}
-	for _, file := range append(f.files(), hub.File{Path: f.Imported}) {
+	for _, file := range append(d.files(), hub.File{Path: d.Imported}) {
 		if file.Path != "" && !filepath.IsLocal(filepath.FromSlash(file.Path)) {
-			return nil, fmt.Errorf("%s names a file outside its folder; delete it and run the command again", filepath.Join(dir, receiptName))
+			return nil, fmt.Errorf("%s names a file outside its folder; delete it and run the command again", filepath.Join(dir, manifestName))
 		}
 	}
-	if f.Verified == nil {
-		f.Verified = map[string]time.Time{}
+	if d.Verified == nil { // the manifest says null
+		d.Verified = map[string]time.Time{}
 	}
-	return f, nil
+	return d, nil
 }
 
-// isNotDir reports whether dir cannot be entered, which making it will explain.
-func isNotDir(dir string) bool {
-	info, err := os.Stat(dir)
-	return err != nil || !info.IsDir()
-}
-
-func (f *folder) save() error {
-	if err := os.MkdirAll(f.dir, 0o755); err != nil {
+func (d *modelDir) save() error {
+	if err := os.MkdirAll(d.root, 0o755); err != nil {
 		return fmt.Errorf("cannot make the model's folder: %w; choose another with --dir", err)
 	}
-	statefile.Sweep(f.path(receiptName))
-	return statefile.Save(f.path(receiptName), receiptVersion, f)
+	statefile.Sweep(d.path(manifestName))
+	return statefile.Save(d.path(manifestName), manifestVersion, d)
 }
 
-// assign makes the folder that of a selection, and forgets the checks of files that changed on the hub.
-func (f *folder) assign(model catalog.Model, selection hub.Selection) {
-	before := f.files()
-	if !slices.Equal(f.Weights, selection.Weights) {
-		f.Imported = ""
+// assign records which files the folder is to hold. Those that have changed on the hub are no longer verified.
+func (d *modelDir) assign(model catalog.Model, selection hub.Selection) {
+	before := d.files()
+	if !slices.Equal(d.Weights, selection.Weights) {
+		d.Imported = ""
 	}
-	f.Model, f.Repo = model.ID, model.Repo
-	f.Weights, f.Projector, f.Checkpoint = selection.Weights, selection.Projector, selection.Checkpoint
-	for _, file := range f.files() {
+	d.Model, d.Repo, d.Selection = model.ID, model.Repo, selection
+	for _, file := range d.files() {
 		if !slices.Contains(before, file) {
-			delete(f.Verified, file.Path)
+			delete(d.Verified, file.Path)
 		}
 		if !slices.ContainsFunc(before, func(known hub.File) bool { return known.Path == file.Path }) {
-			f.noteIfFound(file.Path)
+			d.noteIfFound(file.Path)
 		}
 	}
 }
 
-func (f *folder) noteIfFound(name string) {
-	if _, err := os.Lstat(f.path(name)); err == nil && f.shared {
-		f.Found = append(f.Found, name)
+func (d *modelDir) noteIfFound(name string) {
+	if _, err := os.Lstat(d.path(name)); err == nil && d.shared {
+		d.Found = append(d.Found, name)
 	}
 }
 
-// makeRoom renames a file of the user's that has a name which perch needs, and returns its new path.
-func (f *folder) makeRoom(name string) (moved string, err error) {
-	if !slices.Contains(f.Found, name) {
+// moveAside renames the user's own file of this name, if there is one, and returns its new path.
+func (d *modelDir) moveAside(name string) (moved string, err error) {
+	if !slices.Contains(d.Found, name) {
 		return "", nil
 	}
-	if _, err := os.Lstat(f.path(name)); err == nil {
-		moved = f.path(name) + time.Now().Format(".before-20060102-150405")
-		if err := os.Rename(f.path(name), moved); err != nil {
+	if _, err := os.Lstat(d.path(name)); err == nil {
+		moved = d.path(name) + time.Now().Format(".before-20060102-150405")
+		if err := os.Rename(d.path(name), moved); err != nil {
 			return "", err
 		}
 	}
-	f.Found = slices.DeleteFunc(f.Found, func(found string) bool { return found == name })
-	return moved, f.save()
+	d.Found = slices.DeleteFunc(d.Found, func(found string) bool { return found == name })
+	return moved, d.save()
 }
 
-func (f *folder) files() []hub.File {
-	if f.Projector == nil {
-		return slices.Clone(f.Weights)
+func (d *modelDir) files() []hub.File {
+	if d.Projector == nil {
+		return slices.Clone(d.Weights)
 	}
-	return append(slices.Clone(f.Weights), *f.Projector)
+	return append(slices.Clone(d.Weights), *d.Projector)
 }
 
-func (f *folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+func (d *modelDir) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
-func (f *folder) target(file hub.File) download.File {
-	return download.File{Path: f.path(file.Path), Size: file.Size, Hash: file.Hash}
-}
+func (d *modelDir) target(file hub.File) download.File { return file.At(d.path(file.Path)) }
 
 // verified reports whether a file is there, unchanged since its hash matched.
-func (f *folder) verified(name string) bool {
-	info, err := os.Stat(f.path(name))
-	return err == nil && info.ModTime().Equal(f.Verified[name])
+func (d *modelDir) verified(name string) bool {
+	info, err := os.Stat(d.path(name))
+	return err == nil && info.ModTime().Equal(d.Verified[name])
 }
 
-func (f *folder) markVerified(name string) error {
-	info, err := os.Stat(f.path(name))
+func (d *modelDir) markVerified(name string) error {
+	info, err := os.Stat(d.path(name))
 	if err != nil {
 		return err
 	}
-	f.Verified[name] = info.ModTime()
-	return f.save()
+	d.Verified[name] = info.ModTime()
+	return d.save()
 }
 
-func (f *folder) isImported() bool { return f.Imported != "" && f.verified(f.Imported) }
+func (d *modelDir) isImported() bool { return d.Imported != "" && d.verified(d.Imported) }
 
 // pending lists the files that are yet to be fetched or checked.
-func (f *folder) pending() []hub.File {
-	if f.isImported() {
+func (d *modelDir) pending() []hub.File {
+	if d.isImported() {
 		return nil // the checkpoint has served its purpose, and may have been deleted
 	}
-	return slices.DeleteFunc(f.files(), func(file hub.File) bool { return f.verified(file.Path) })
+	return slices.DeleteFunc(d.files(), func(file hub.File) bool { return d.verified(file.Path) })
 }
 
-func (f *folder) complete() bool {
-	return len(f.Weights) > 0 && len(f.pending()) == 0 && (!f.Checkpoint || f.isImported())
+func (d *modelDir) complete() bool {
+	return len(d.Weights) > 0 && len(d.pending()) == 0 && (!d.Checkpoint || d.isImported())
 }
 
 // onDisk is how many bytes of the download are there, checked or not.
-func (f *folder) onDisk() (bytes int64) {
-	for _, file := range f.files() {
-		bytes += f.bytesOf(file)
+func (d *modelDir) onDisk() (bytes int64) {
+	for _, file := range d.files() {
+		bytes += d.bytesOf(file)
 	}
 	return bytes
 }
 
-func (f *folder) bytesOf(file hub.File) int64 {
-	if info, err := os.Stat(f.path(file.Path)); err == nil && info.Size() == file.Size {
+func (d *modelDir) bytesOf(file hub.File) int64 {
+	if info, err := os.Stat(d.path(file.Path)); err == nil && info.Size() == file.Size {
 		return file.Size
 	}
-	return download.Kept(f.target(file))
+	return download.Kept(d.target(file))
 }
 
-// linkable is how many more bytes other programs seem to have, which a hard link gets for nothing.
-func (f *folder) linkable() (bytes int64) {
-	for _, file := range f.files() {
-		if len(hub.Copies(f.Repo, file)) > 0 {
-			bytes += file.Size - f.bytesOf(file)
+// linkable is how many of the missing bytes other programs seem to have. A hard link to those needs no space.
+func (d *modelDir) linkable() (bytes int64) {
+	for _, file := range d.files() {
+		if len(hub.Copies(d.Repo, file)) > 0 {
+			bytes += file.Size - d.bytesOf(file)
 		}
 	}
 	return bytes
 }
 
 // gguf lists the files that an engine loads.
-func (f *folder) gguf() (paths []string) {
-	if f.Checkpoint {
-		return []string{f.path(f.Imported)}
+func (d *modelDir) gguf() (paths []string) {
+	if d.Checkpoint {
+		return []string{d.path(d.Imported)}
 	}
-	for _, file := range f.Weights {
-		paths = append(paths, f.path(file.Path))
+	for _, file := range d.Weights {
+		paths = append(paths, d.path(file.Path))
 	}
 	return paths
 }
 
-// adopt takes a file from where another program keeps it, if its hash is right there.
-func (f *folder) adopt(ctx context.Context, file hub.File) (from string, ok bool) {
-	want := f.target(file)
-	for _, other := range hub.Copies(f.Repo, file) {
-		if source, err := filepath.EvalSymlinks(other); err == nil && download.Holds(ctx, source, want) {
-			_ = os.MkdirAll(filepath.Dir(want.Path), 0o755)
-			_ = os.Remove(want.Path)
-			if os.Link(source, want.Path) == nil || statefile.CopyFile(want.Path, source) == nil {
-				return other, true
-			}
-		}
-	}
-	return "", false
-}
-
 // sweep deletes what an unfinished download or copy of a file left.
-func (f *folder) sweep(file hub.File) {
-	download.Discard(f.path(file.Path))
-	statefile.Sweep(f.path(file.Path))
+func (d *modelDir) sweep(file hub.File) {
+	download.Discard(d.path(file.Path))
+	statefile.Sweep(d.path(file.Path))
 }
 
 // remove deletes what perch put in the folder, and the folder if that leaves it empty.
-func (f *folder) remove() (freed int64, err error) {
-	names := []string{f.Imported}
-	for _, file := range f.files() {
+func (d *modelDir) remove() (freed int64, err error) {
+	names := []string{d.Imported}
+	for _, file := range d.files() {
 		names = append(names, file.Path)
-		freed += download.Kept(f.target(file))
-		f.sweep(file)
+		freed += download.Kept(d.target(file))
+		d.sweep(file)
 	}
-	statefile.Sweep(f.path(receiptName))
-	_ = os.RemoveAll(engine.ImportScratch(f.dir))
-	for _, name := range append(names, receiptName) {
-		if info, statErr := os.Stat(f.path(name)); name != "" && statErr == nil && !slices.Contains(f.Found, name) {
-			if err := os.Remove(f.path(name)); err != nil {
+	statefile.Sweep(d.path(manifestName))
+	_ = os.RemoveAll(engine.ImportScratch(d.root))
+	for _, name := range append(names, manifestName) {
+		if info, statErr := os.Stat(d.path(name)); name != "" && statErr == nil && !slices.Contains(d.Found, name) {
+			if err := os.Remove(d.path(name)); err != nil {
 				return freed, err
 			}
 			freed += info.Size()
 		}
-		if dir := filepath.Dir(f.path(name)); name != "" && dir != f.dir {
+		if dir := filepath.Dir(d.path(name)); name != "" && dir != d.root {
 			_ = os.Remove(dir)
 		}
 	}
-	_ = os.Remove(f.dir)
+	_ = os.Remove(d.root)
 	return freed, nil
 }
 

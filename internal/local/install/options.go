@@ -24,16 +24,16 @@ var Backends = []string{provision.Auto, engine.CPU, engine.Vulkan, engine.CUDA, 
 type Options struct {
 	// Model is a catalog id, owner/repo, owner/repo:QUANT or the path of a GGUF file.
 	Model string
-	// Dir is the folder of models. ModelDir, if set, holds this model's files itself.
+	// Dir is the folder of models. ModelDir, if set, is the folder for this model's files.
 	Dir, ModelDir   string
 	Backend, Engine string
 	Host            string
 	Port            int
 	BytesPerSecond  int64
-	// Force installs a model that is too large for this machine's memory, as for RPC workers.
+	// Force installs a model that is too large for this machine's memory, such as one for RPC workers.
 	Force bool
-	// Delegated says that an assistant runs the install. Its environment is an
-	// editor's, so it adds to what was recorded from the user's shell, and replaces none of it.
+	// Delegated says that an assistant runs the install, with an editor's environment.
+	// The engine's variables that were recorded from the user's shell are then kept.
 	Delegated bool
 }
 

@@ -22,7 +22,7 @@ var ErrNotInstalled = errors.New("no model is installed")
 // Record is setup.json: the installed model, and how to run it.
 type Record struct {
 	Model string `json:"model"`
-	// InPlaceOf is the recommended model that the hub refused, if Model stands in for it.
+	// InPlaceOf is the recommended model that the hub refused, if Model was installed instead.
 	InPlaceOf string `json:"in_place_of,omitempty"`
 	// Dir is the folder of models, and ModelDir this model's own.
 	Dir      string `json:"dir"`
@@ -54,19 +54,19 @@ type Record struct {
 
 // Load reads a home's record. It fails with [ErrNotInstalled] if there is no model.
 func Load(h home.Home) (*Record, error) {
-	record, err := loadIfAny(h)
+	record, err := loadRecord(h)
 	switch {
 	case err != nil || len(record.Weights) > 0:
 		return record, err
-	case proc.Alive(jobLock(h)):
+	case proc.Alive(lockPath(h)):
 		return nil, fmt.Errorf("%w yet, but an install is running; follow it with `perch status`", ErrNotInstalled)
 	default:
 		return nil, fmt.Errorf("%w; install one with `perch up`, `perch setup` or the install tool", ErrNotInstalled)
 	}
 }
 
-// loadIfAny returns an empty record where there is none.
-func loadIfAny(h home.Home) (*Record, error) {
+// loadRecord returns an empty record if there is none.
+func loadRecord(h home.Home) (*Record, error) {
 	var record Record
 	if err := statefile.Load(h.Setup(), recordVersion, &record); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -94,18 +94,18 @@ func (r *Record) CheckWeights() error {
 	if missing := r.Missing(); missing != "" && missing != r.EnginePath {
 		return fmt.Errorf("%s is gone; run `perch setup` to get it again", missing)
 	}
-	place, err := openFolder(r.ModelDir)
+	dir, err := openModelDir(r.ModelDir)
 	switch {
-	case err != nil || r.ModelDir == "" || place.Model != r.Model || place.complete():
-		return err // a file of the user's own has no receipt
-	case !place.Checkpoint && place.onDisk() != totalSize(place.files()):
+	case err != nil || r.ModelDir == "" || dir.Model != r.Model || dir.complete():
+		return err // the user's own file has no manifest
+	case !dir.Checkpoint && dir.onDisk() != totalSize(dir.files()):
 		return fmt.Errorf("a file in %s has the wrong size; run `perch setup` to get it again", r.ModelDir)
 	default:
 		return fmt.Errorf("a file in %s %w", r.ModelDir, ErrTouched)
 	}
 }
 
-// Satisfies reports whether the install is whole, and is what options and PERCH_ENGINE ask for.
+// Satisfies reports whether all the files are there, and the model is what options and PERCH_ENGINE ask for.
 func (r *Record) Satisfies(options Options) bool {
 	if options.Model != "" {
 		models, _ := catalog.Load()
@@ -131,10 +131,4 @@ func (r *Record) BetterModel() string {
 	default:
 		return ""
 	}
-}
-
-// engineSettings picks this process's variables that tune an engine. None is a secret.
-func engineSettings() proc.Env {
-	return proc.Inherit("CUDA_*", "GGML_*", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_*", "VK_*", "OMP_*",
-		"LD_LIBRARY_PATH", "GLIBC_TUNABLES", "LLAMA_ARG_*", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_GPU_OVERHEAD", "OLLAMA_LOAD_TIMEOUT")
 }

@@ -1,5 +1,8 @@
 // Package provision finds or fetches the engine that suits a machine and a model,
 // with no root and no compiler.
+//
+// A [Provisioner] tries each source in turn: PATH, llama.cpp's releases and conda-forge.
+// It runs each candidate to see what that can do, and its [Choice] says why the others were rejected.
 package provision
 
 import (
@@ -17,8 +20,8 @@ import (
 // Auto leaves the choice of a backend or an engine to perch.
 const Auto = "auto"
 
-// Supplier gets engines. It tries each source at most once.
-type Supplier struct {
+// Provisioner gets engines. It tries each source at most once.
+type Provisioner struct {
 	Machine hardware.Machine
 	// Env is the environment that engines run in, and whose PATH is searched.
 	Env proc.Env
@@ -28,19 +31,19 @@ type Supplier struct {
 	Override string
 	// ReleaseAPI replaces the address of llama.cpp's releases, for a mirror.
 	ReleaseAPI string
-	// InUse is the installed model's engine, which is never cleared away.
+	// InUse is the installed model's engine, which is not deleted when a newer release comes.
 	InUse string
-	// Say tells the user of a step that takes time.
+	// Say tells the user about a slow step.
 	Say func(format string, args ...any)
 	// Log receives the output of the tools that are run.
 	Log io.Writer
 
-	tried   map[string]offer
+	tried   map[string]candidate
 	release func() (release, error)
 }
 
-// Need is what the engine must be and do.
-type Need struct {
+// Requirement says what the engine must run, and how.
+type Requirement struct {
 	Model engine.Traits
 	// NewArchitecture says that conda-forge's engines are known to be too old for it.
 	NewArchitecture bool
@@ -58,61 +61,61 @@ type Choice struct {
 	// Slow says that the build leaves this CPU's vector instructions unused.
 	Slow bool
 	Why  string
-	// GPUAdvice says how to get a GPU that is there but unused to work.
+	// GPUAdvice says how to make an unused GPU work.
 	GPUAdvice string
 }
 
-// Unsupported is the error for a model that none of the engines at hand can run.
+// Unsupported is the error for a model that no available engine can run.
 func Unsupported(why string) error {
 	return errors.New(why + "; choose another model (see `perch models`), or set PERCH_ENGINE to a newer llama-server")
 }
 
-// offer is the result of trying a source.
-type offer struct {
+// candidate is the result of trying a source.
+type candidate struct {
 	source  string
 	program engine.Program
 	build   engine.Build
 	err     error
 }
 
-// Choose returns the engine for a need. Backends are tried from the fastest
+// Choose returns an engine that meets need. Backends are tried from the fastest
 // down, and an engine counts for a GPU only if it says that it sees one.
-func (s *Supplier) Choose(ctx context.Context, need Need) (Choice, error) {
-	search := search{Supplier: s, need: need}
+func (p *Provisioner) Choose(ctx context.Context, need Requirement) (Choice, error) {
+	s := selection{Provisioner: p, need: need}
 	if need.NewArchitecture {
-		search.unsupported = "no llama.cpp that has the architecture " + need.Model.Architecture + " could be had"
+		s.unsupported = "no llama.cpp that has the architecture " + need.Model.Architecture + " could be had"
 	}
-	if s.Override != "" {
-		return search.useOverride(ctx)
+	if p.Override != "" {
+		return s.useOverride(ctx)
 	}
-	for _, backend := range s.backends(need.Backend) {
-		var slow *offer
-		for _, source := range s.sources(backend) {
+	for _, backend := range p.backends(need.Backend) {
+		var slow *candidate
+		for _, source := range p.sources(backend) {
 			if source.plainCPU && (slow != nil || need.NewArchitecture) {
 				continue
 			}
-			found, ok := search.try(ctx, source, backend)
+			found, ok := s.try(ctx, source, backend)
 			switch {
 			case ctx.Err() != nil:
 				return Choice{}, context.Cause(ctx)
 			case !ok:
-			case backend != engine.CPU || !search.isSlow(found) || need.Engine != Auto:
-				return search.choose(found, backend), nil
+			case backend != engine.CPU || !s.isSlow(found) || need.Engine != Auto:
+				return s.choose(found, backend), nil
 			case slow == nil:
 				slow = &found
-				search.passOver(found.source + " uses none of this CPU's vector instructions")
+				s.reject(found.source + " uses none of this CPU's vector instructions")
 			}
 		}
 		if slow != nil {
-			return search.choose(*slow, backend), nil
+			return s.choose(*slow, backend), nil
 		}
 	}
-	return Choice{}, search.failure()
+	return Choice{}, s.failure()
 }
 
-// backends lists those worth trying, the fastest first.
-func (s *Supplier) backends(wanted string) (backends []string) {
-	m := s.Machine
+// backends lists the backends that are worth trying, the fastest first.
+func (p *Provisioner) backends(wanted string) (backends []string) {
+	m := p.Machine
 	if wanted != Auto {
 		return []string{wanted}
 	}
@@ -122,24 +125,23 @@ func (s *Supplier) backends(wanted string) (backends []string) {
 	if m.NVIDIADriver {
 		backends = append(backends, engine.CUDA)
 	}
-	// vulkaninfo may be missing where Vulkan works, and on Windows nothing else tells.
+	// vulkaninfo may be missing where Vulkan works, and on Windows there is no other sign of it.
 	if m.Vulkan != nil || m.NVIDIADriver || slices.Contains(m.GraphicsVendors, "amd") || m.OS == "windows" {
 		backends = append(backends, engine.Vulkan)
 	}
 	return append(backends, engine.CPU)
 }
 
-// Importer returns an Ollama that converts checkpoints: the chosen engine if it can.
-func (s *Supplier) Importer(ctx context.Context, chosen Choice) (engine.Program, error) {
-	sources := []source{s.pathSource(engine.Ollama), s.condaSource(engine.Ollama, engine.CPU)}
-	for _, found := range s.tried {
+// Importer returns an Ollama that converts checkpoints. That is the chosen engine, if it can.
+func (p *Provisioner) Importer(ctx context.Context, chosen Choice) (engine.Program, error) {
+	for _, found := range p.tried {
 		if found.program.Path == chosen.Path && found.build.Imports {
 			return found.program, nil
 		}
 	}
 	var failure error
-	for _, source := range sources {
-		found := s.obtain(ctx, source)
+	for _, source := range []source{p.pathSource(engine.Ollama), p.condaSource(engine.Ollama, engine.CPU)} {
+		found := p.inspect(ctx, source)
 		if found.err == nil && found.build.Imports {
 			return found.program, nil
 		}

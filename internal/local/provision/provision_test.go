@@ -31,7 +31,7 @@ const (
 )
 
 type fixture struct {
-	*Supplier
+	*Provisioner
 	t         *testing.T
 	bin       string
 	downloads atomic.Int64
@@ -41,7 +41,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Setenv("MAMBA_EXE", "")
 	t.Setenv("CONDA_EXE", "")
 	f := &fixture{t: t, bin: t.TempDir()}
-	f.Supplier = &Supplier{
+	f.Provisioner = &Provisioner{
 		Machine: hardware.Machine{OS: "linux", Arch: "amd64", CPU: hardware.CPU{Features: []string{"avx2"}}},
 		Env:     proc.Env{"PATH": f.bin, "GORACE": os.Getenv("GORACE")}, Dir: t.TempDir(), ReleaseAPI: "http://127.0.0.1:1", Log: io.Discard, Say: t.Logf,
 	}
@@ -88,7 +88,7 @@ func (f *fixture) publish(builds map[string]string, tamper bool) {
 // choose is a new install's choice.
 func (f *fixture) choose(architecture, backend string) (Choice, error) {
 	f.tried, f.release = nil, nil
-	return f.Choose(f.t.Context(), Need{Model: engine.Traits{Architecture: architecture}, Engine: Auto, Backend: backend})
+	return f.Choose(f.t.Context(), Requirement{Model: engine.Traits{Architecture: architecture}, Engine: Auto, Backend: backend})
 }
 
 func (f *fixture) mustChoose(architecture, wantBackend string, why ...string) Choice {

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,8 +11,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,31 +24,31 @@ import (
 	"perch/internal/local/engine"
 )
 
-// keptReleaseSource is the release that was unpacked last. A new one is fetched
+// cachedReleaseSource is the release that was unpacked last. A new one is fetched
 // only if that cannot run the model.
-func (s *Supplier) keptReleaseSource(backend string) source {
+func (p *Provisioner) cachedReleaseSource(backend string) source {
 	return source{name: "llama.cpp's " + backend + " release", kind: engine.LlamaCpp, get: func(context.Context) (string, error) {
-		kept := s.keptReleases(backend)
+		kept := p.cachedReleases(backend)
 		if len(kept) == 0 {
 			return "", errAbsent
 		}
 		latest := slices.MaxFunc(kept, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
-		return findServer(filepath.Join(s.Dir, latest))
+		return p.findServer(filepath.Join(p.Dir, latest))
 	}}
 }
 
-func (s *Supplier) keptReleases(backend string) []string {
-	kept, _ := fs.Glob(os.DirFS(s.Dir), "release-"+backend+"-*")
+func (p *Provisioner) cachedReleases(backend string) []string {
+	kept, _ := fs.Glob(os.DirFS(p.Dir), "release-"+backend+"-*")
 	return kept
 }
 
-func (s *Supplier) latestReleaseSource(backend string) source {
+func (p *Provisioner) latestReleaseSource(backend string) source {
 	return source{name: "llama.cpp's latest " + backend + " release", kind: engine.LlamaCpp, get: func(ctx context.Context) (string, error) {
 		client := &http.Client{Transport: download.NewTransport(30 * time.Second)}
-		if s.release == nil {
-			s.release = sync.OnceValues(func() (release, error) { return latestRelease(ctx, client, cmp.Or(s.ReleaseAPI, defaultReleaseAPI)) })
+		if p.release == nil {
+			p.release = sync.OnceValues(func() (release, error) { return latestRelease(ctx, client, cmp.Or(p.ReleaseAPI, defaultReleaseAPI)) })
 		}
-		latest, err := s.release()
+		latest, err := p.release()
 		if unreachable, ok := errors.AsType[*download.UnreachableError](err); ok {
 			return "", fmt.Errorf("llama.cpp's releases at %s cannot be reached", unreachable.Host)
 		}
@@ -56,42 +59,42 @@ func (s *Supplier) latestReleaseSource(backend string) source {
 		if err != nil {
 			return "", fmt.Errorf("llama.cpp's releases cannot be listed: %w", err)
 		}
-		assets := chooseAssets(latest.Assets, s.Machine.OS, s.Machine.Arch, backend)
+		assets := chooseAssets(latest.Assets, p.Machine.OS, p.Machine.Arch, backend)
 		if len(assets) == 0 {
-			return "", fmt.Errorf("llama.cpp %s has no %s build for %s/%s", latest.Tag, backend, s.Machine.OS, s.Machine.Arch)
+			return "", fmt.Errorf("llama.cpp %s has no %s build for %s/%s", latest.Tag, backend, p.Machine.OS, p.Machine.Arch)
 		}
-		dir := filepath.Join(s.Dir, "release-"+backend+"-"+url.PathEscape(latest.Tag))
+		dir := filepath.Join(p.Dir, "release-"+backend+"-"+url.PathEscape(latest.Tag))
 		if _, err := os.Stat(dir); err == nil {
-			return "", errAbsent // it was tried as the kept one
+			return "", errAbsent // it was already tried, as the cached release
 		}
-		if err := s.unpackRelease(ctx, client, assets, dir); err != nil {
+		if err := p.unpackRelease(ctx, client, assets, dir); err != nil {
 			return "", fmt.Errorf("llama.cpp %s could not be fetched: %w", latest.Tag, err)
 		}
-		for _, name := range s.keptReleases(backend) {
-			if older := filepath.Join(s.Dir, name); older != dir && older != filepath.Dir(s.InUse) {
+		for _, name := range p.cachedReleases(backend) {
+			if older := filepath.Join(p.Dir, name); older != dir && older != filepath.Dir(p.InUse) {
 				_ = os.RemoveAll(older)
 			}
 		}
-		return findServer(dir)
+		return p.findServer(dir)
 	}}
 }
 
-// unpackRelease makes dir, whole or not at all.
-func (s *Supplier) unpackRelease(ctx context.Context, client *http.Client, assets []asset, dir string) error {
-	staging := filepath.Join(s.Dir, "unpacking")
+// unpackRelease downloads the assets and unpacks them into dir, which appears complete or not at all.
+func (p *Provisioner) unpackRelease(ctx context.Context, client *http.Client, assets []asset, dir string) error {
+	staging := filepath.Join(p.Dir, "unpacking")
 	if err := os.RemoveAll(staging); err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)
-	downloads := filepath.Join(s.Dir, "downloads")
+	downloads := filepath.Join(p.Dir, "downloads")
 	downloader := download.Downloader{Client: client, Retry: download.Retry{Attempts: 4}}
 	for _, a := range assets {
 		file := download.File{URL: a.URL, Path: filepath.Join(downloads, filepath.Base(a.Name)), Size: a.Size, Hash: download.ParseHash(a.Digest)}
 		if file.Hash == "" {
 			return fmt.Errorf("%s has no published checksum", a.Name)
 		}
-		s.Say("Fetching %s (%s)…", a.Name, humanize.Bytes(uint64(a.Size)))
-		if !download.Holds(ctx, file.Path, file) {
+		p.Say("Fetching %s (%s)…", a.Name, humanize.Bytes(uint64(a.Size)))
+		if !download.Matches(ctx, file.Path, file) {
 			if err := downloader.Fetch(ctx, file, func(int64) {}); err != nil {
 				return err
 			}
@@ -103,11 +106,79 @@ func (s *Supplier) unpackRelease(ctx context.Context, client *http.Client, asset
 	return errors.Join(os.Rename(staging, dir), os.RemoveAll(downloads))
 }
 
-func findServer(dir string) (string, error) {
-	for _, name := range []string{"llama-server", "llama-server.exe"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return filepath.Join(dir, name), nil
-		}
+func (p *Provisioner) findServer(dir string) (string, error) {
+	if path, err := p.Env.LookPath(filepath.Join(dir, "llama-server")); err == nil {
+		return path, nil
 	}
 	return "", fmt.Errorf("%s holds no llama-server", dir)
+}
+
+const defaultReleaseAPI = "https://api.github.com/repos/ggml-org/llama.cpp/releases"
+
+type release struct {
+	Tag    string  `json:"tag_name"`
+	Assets []asset `json:"assets"`
+}
+
+type asset struct {
+	Name   string `json:"name"`
+	Size   int64  `json:"size"`
+	Digest string `json:"digest"`
+	URL    string `json:"browser_download_url"`
+}
+
+// latestRelease follows the latest release, which has no binaries, to the nightly build that it names.
+func latestRelease(ctx context.Context, client *http.Client, api string) (release, error) {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	get := func(address string) (download.Reply, error) {
+		// Another source is quicker than waiting for this one.
+		retry := download.Retry{Attempts: 3, Impatient: true}
+		return retry.Read(ctx, client, http.MethodGet, address, http.Header{"Accept": {"application/vnd.github+json, */*"}}, 8<<20)
+	}
+	describe := func(path string) (found release, err error) {
+		reply, err := get(strings.TrimRight(api, "/") + path)
+		if err == nil {
+			err = json.Unmarshal(reply.Data, &found)
+		}
+		return found, err
+	}
+	latest, err := describe("/latest")
+	pointer := slices.IndexFunc(latest.Assets, func(a asset) bool { return a.Name == "nightly-tag.txt" })
+	if err != nil || pointer < 0 {
+		return latest, err
+	}
+	tag, err := get(latest.Assets[pointer].URL)
+	if err != nil {
+		return release{}, err
+	}
+	return describe("/tags/" + url.PathEscape(strings.TrimSpace(string(tag.Data))))
+}
+
+// platforms maps a system and a backend to a pattern for their part of an asset's name.
+var platforms = map[string]string{
+	"linux/cpu": "ubuntu", "linux/vulkan": "ubuntu-vulkan", "linux/cuda": `ubuntu-cuda-[\d.]+`,
+	"windows/cpu": "win-cpu", "windows/vulkan": "win-vulkan", "windows/cuda": `win-cuda-[\d.]+`,
+	"darwin/cpu": "macos", "darwin/metal": "macos",
+}
+
+// chooseAssets returns the build for a system and, for CUDA, its runtime. Of
+// several CUDA versions it takes the oldest, which the most drivers run.
+func chooseAssets(assets []asset, goos, goarch, backend string) []asset {
+	platform := platforms[goos+"/"+backend]
+	pattern := regexp.MustCompile(`^llama-[^-]+(-bin-` + platform + `-` + strings.Replace(goarch, "amd64", "x64", 1) + `)\.(tar\.gz|zip)$`)
+	for _, build := range slices.SortedFunc(slices.Values(assets), func(a, b asset) int { return cmp.Compare(a.Name, b.Name) }) {
+		match := pattern.FindStringSubmatch(build.Name)
+		if match == nil {
+			continue
+		}
+		chosen := []asset{build}
+		for _, runtime := range assets {
+			if strings.HasPrefix(runtime.Name, "cudart-") && strings.Contains(runtime.Name, match[1]+".") && filepath.IsLocal(runtime.Name) {
+				chosen = append(chosen, runtime)
+			}
+		}
+		return chosen
+	}
+	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"perch/internal/local/engine"
 )
 
-// errAbsent is a source's way to say that it has nothing, which needs no mention.
+// errAbsent means that a source has no engine. The user is not told of that.
 var errAbsent = errors.New("not there")
 
 // source is one place that an engine may come from.
@@ -23,45 +23,45 @@ type source struct {
 }
 
 // sources lists where an engine for a backend may come from, in order.
-func (s *Supplier) sources(backend string) []source {
+func (p *Provisioner) sources(backend string) []source {
 	sources := []source{
-		s.pathSource(engine.LlamaCpp), s.pathSource(engine.Ollama),
-		s.keptReleaseSource(backend), s.latestReleaseSource(backend),
+		p.pathSource(engine.LlamaCpp), p.pathSource(engine.Ollama),
+		p.cachedReleaseSource(backend), p.latestReleaseSource(backend),
 	}
 	switch {
 	case backend != engine.Vulkan:
-		sources = append(sources, s.condaSource(engine.Ollama, backend), s.condaSource(engine.LlamaCpp, backend))
-	case s.Machine.Vulkan != nil: // too large to fetch on a guess
-		sources = append(sources, s.condaSource(engine.LlamaCpp, backend))
+		sources = append(sources, p.condaSource(engine.Ollama, backend), p.condaSource(engine.LlamaCpp, backend))
+	case p.Machine.Vulkan != nil: // this build is too large to fetch unless a device is known
+		sources = append(sources, p.condaSource(engine.LlamaCpp, backend))
 	}
 	return sources
 }
 
-// obtain gets a source's engine and runs it, since a build may need libraries that this system lacks.
-func (s *Supplier) obtain(ctx context.Context, from source) offer {
-	if found, known := s.tried[from.name]; known {
+// inspect gets a source's engine and runs it once, since a build may need libraries that this system lacks.
+func (p *Provisioner) inspect(ctx context.Context, from source) candidate {
+	if found, known := p.tried[from.name]; known {
 		return found
 	}
-	found := offer{source: from.name, program: engine.Program{Kind: from.kind, Env: s.Env}}
+	found := candidate{source: from.name, program: engine.Program{Kind: from.kind, Env: p.Env}}
 	found.program.Path, found.err = from.get(ctx)
 	if found.err == nil {
 		found.build, found.err = found.program.Inspect(ctx)
 	}
-	if s.tried == nil {
-		s.tried = map[string]offer{}
+	if p.tried == nil {
+		p.tried = map[string]candidate{}
 	}
-	s.tried[from.name] = found
+	p.tried[from.name] = found
 	return found
 }
 
-func (s *Supplier) overrideSource() source {
-	return source{name: "the engine in PERCH_ENGINE", kind: engine.KindOf(s.Override), get: func(context.Context) (string, error) {
-		path, err := home.Abs(s.Override)
+func (p *Provisioner) overrideSource() source {
+	return source{name: "the engine in PERCH_ENGINE", kind: engine.KindOf(p.Override), get: func(context.Context) (string, error) {
+		path, err := home.Abs(p.Override)
 		if err == nil {
-			path, err = s.Env.LookPath(path)
+			path, err = p.Env.LookPath(path)
 		}
 		if err != nil {
-			if onPath, pathErr := s.Env.LookPath(s.Override); pathErr == nil {
+			if onPath, pathErr := p.Env.LookPath(p.Override); pathErr == nil {
 				return onPath, nil
 			}
 		}
@@ -76,9 +76,9 @@ func programName(kind engine.Kind) string {
 	return "llama-server"
 }
 
-func (s *Supplier) pathSource(kind engine.Kind) source {
+func (p *Provisioner) pathSource(kind engine.Kind) source {
 	return source{name: fmt.Sprintf("the %s on PATH", programName(kind)), kind: kind, get: func(context.Context) (string, error) {
-		path, err := s.Env.LookPath(programName(kind))
+		path, err := p.Env.LookPath(programName(kind))
 		if err != nil {
 			return "", errAbsent
 		}
@@ -86,20 +86,20 @@ func (s *Supplier) pathSource(kind engine.Kind) source {
 	}}
 }
 
-// AtHand returns the engine whose limits decide which models are supported,
+// Installed returns the engine whose limits decide which models are supported,
 // without fetching anything: the one in PERCH_ENGINE, else a llama.cpp that is
 // on PATH or was fetched before.
-func (s *Supplier) AtHand(ctx context.Context) (engine.Program, bool) {
-	sources := []source{s.overrideSource()}
-	if s.Override == "" {
-		sources = []source{s.pathSource(engine.LlamaCpp)}
-		for _, backend := range s.backends(Auto) {
-			sources = append(sources, s.keptReleaseSource(backend))
+func (p *Provisioner) Installed(ctx context.Context) (engine.Program, bool) {
+	sources := []source{p.overrideSource()}
+	if p.Override == "" {
+		sources = []source{p.pathSource(engine.LlamaCpp)}
+		for _, backend := range p.backends(Auto) {
+			sources = append(sources, p.cachedReleaseSource(backend))
 		}
 	}
 	for _, from := range sources {
 		if path, err := from.get(ctx); err == nil {
-			return engine.Program{Kind: from.kind, Path: path, Env: s.Env}, true
+			return engine.Program{Kind: from.kind, Path: path, Env: p.Env}, true
 		}
 	}
 	return engine.Program{}, false
