@@ -155,6 +155,9 @@ func TestAutoBelievesTheEngineAndNotDetection(t *testing.T) {
 		kit.Contains(t, f.mustChoose("llama", want, "sees no vulkan device").GPUAdvice, "to use the GPU through vulkan, first run: sudo ")
 		_, err := f.choose("llama", engine.CUDA)
 		kit.Fails(t, err, "no engine can use cuda", "--backend auto")
+		f.Machine.GraphicsVendors = []string{"nvidia"}
+		_, err = f.choose("llama", engine.CUDA)
+		kit.Fails(t, err, "--backend auto, or to use the GPU through cuda, first run: sudo ")
 	}
 }
 

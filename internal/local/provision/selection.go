@@ -138,8 +138,8 @@ func (s *selection) failure() error {
 		advice := "use --backend auto"
 		if s.Machine.Accelerator() == nil && len(s.Machine.GraphicsVendors) == 0 {
 			advice = "no GPU was found, so " + advice
-		} else if advice := gpuAdvice(s.Machine, readOSRelease(), s.need.Backend); advice != "" {
-			advice += ", or " + advice
+		} else if driver := gpuAdvice(s.Machine, readOSRelease(), s.need.Backend); driver != "" {
+			advice += ", or " + driver
 		}
 		return fmt.Errorf("no engine can use %s here (%s); %s", s.need.Backend, reasons, advice)
 	case strings.Contains(reasons, "libgomp"):

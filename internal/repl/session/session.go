@@ -84,7 +84,7 @@ func newSession(options Options, child process) *Session {
 		Backlog: &Backlog{}, options: options, process: child, channel: newChannel(), screen: newScreen(options),
 		started: make(chan struct{}), finished: make(chan struct{}),
 	}
-	s.Queue = &Queue{lock: &s.Backlog.mu, backlog: s.Backlog, channel: s.channel, process: child, headless: options.Headless}
+	s.Queue = &Queue{lock: &s.mu, backlog: s.Backlog, channel: s.channel, process: child, headless: options.Headless}
 	s.output = &outputReader{channel: s.channel, text: s.takeOutput, apply: s.takeEvent, idle: s.screen.flush}
 	return s
 }

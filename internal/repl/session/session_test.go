@@ -282,7 +282,8 @@ func TestAFollowerGetsChangesAndAsksAgainForLateVariables(t *testing.T) {
 		f.submit("1", person)
 		f.close(errors.New("Python died"))
 		var last Change
-		for last = range changes {
+		for change := range changes {
+			last = change
 		}
 		if len(last.Cells) != 1 || last.Cells[0].State != Failed {
 			t.Errorf("the last change is %+v", last)
