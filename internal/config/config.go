@@ -1,17 +1,29 @@
 // Package config reads and edits the user's settings, config.yaml, and the secrets in
 // .env that they refer to.
+//
+// [Load] returns a [Config], whose [Secrets] resolve references such as ${env:NAME}.
+// [Edit] lends an [Editor], which changes both files and keeps their comments and layout.
+//
+// The YAML library decodes config.yaml, after a normalizer has rewritten the looser
+// spellings that perch accepts. A new setting is a field of any type with a yaml tag.
 package config
 
 import (
+	_ "embed"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"perch/internal/home"
+	"perch/internal/statefile"
 )
 
-// formatVersion is the latest format of config.yaml. A file without a version has the first.
+// formatVersion is the latest format of config.yaml. A file without a version has format 1.
 const formatVersion = 1
 
 // LocalBackend is the name under which the local model is a brain.
@@ -28,9 +40,9 @@ type Config struct {
 	Dashboard Dashboard `yaml:"dashboard"`
 
 	// Secrets resolves the references in the settings.
-	Secrets Secrets
+	Secrets Secrets `yaml:"-"`
 	// Warnings name what was ignored, each with its file and line.
-	Warnings []string
+	Warnings []string `yaml:"-"`
 }
 
 // MCP lists the servers whose tools perch hosts.
@@ -58,7 +70,7 @@ const loopback = "127.0.0.1"
 // Dashboard says where the dashboard listens.
 type Dashboard struct {
 	Port int `yaml:"port"`
-	// Host is its IP address. Names are the host names that it answers to besides localhost, such as a proxy's.
+	// Host is its IP address. Names are the host names that it answers to besides localhost, such as that of a proxy.
 	Host  string   `yaml:"host"`
 	Names []string `yaml:"names"`
 }
@@ -76,6 +88,30 @@ func (d *Dashboard) validate() error {
 	return nil
 }
 
+// Search tunes the search for tools.
+type Search struct {
+	// Embeddings is "local", the default, "off", or the "backend:model" of an endpoint.
+	Embeddings string `yaml:"embeddings"`
+}
+
+func (s *Search) validate() error {
+	s.Embeddings = strings.TrimSpace(s.Embeddings)
+	if _, model, _ := strings.Cut(s.Embeddings, ":"); model == "" && !s.IsLocal() && !s.IsOff() {
+		return fmt.Errorf("search.embeddings is %q; use local, off, or BACKEND:MODEL with a backend of llm.backends", s.Embeddings)
+	}
+	return nil
+}
+
+// IsLocal reports whether the embedding model is the one on this machine.
+func (s Search) IsLocal() bool {
+	return s.Embeddings == "" || strings.EqualFold(s.Embeddings, LocalBackend)
+}
+
+// IsOff reports whether search is to be lexical only.
+func (s Search) IsOff() bool {
+	return slices.Contains([]string{"off", "none", "no", "false"}, strings.ToLower(s.Embeddings))
+}
+
 // Default returns the settings of a home without a config.yaml.
 func Default() *Config {
 	return &Config{
@@ -85,14 +121,14 @@ func Default() *Config {
 	}
 }
 
-// Load reads a home's settings. A fault in one server's entry is that server's
-// [Server.Problem]; any other is an error that names the line and the mend.
+// Load reads a home's settings. A fault in a server or a loop only sets that entry's
+// Problem. Any other fault is an error that names the line and says what to do.
 func Load(h home.Home) (*Config, error) {
-	text, err := readOptional(h.Config(), "")
+	text, err := ReadOptional(h.Config(), "")
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := parseConfig(h.Config(), text)
+	cfg, err := decode(h.Config(), text)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +136,7 @@ func Load(h home.Home) (*Config, error) {
 	if cfg.Secrets, warnings, err = LoadSecrets(h); err != nil {
 		return nil, err
 	}
-	const most = 50 // a wrong file altogether would have one for each line
+	const most = 50 // A file of another kind would get a warning for each line.
 	cfg.Warnings = append(cfg.Warnings, warnings...)
 	if len(cfg.Warnings) > most {
 		cfg.Warnings = append(cfg.Warnings[:most:most], fmt.Sprintf("there are %d more warnings", len(cfg.Warnings)-most))
@@ -108,16 +144,13 @@ func Load(h home.Home) (*Config, error) {
 	return cfg, nil
 }
 
-func parseConfig(path, text string) (*Config, error) {
-	document, err := parseDocument(path, text)
-	if err != nil {
-		return nil, err
+//go:embed template.yaml
+var template []byte
+
+// WriteTemplate gives a home without a config.yaml a commented one, and reports whether it did.
+func WriteTemplate(h home.Home) (written bool, err error) {
+	if _, err := os.Lstat(h.Config()); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
 	}
-	cfg := Default()
-	if err := decodeDocument(path, document, cfg); err != nil {
-		return nil, err
-	}
-	cfg.MCP.disableNamesakes()
-	cfg.checkBrainsAndLoops(path)
-	return cfg, nil
+	return true, statefile.WriteFile(h.Config(), template)
 }

@@ -67,7 +67,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestABrokenFileNamesItsLineAndTheMend(t *testing.T) {
+func TestABrokenFileNamesItsLineAndGivesAdvice(t *testing.T) {
 	levels := []string{"a0: &a0 [xxxxxxxxxx]"}
 	for i := 1; i < 12; i++ {
 		levels = append(levels, fmt.Sprintf("a%d: &a%d [%s]", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9)))

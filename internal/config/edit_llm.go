@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -13,29 +14,23 @@ import (
 
 // SetBackend adds a backend or replaces it. A key that is not empty goes into
 // .env, under the backend's api_key_env or a name made for it.
-func (e *Editor) SetBackend(name string, backend Backend, key string) error {
+func (e *Editor) SetBackend(name string, backend Backend, key string) (err error) {
 	if name == "" || strings.ContainsAny(name, ": \t\n") || strings.EqualFold(name, LocalBackend) {
 		return fmt.Errorf("a backend cannot be named %q; use a word without a colon, other than %s", name, LocalBackend)
 	}
 	if err := backend.validate(); err != nil {
 		return err
 	}
-	trial := *e
+	defer e.rollBack(*e, &err)
 	if key != "" {
-		if backend.APIKeyEnv == "" {
-			backend.APIKeyEnv = VariableName(name, "api key")
-		}
-		if err := trial.SetSecret(backend.APIKeyEnv, key); err != nil {
+		backend.APIKeyEnv = cmp.Or(backend.APIKeyEnv, VariableName(name, "api key"))
+		if err := e.SetSecret(backend.APIKeyEnv, key); err != nil {
 			return err
 		}
 	}
-	err := trial.apply(func(root *yaml.Node) {
-		setFields(entry(reach(root, "llm", "backends"), name, strings.TrimSpace), backend, e.cfg.LLM.Backends[name], Backend{})
+	return e.apply(func(root *yaml.Node) {
+		setFields(ensureKey(ensurePath(root, "llm", "backends"), name, strings.TrimSpace), backend, e.cfg.LLM.Backends[name], Backend{})
 	})
-	if err == nil {
-		*e = trial
-	}
-	return err
 }
 
 // RemoveBackend removes a backend that no route, fallback, loop or search uses.
@@ -45,12 +40,12 @@ func (e *Editor) RemoveBackend(name string) error {
 	}
 	for _, use := range e.cfg.brainsInUse() {
 		backend, _, _ := strings.Cut(use.target, ":")
-		route, _ := e.cfg.LLM.ChatRoute(use.target) // which follows an alias
+		route, _ := e.cfg.LLM.ChatRoute(use.target) // The target may be an alias.
 		if strings.EqualFold(backend, name) || route.Name == name {
 			return fmt.Errorf("the backend %s is in use as %s; change %s first", name, use.target, use.setting)
 		}
 	}
-	return e.apply(func(root *yaml.Node) { remove(reach(root, "llm", "backends"), name, strings.TrimSpace) })
+	return e.apply(func(root *yaml.Node) { removeKey(ensurePath(root, "llm", "backends"), name, strings.TrimSpace) })
 }
 
 // brainsInUse lists each setting that names a brain.
@@ -75,7 +70,7 @@ func (e *Editor) SetRoute(role, target string) error {
 	return e.apply(func(root *yaml.Node) { setOrRemove(root, reflect.ValueOf(target), "llm", "routing", role) })
 }
 
-// SetFallbacks lists the brains that are tried when a route's fails.
+// SetFallbacks sets the models that are tried when a route's own fails.
 func (e *Editor) SetFallbacks(targets []string) error {
 	return e.apply(func(root *yaml.Node) { setOrRemove(root, reflect.ValueOf(targets), "llm", "fallbacks") })
 }

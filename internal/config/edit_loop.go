@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -12,7 +11,7 @@ import (
 // AddLoop appends a loop, which should come from [NewLoop].
 func (e *Editor) AddLoop(loop Loop) error { return e.putLoop(len(e.cfg.Loops), loop) }
 
-// ReplaceLoop puts a loop in the place of the one with a name, which may differ from the new one's.
+// ReplaceLoop replaces the loop with a name. The new one may have another name.
 func (e *Editor) ReplaceLoop(name string, loop Loop) error {
 	i, err := e.cfg.FindLoop(name)
 	if err != nil {
@@ -27,14 +26,11 @@ func (e *Editor) RemoveLoop(name string) error {
 	if err != nil {
 		return err
 	}
-	return e.apply(func(root *yaml.Node) {
-		list := listAt(root, "loops")
-		list.Content = slices.Delete(list.Content, i, i+1)
-	})
+	return e.apply(func(root *yaml.Node) { removeItem(listAt(root, "loops"), i) })
 }
 
-// putLoop makes the entry at a position, which may be the first free one, say what loop does.
-func (e *Editor) putLoop(position int, loop Loop) error {
+// putLoop writes a loop at a position, which may be one past the end.
+func (e *Editor) putLoop(position int, loop Loop) (err error) {
 	if err := loop.validate(); err != nil {
 		return err
 	}
@@ -44,30 +40,22 @@ func (e *Editor) putLoop(position int, loop Loop) error {
 	if _, err := e.cfg.LLM.ChatRoute(loop.Brain); loop.Brain != "" && err != nil {
 		return err
 	}
-	earlier, trial := e.cfg.Loops, *e
-	err := trial.apply(func(root *yaml.Node) {
-		list, was := listAt(root, "loops"), NewLoop()
-		switch {
-		case position == len(earlier):
-			list.Content = append(list.Content, &yaml.Node{})
-		case earlier[position].Problem == "":
-			was = earlier[position]
-		default: // what was read of it tells nothing of what is written
-			assign(list.Content[position], &yaml.Node{})
-		}
-		setFields(list.Content[position], loop, was, NewLoop())
-	})
-	if err != nil {
+	defer e.rollBack(*e, &err)
+	earlier := e.cfg.Loops
+	var was *Loop
+	if position < len(earlier) && earlier[position].Problem == "" {
+		was = &earlier[position]
+	}
+	if err := e.apply(func(root *yaml.Node) { setItem(listAt(root, "loops"), position, loop, was, NewLoop()) }); err != nil {
 		return err
 	}
-	if problem := trial.cfg.Loops[position].Problem; problem != "" {
+	if problem := e.cfg.Loops[position].Problem; problem != "" {
 		return errors.New(problem)
 	}
 	for i, other := range earlier {
-		if i != position && other.Problem == "" && !reflect.DeepEqual(other, trial.cfg.Loops[i]) {
-			return fmt.Errorf("this would also change the loop %q, through an anchor in %s; make this change by hand", other.Name, e.home.Config())
+		if i != position && other.Problem == "" && !reflect.DeepEqual(other, e.cfg.Loops[i]) {
+			return e.anchorError("loop", other.Name)
 		}
 	}
-	*e = trial
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"perch/internal/home"
 )
 
-// moveSecrets conceals the servers' values, and returns the variables of each.
+// moveSecrets moves the servers' secrets into .env, leaves references in their place, and returns each server's variables.
 func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
 	values := e.Config().Secrets.values
 	changed := map[string]string{}
@@ -19,14 +19,14 @@ func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
 	moved := make([][]string, len(placed))
 	for i := range placed {
 		server := &placed[i].Server
-		// A variable that the replaced entry alone refers to may take a new value.
+		// A variable that only the replaced entry uses can be given a new value.
 		var replaceable []string
 		if position := placed[i].position; position < len(e.cfg.MCP.Servers) {
 			replaceable = slices.DeleteFunc(e.cfg.MCP.Servers[position].Variables(), func(name string) bool {
 				return uses[name] > 1 || slices.Contains(server.Variables(), name)
 			})
 		}
-		concealer{func(label, value string) string {
+		*server = server.conceal(func(label, value string) string {
 			base := VariableName("mcp", server.Name, label)
 			name := base
 			for n := 2; ; n++ {
@@ -40,12 +40,12 @@ func (e *Editor) moveSecrets(placed []placement) ([][]string, error) {
 				moved[i] = append(moved[i], name)
 			}
 			return "${env:" + name + "}"
-		}}.server(server)
+		})
 	}
 	return moved, e.setSecrets(changed)
 }
 
-// VariableName joins words into the name of a variable. A word that the one before it ends in is not repeated.
+// VariableName joins phrases into a name such as MCP_GITHUB_TOKEN. It drops a word that repeats the one before it.
 func VariableName(phrases ...string) string {
 	words := strings.FieldsFunc(strings.ToUpper(strings.Join(phrases, " ")), func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
 	name := strings.Join(slices.Compact(words), "_")
@@ -55,14 +55,14 @@ func VariableName(phrases ...string) string {
 	return name
 }
 
-// SetSecret sets a variable in .env, whatever the state of config.yaml.
+// SetSecret sets a variable in .env, even if config.yaml is broken.
 func SetSecret(h home.Home, name, value string) error {
 	release, err := lockSettings(h)
 	if err != nil {
 		return err
 	}
 	defer release()
-	before, err := readOptional(h.Secrets(), "")
+	before, err := ReadOptional(h.Secrets(), "")
 	if err != nil {
 		return err
 	}

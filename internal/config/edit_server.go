@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ func (e *Editor) AddServer(server Server) (moved []string, err error) {
 	return e.putServer(len(e.cfg.MCP.Servers), server)
 }
 
-// ReplaceServer is [Editor.AddServer] in the place of the server with a name, which may differ from the new one's.
+// ReplaceServer is like [Editor.AddServer], but replaces the server with a name. The new one may have another name.
 func (e *Editor) ReplaceServer(name string, server Server) (moved []string, err error) {
 	i, err := e.cfg.MCP.Find(name)
 	if err != nil {
@@ -39,7 +38,7 @@ func (e *Editor) PutServers(servers []Server) (moved [][]string, err error) {
 	return e.place(placed)
 }
 
-// placement is a server and its position in mcp.servers, which may be the first free one.
+// placement is a server and its position in mcp.servers, which may be one past the end.
 type placement struct {
 	position int
 	Server
@@ -63,18 +62,17 @@ func (e *Editor) place(placed []placement) (moved [][]string, err error) {
 			return nil, err
 		}
 	}
-	trial := *e
-	if moved, err = trial.moveSecrets(placed); err != nil {
+	defer e.rollBack(*e, &err)
+	if moved, err = e.moveSecrets(placed); err != nil {
 		return nil, err
 	}
-	if err := trial.writeServers(placed...); err != nil {
+	if err := e.writeServers(placed...); err != nil {
 		return nil, err
 	}
-	*e = trial
 	return moved, nil
 }
 
-// Check refuses a new entry at once that would otherwise only fail to start.
+// Check validates a new entry, more strictly than [Load] does, so that its faults show before it is saved.
 func (s *Server) Check() error {
 	if strings.HasPrefix(s.Name, "-") {
 		return errors.New(`a server's name cannot begin with "-"; choose another`)
@@ -87,10 +85,10 @@ func (s *Server) Check() error {
 			return errors.New("the url must begin with http:// or https://, and name a host")
 		}
 	}
-	// What would not read back, such as a value in curly quotes, must not spoil the entries written with it.
+	// An entry that would not read back, such as one with curly quotes, must fail alone and not fail a whole import.
 	var written yaml.Node
 	setFields(&written, *s, NewServer(""), NewServer(""))
-	err := new(decoder).value(&written, reflect.ValueOf(new(Server)).Elem(), "the entry")
+	_, err := decodeNode("", &written, new(Server))
 	if placed, ok := errors.AsType[*lineError](err); ok {
 		return placed.cause
 	}
@@ -103,8 +101,8 @@ func (s *Server) Check() error {
 	return err
 }
 
-// writeServers makes the entry at each position say what its server does.
-func (e *Editor) writeServers(placed ...placement) error {
+// writeServers writes each server at its position.
+func (e *Editor) writeServers(placed ...placement) (err error) {
 	earlier := e.cfg.MCP.Servers
 	var replaced []string
 	for _, p := range placed {
@@ -112,31 +110,25 @@ func (e *Editor) writeServers(placed ...placement) error {
 			replaced = append(replaced, earlier[p.position].Name)
 		}
 	}
-	trial := *e
-	err := trial.apply(func(root *yaml.Node) {
+	defer e.rollBack(*e, &err)
+	err = e.apply(func(root *yaml.Node) {
 		list := listAt(root, "mcp", "servers")
 		for _, p := range placed {
-			was := NewServer("")
-			switch {
-			case p.position == len(list.Content):
-				list.Content = append(list.Content, &yaml.Node{})
-			case p.position < len(earlier) && earlier[p.position].Problem == "":
-				was = earlier[p.position]
-			default: // what was read of it tells nothing of what is written
-				assign(list.Content[p.position], &yaml.Node{})
+			var was *Server
+			if p.position < len(earlier) && earlier[p.position].Problem == "" {
+				was = &earlier[p.position]
 			}
-			setFields(list.Content[p.position], p.Server, was, NewServer(""))
+			setItem(list, p.position, p.Server, was, NewServer(""))
 		}
 	}, replaced...)
 	if err != nil {
 		return err
 	}
 	for _, p := range placed {
-		if problem := trial.cfg.MCP.Servers[p.position].Problem; problem != "" {
+		if problem := e.cfg.MCP.Servers[p.position].Problem; problem != "" {
 			return errors.New(problem)
 		}
 	}
-	*e = trial
 	return nil
 }
 
@@ -146,10 +138,7 @@ func (e *Editor) RemoveServer(name string) error {
 	if err != nil {
 		return err
 	}
-	return e.apply(func(root *yaml.Node) {
-		list := listAt(root, "mcp", "servers")
-		list.Content = slices.Delete(list.Content, i, i+1)
-	}, name)
+	return e.apply(func(root *yaml.Node) { removeItem(listAt(root, "mcp", "servers"), i) }, name)
 }
 
 func (e *Editor) changeServer(name string, change func(*Server) error) error {

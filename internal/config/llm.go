@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The roles that a route can be given to. One without a route uses chat's.
+// These are the roles that can have a route. A role without one uses the route of chat.
 const (
 	ChatRole       = "chat"
 	LoopRole       = "loop"
@@ -19,10 +19,10 @@ const (
 	SamplingRole   = "sampling"
 )
 
-// Roles lists them.
+// Roles lists all roles.
 func Roles() []string { return []string{ChatRole, LoopRole, SummarizerRole, SamplingRole} }
 
-// LLM says which brain answers.
+// LLM says which model answers.
 type LLM struct {
 	// Routing maps a role to "backend:model".
 	Routing map[string]string `yaml:"routing"`
@@ -31,7 +31,7 @@ type LLM struct {
 	// Aliases are short names, each for a model or for a whole "backend:model".
 	Aliases  map[string]string  `yaml:"aliases"`
 	Backends map[string]Backend `yaml:"backends"`
-	// MaxSteps bounds the replies with calls in one turn; zero is the default.
+	// MaxSteps bounds the rounds of tool calls in one turn. Zero means the default.
 	MaxSteps int `yaml:"max_steps"`
 }
 
@@ -42,7 +42,7 @@ func (l *LLM) validate() error {
 	return nil
 }
 
-// The kinds of backend. The first three are also its formats.
+// These are the kinds of backend. The first three are also values of [Backend.Format].
 const (
 	OpenAIKind    = "openai"
 	AnthropicKind = "anthropic"
@@ -50,7 +50,7 @@ const (
 	CommandKind   = "command"
 )
 
-// The ways in which the Claude CLI is handed the servers.
+// The Claude CLI reaches the MCP servers through perch's gateway, or starts them itself.
 const (
 	HandoffGateway = "gateway"
 	HandoffDirect  = "direct"
@@ -60,7 +60,7 @@ const (
 type Backend struct {
 	// HTTP is a base URL, or the full URL of /chat/completions or /messages.
 	HTTP string `yaml:"http"`
-	// Format is what the backend speaks, where its URL or its command does not tell.
+	// Format is the backend's API, for when its URL or command does not show it.
 	Format    string `yaml:"format"`
 	APIKeyEnv string `yaml:"api_key_env"`
 	// Context is the models' context in tokens, or zero if unknown.
@@ -68,11 +68,11 @@ type Backend struct {
 	MaxTokens int `yaml:"max_tokens"`
 	// Reasoning is an effort such as "high", or for Anthropic a number of tokens.
 	Reasoning string `yaml:"reasoning"`
-	// Timeout bounds a silence; zero is the default.
+	// Timeout is how long the backend may be silent. Zero means the default.
 	Timeout time.Duration `yaml:"timeout"`
 
-	// Command is a program to run; a backend written as a list is this alone.
-	Command []string          `yaml:"command,shorthand"`
+	// Command is a program to run. A backend that is written as a list sets only this.
+	Command []string          `yaml:"command" config:"shorthand"`
 	Env     map[string]string `yaml:"env"`
 	Handoff string            `yaml:"handoff"`
 }
@@ -103,7 +103,7 @@ func (b *Backend) validate() error {
 	return nil
 }
 
-// Kind says how the backend is spoken to.
+// Kind is the backend's Format, or else what its URL or command suggests.
 func (b Backend) Kind() string {
 	path, _, _ := strings.Cut(b.HTTP, "?")
 	switch {
@@ -127,7 +127,7 @@ func (b Backend) NeedsModel() bool {
 	return b.HTTP != "" || b.Kind() == CommandKind && slices.ContainsFunc(b.Command, func(argument string) bool { return strings.Contains(argument, "{model}") })
 }
 
-// AllBackends returns the declared backends, and those that exist without that.
+// AllBackends returns the declared backends and the built-in ones.
 func (l LLM) AllBackends() map[string]Backend {
 	backends := map[string]Backend{
 		"openai":    {HTTP: "https://api.openai.com/v1", APIKeyEnv: "OPENAI_API_KEY"},
@@ -141,7 +141,7 @@ func (l LLM) AllBackends() map[string]Backend {
 
 // Route is a model on a backend.
 type Route struct {
-	Name    string // of the backend
+	Name    string // Name is the backend's.
 	Backend Backend
 	Model   string
 }
@@ -162,13 +162,14 @@ func (l LLM) Target(role string) string {
 	return strings.TrimSpace(target)
 }
 
-// ChatRoute resolves target, a "backend:model" or an alias of one, or the route of chat if target is empty.
+// ChatRoute resolves a "backend:model" or an alias of one. An empty target means the route of chat.
 func (l LLM) ChatRoute(target string) (Route, error) {
 	target = cmp.Or(strings.TrimSpace(target), l.Target(ChatRole), LocalBackend)
 	backends := l.AllBackends()
 	_, _, isBackend := findFolded(backends, target)
 	if _, whole, isAlias := findFolded(l.Aliases, target); isAlias && !isBackend {
-		if name, _, _ := strings.Cut(whole, ":"); !hasFolded(backends, name) {
+		name, _, _ := strings.Cut(whole, ":")
+		if _, _, found := findFolded(backends, name); !found {
 			return Route{}, fmt.Errorf("the alias %q names a model but no backend; write BACKEND:%s", target, target)
 		}
 		target = whole
@@ -188,7 +189,7 @@ func (l LLM) ChatRoute(target string) (Route, error) {
 	return Route{Name: name, Backend: backend, Model: model}, nil
 }
 
-// findFolded looks a name up as it is written, and else in any letter case.
+// findFolded looks a name up exactly, and then in any letter case.
 func findFolded[V any](named map[string]V, typed string) (name string, value V, found bool) {
 	if value, found = named[typed]; found {
 		return typed, value, true
@@ -199,9 +200,4 @@ func findFolded[V any](named map[string]V, typed string) (name string, value V, 
 		}
 	}
 	return "", value, false
-}
-
-func hasFolded[V any](named map[string]V, typed string) bool {
-	_, _, found := findFolded(named, typed)
-	return found
 }

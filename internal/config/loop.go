@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,20 +16,18 @@ type Loop struct {
 	Name   string        `yaml:"name"`
 	Every  time.Duration `yaml:"every"`
 	Prompt string        `yaml:"prompt"`
-	// Allow stands in for the person: patterns, such as "mcp__tracker__*", of the tools that it approves.
+	// Allow has patterns, such as "mcp__tracker__*", of the tools that the loop may call without asking.
 	Allow []string `yaml:"allow"`
-	// Brain, if set, answers in place of the route of the role loop.
+	// Brain is the "backend:model" that answers. Empty means the route of [LoopRole].
 	Brain   string `yaml:"brain"`
 	Enabled bool   `yaml:"enabled"`
 
 	// Problem says why the entry cannot be used, if it cannot.
-	Problem string
+	Problem string `yaml:"problem" config:"-"`
 }
 
 // NewLoop returns an entry that has only the defaults.
 func NewLoop() Loop { return Loop{Enabled: true} }
-
-func (l *Loop) setDefaults() { *l = NewLoop() }
 
 func (l *Loop) validate() error {
 	switch {
@@ -52,13 +51,7 @@ func CheckAllow(patterns []string) error {
 	return nil
 }
 
-// disable implements [isolated].
-func (l *Loop) disable(position int, cause error) {
-	l.Problem = cause.Error()
-	if l.Name == "" {
-		l.Name = fmt.Sprintf("loop-%d", position)
-	}
-}
+func (l *Loop) nameAt(position int) string { return cmp.Or(l.Name, fmt.Sprint("loop-", position)) }
 
 // FindLoop returns the position of the loop with a name.
 func (c *Config) FindLoop(name string) (int, error) {
@@ -69,7 +62,7 @@ func (c *Config) FindLoop(name string) (int, error) {
 	return i, nil
 }
 
-// checkBrainsAndLoops warns of what would otherwise go unnoticed until it is needed.
+// checkBrainsAndLoops warns now of faults that would otherwise show only on first use.
 func (c *Config) checkBrainsAndLoops(file string) {
 	warn := func(format string, args ...any) {
 		c.Warnings = append(c.Warnings, file+": "+fmt.Sprintf(format, args...))

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"fmt"
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,32 +11,57 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// reach returns the value of the key at path, making what is missing on the way.
-func reach(node *yaml.Node, path ...string) *yaml.Node {
+func scalarOf(tag, value string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: value}
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+// isBlank reports whether a key has no value. "~" counts as a value, since it may be the home folder.
+func isBlank(node *yaml.Node) bool {
+	node = cmp.Or(node.Alias, node)
+	return isNull(node) && node.Value != "~"
+}
+
+// isBareDash reports whether a list's item is a dash with nothing after it. Such an item is skipped.
+func isBareDash(item *yaml.Node) bool { return isNull(item) && item.Value == "" }
+
+// lookup returns the value of a key in a mapping, or nil.
+func lookup(mapping *yaml.Node, key string) *yaml.Node {
+	if i := indexOf(mapping, key, FoldKey); i >= 0 && mapping.Kind == yaml.MappingNode {
+		return mapping.Content[i+1]
+	}
+	return nil
+}
+
+// ensurePath returns the value of the key at path, and creates the keys that are missing.
+func ensurePath(node *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
-		node = entry(node, key, FoldKey)
+		node = ensureKey(node, key, FoldKey)
 	}
 	return node
 }
 
-// listAt is [reach] for a list, which then has as many items as were decoded.
+// listAt is [ensurePath] for a list. It drops bare dashes, so that positions match those of the decoded list.
 func listAt(root *yaml.Node, path ...string) *yaml.Node {
-	list := own(reach(root, path...), yaml.SequenceNode)
-	list.Content = slices.DeleteFunc(list.Content, func(item *yaml.Node) bool { return isNull(item) && item.Value == "" })
+	list := editable(ensurePath(root, path...), yaml.SequenceNode)
+	list.Content = slices.DeleteFunc(list.Content, isBareDash)
 	return list
 }
 
-// entry returns the value of a key in mapping, where keys compare after fold. A missing one is made.
-func entry(mapping *yaml.Node, key string, fold func(string) string) *yaml.Node {
-	if i := indexOf(own(mapping, yaml.MappingNode), key, fold); i >= 0 {
+// ensureKey returns the value of a key in mapping, and creates it if it is missing. Keys are compared after fold.
+func ensureKey(mapping *yaml.Node, key string, fold func(string) string) *yaml.Node {
+	if i := indexOf(editable(mapping, yaml.MappingNode), key, fold); i >= 0 {
 		return mapping.Content[i+1]
 	}
 	mapping.Content = append(mapping.Content, textNode(key), &yaml.Node{})
 	return mapping.Content[len(mapping.Content)-1]
 }
 
-func remove(mapping *yaml.Node, key string, fold func(string) string) {
-	if i := indexOf(own(mapping, yaml.MappingNode), key, fold); i >= 0 {
+func removeKey(mapping *yaml.Node, key string, fold func(string) string) {
+	if i := indexOf(editable(mapping, yaml.MappingNode), key, fold); i >= 0 {
 		mapping.Content = slices.Delete(mapping.Content, i, i+2)
 	}
 }
@@ -50,8 +75,8 @@ func indexOf(mapping *yaml.Node, key string, fold func(string) string) int {
 	return -1
 }
 
-// own makes node a collection of a kind that can be changed alone: an alias becomes a copy.
-func own(node *yaml.Node, kind yaml.Kind) *yaml.Node {
+// editable makes node a mapping or a list that can be changed without changing another: an alias becomes a copy.
+func editable(node *yaml.Node, kind yaml.Kind) *yaml.Node {
 	if node.Alias != nil {
 		assign(node, copyOf(node.Alias))
 	}
@@ -69,7 +94,7 @@ func copyOf(node *yaml.Node) *yaml.Node {
 	return copied
 }
 
-// assign gives node another's value. It keeps its place, anchor and comments.
+// assign replaces a node's value, and keeps its position, anchor and comments.
 func assign(node, value *yaml.Node) {
 	node.Kind = value.Kind
 	node.Style = value.Style
@@ -82,44 +107,62 @@ func assign(node, value *yaml.Node) {
 // setOrRemove sets the key at path, or removes it for an empty value.
 func setOrRemove(root *yaml.Node, value reflect.Value, path ...string) {
 	if last := len(path) - 1; isEmpty(value) {
-		remove(reach(root, path[:last]...), path[last], FoldKey)
+		removeKey(ensurePath(root, path[:last]...), path[last], FoldKey)
 	} else {
-		assign(reach(root, path...), encode(value))
+		assign(ensurePath(root, path...), encode(value))
 	}
 }
 
-// setFields edits mapping, which was decoded as the struct was, to decode as want. A key that has its default goes.
+// setFields edits a mapping that decodes as was, so that it decodes as want. It touches only the
+// fields that differ, and removes a key that is back at its default.
 func setFields(mapping *yaml.Node, want, was, defaults any) {
 	if mapping.Kind != yaml.MappingNode && mapping.Alias == nil {
 		was = defaults
 	}
-	inherits := lookup(own(mapping, yaml.MappingNode), "<<") != nil
-	for field, value := range reflect.ValueOf(want).Fields() {
-		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+	inherits := lookup(editable(mapping, yaml.MappingNode), "<<") != nil
+	for _, field := range settingsOf(reflect.TypeOf(want)) {
+		key, value := field.key, reflect.ValueOf(want).FieldByIndex(field.Index)
 		earlier := reflect.ValueOf(was).FieldByIndex(field.Index)
 		switch {
-		case key == "" || same(value, earlier):
+		case same(value, earlier):
 		case same(value, reflect.ValueOf(defaults).FieldByIndex(field.Index)) && !inherits && !isCommented(mapping, key):
-			remove(mapping, key, FoldKey)
-		case value.Kind() == reflect.Map && value.Len() > 0:
-			setEntries(reach(mapping, key), value, earlier)
+			removeKey(mapping, key, FoldKey)
+		case value.Kind() == reflect.Map && value.Type().Key().Kind() == reflect.String && value.Len() > 0:
+			setEntries(ensurePath(mapping, key), value, earlier)
 		default:
-			assign(reach(mapping, key), encode(value))
+			assign(ensurePath(mapping, key), encode(value))
 		}
 	}
 }
 
+// setItem is [setFields] for the item at position, which may be one past the end of list.
+// If was is nil the item is written anew, as a broken entry must be: its decoded values are incomplete.
+func setItem[T any](list *yaml.Node, position int, want T, was *T, defaults T) {
+	if position == len(list.Content) {
+		list.Content = append(list.Content, &yaml.Node{})
+	}
+	if was == nil {
+		assign(list.Content[position], &yaml.Node{})
+		was = &defaults
+	}
+	setFields(list.Content[position], want, *was, defaults)
+}
+
+func removeItem(list *yaml.Node, position int) {
+	list.Content = slices.Delete(list.Content, position, position+1)
+}
+
 // setEntries edits a mapping key by key, so that the comments in it stay.
 func setEntries(mapping *yaml.Node, want, was reflect.Value) {
-	for _, key := range was.MapKeys() {
+	for key := range was.Seq() {
 		if !want.MapIndex(key).IsValid() {
-			remove(mapping, key.String(), strings.TrimSpace)
+			removeKey(mapping, key.String(), strings.TrimSpace)
 		}
 	}
-	for _, key := range sortedKeys(want) {
-		written := indexOf(own(mapping, yaml.MappingNode), key.String(), strings.TrimSpace) >= 0
+	for _, key := range slices.SortedFunc(want.Seq(), func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) }) {
+		written := indexOf(editable(mapping, yaml.MappingNode), key.String(), strings.TrimSpace) >= 0
 		if earlier := was.MapIndex(key); !written || !earlier.IsValid() || !same(earlier, want.MapIndex(key)) {
-			assign(entry(mapping, key.String(), strings.TrimSpace), encode(want.MapIndex(key)))
+			assign(ensureKey(mapping, key.String(), strings.TrimSpace), encode(want.MapIndex(key)))
 		}
 	}
 }
@@ -137,33 +180,28 @@ func isEmpty(value reflect.Value) bool {
 	return value.IsZero() || (value.Kind() == reflect.Slice || value.Kind() == reflect.Map) && value.Len() == 0
 }
 
-func sortedKeys(dictionary reflect.Value) []reflect.Value {
-	return slices.SortedFunc(slices.Values(dictionary.MapKeys()), func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-}
-
-// encode is the reverse of [decoder.value], for all but structs and maps with entries.
+// encode writes strings, lists and durations as the manual does, and leaves other types to the library.
 func encode(value reflect.Value) *yaml.Node {
+	node := new(yaml.Node)
 	switch {
 	case value.Kind() == reflect.String:
 		return textNode(value.String())
-	case value.Kind() == reflect.Map:
-		return &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
-	case value.Kind() == reflect.Slice:
-		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
-		for _, item := range value.Seq2() {
-			list.Content = append(list.Content, encode(item))
-		}
-		return list
 	case value.Type() == reflect.TypeFor[time.Duration]():
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: FormatDuration(time.Duration(value.Int()))}
+		return scalarOf("", FormatDuration(time.Duration(value.Int())))
+	case value.Kind() == reflect.Slice:
+		node.Kind, node.Style = yaml.SequenceNode, yaml.FlowStyle
+		for _, item := range value.Seq2() {
+			node.Content = append(node.Content, encode(item))
+		}
 	default:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value.Interface())}
+		_ = node.Encode(value.Interface()) // The edited file is decoded again before it is kept.
 	}
+	return node
 }
 
-// textNode quotes as the manual does: in double quotes wherever there is doubt, but backslashes in single ones.
+// textNode puts text in double quotes if it might need quotes, or in single ones if it holds a backslash.
 func textNode(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	node := scalarOf("!!str", text)
 	switch {
 	case strings.Contains(text, `\`) && strconv.CanBackquote(text):
 		node.Style = yaml.SingleQuotedStyle

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"sort"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ func parseDocument(path, text string) (*yaml.Node, error) {
 	return document, nil
 }
 
+// parseYAML returns the only document in text that is not empty.
 func parseYAML(text string) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	first := &yaml.Node{Kind: yaml.DocumentNode}
@@ -47,11 +49,12 @@ func parseYAML(text string) (*yaml.Node, error) {
 	}
 }
 
-// indentWithSpaces replaces what YAML forbids in indentation but people type
-// or paste there: tabs, where no line is indented otherwise, and no-break spaces.
+// indentWithSpaces replaces the no-break spaces and tabs that people indent with, and that
+// YAML forbids. A mix of tabs and spaces is an error, since the width of a tab is unknown.
 func indentWithSpaces(path, text string) (string, error) {
 	text = strings.NewReplacer(":\u00a0", ": ", "-\u00a0", "- ").Replace(text)
 	lines := strings.Split(text, "\n")
+	toSpaces := strings.NewReplacer("\t", "  ", "\u00a0", " ")
 	firstTabbed, anySpaced := 0, false
 	for i, line := range lines {
 		rest := strings.TrimLeft(line, " \t\u00a0")
@@ -63,18 +66,18 @@ func indentWithSpaces(path, text string) (string, error) {
 		case !strings.Contains(indent, "\t") && indent != "":
 			anySpaced = true
 		}
-		lines[i] = strings.NewReplacer("\t", "  ", "\u00a0", " ").Replace(indent) + rest
+		lines[i] = toSpaces.Replace(indent) + rest
 	}
 	if firstTabbed > 0 && anySpaced {
 		if _, err := parseYAML(text); err == nil {
-			return text, nil // the tabs are inside a value
+			return text, nil // The tabs are inside a value.
 		}
 		return "", errorAt(path, firstTabbed, "this line is indented with a tab and others with spaces; use spaces throughout")
 	}
 	return strings.Join(lines, "\n"), nil
 }
 
-// explainSyntax turns the parser's error into a line and a mend.
+// explainSyntax turns the parser's error into one with the right line and advice.
 func explainSyntax(path, text string, err error) error {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	line := 1
@@ -82,26 +85,24 @@ func explainSyntax(path, text string, err error) error {
 		line, _ = strconv.Atoi(strings.TrimPrefix(place, "line "))
 		cause = rest
 	}
-	mend := "check the indentation, brackets and quotes there"
+	advice := "check the indentation, brackets and quotes there"
 	bad := firstBadLine(text, line, err)
 	switch {
 	case strings.Contains(cause, "second YAML document"):
 		return errorAt(path, line, "%s", cause)
 	case strings.Contains(text, "```"):
-		mend = "remove the ``` lines that were pasted with the example"
+		advice = "remove the ``` lines that were pasted with the example"
 	case strings.Contains(cause, "escape") || strings.Contains(cause, "hexdecimal"):
-		mend = "put a value with backslashes in single quotes"
+		advice = "put a value with backslashes in single quotes"
 	case strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "anchor") || strings.Contains(cause, "alphabetic"):
-		mend = "put a value that begins with @, %, * or ` in quotes"
-	case strings.Contains(cause, "expected ','") && bareReference().MatchString(strings.Split(text, "\n")[bad-1]):
-		mend = `within brackets or braces, put a reference in quotes: "${env:NAME}"`
+		advice = "put a value that begins with @, %, * or ` in quotes"
+	case strings.Contains(cause, "expected ','") && regexp.MustCompile(`[:,[] *\$\{`).MatchString(strings.Split(text, "\n")[bad-1]):
+		advice = `within brackets or braces, put a reference in quotes: "${env:NAME}"`
 	case strings.Contains(cause, "mapping values"):
-		mend = `check the indentation there, and put a value that holds ": " in quotes`
+		advice = `check the indentation there, and put a value that holds ": " in quotes`
 	}
-	return errorAt(path, bad, "%s; %s", cause, mend)
+	return errorAt(path, bad, "%s; %s", cause, advice)
 }
-
-var bareReference = lazyRegexp(`[:,[] *\$\{`)
 
 // firstBadLine finds the line at which err first shows. The parser often names
 // the line where the enclosing block began, far above the fault.
@@ -115,7 +116,7 @@ func firstBadLine(text string, named int, err error) int {
 }
 
 // expandedSize is roughly the size of node as text without aliases. It stops
-// counting past the limit, which an alias of its own ancestor always is.
+// counting past the limit. A node that contains an alias of itself counts as past the limit.
 func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	if size, known := sizes[node]; known {
 		return size
@@ -131,8 +132,4 @@ func expandedSize(node *yaml.Node, sizes map[*yaml.Node]int) int {
 	}
 	sizes[node] = size
 	return size
-}
-
-func isNull(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
 }

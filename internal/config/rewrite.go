@@ -8,9 +8,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// rewrite has change edit the root of a YAML text, and returns the new text. The
-// library would lay the whole file out anew, without its blank lines, so only
-// the entries that changed are taken from it.
+// rewrite lets change edit the root of a YAML text, and returns the new text. The library
+// would reformat the whole file and drop its blank lines, so only the entries that changed
+// are rendered, and spliced into the old text. If that fails, the whole file is rendered.
 func rewrite(text string, change func(root *yaml.Node)) (string, error) {
 	before, err := parseYAML(text)
 	if err != nil {
@@ -20,23 +20,23 @@ func rewrite(text string, change func(root *yaml.Node)) (string, error) {
 	if len(after.Content) == 0 {
 		root := &yaml.Node{Kind: yaml.MappingNode}
 		change(root)
-		comments := slices.DeleteFunc(splitLines(text), func(line string) bool { return !isFiller(line) })
+		comments := slices.DeleteFunc(splitLines(text), func(line string) bool { return !isBlankOrComment(line) })
 		return joinLines(append(comments, render(root, "")...)), nil
 	}
 	root := after.Content[0]
 	change(root)
 	source := splitLines(text)
 	end := len(source)
-	for end > 0 && (isFiller(source[end-1]) || slices.Contains([]string{"---", "..."}, strings.TrimSpace(source[end-1]))) {
+	for end > 0 && (isBlankOrComment(source[end-1]) || slices.Contains([]string{"---", "..."}, strings.TrimSpace(source[end-1]))) {
 		end--
 	}
 	spliced, ok := lines(source).splice(before.Content[0], root, 0, end)
-	if edited := joinLines(append(spliced, source[end:]...)); ok && says(edited, root) {
+	if edited := joinLines(append(spliced, source[end:]...)); ok && parsesAs(edited, root) {
 		return edited, nil
 	}
-	after, _ = parseYAML(text) // splicing has taken its comments
+	after, _ = parseYAML(text) // Splicing has removed comments from the first tree.
 	change(after.Content[0])
-	if whole := joinLines(render(after, "")); says(whole, root) {
+	if whole := joinLines(render(after, "")); parsesAs(whole, root) {
 		return whole, nil
 	}
 	return "", errors.New("another part of it refers to this one by an anchor")
@@ -58,8 +58,8 @@ func partsOf(collection *yaml.Node) []part {
 
 func (p part) value() *yaml.Node { return p[len(p)-1] }
 
-// splice returns the lines from up to end, which hold the collection before, changed
-// to hold after. It fails unless both are blocks, whose parts have lines of their own.
+// splice returns l[from:end], which holds the collection before, edited to hold after.
+// It fails unless both are in block style, where each part has its own lines.
 func (l lines) splice(before, after *yaml.Node, from, end int) (out []string, ok bool) {
 	if before.Kind != after.Kind || (before.Style|after.Style)&yaml.FlowStyle != 0 || len(before.Content) == 0 || len(after.Content) == 0 {
 		return nil, false
@@ -71,7 +71,7 @@ func (l lines) splice(before, after *yaml.Node, from, end int) (out []string, ok
 		if i+1 < len(was) {
 			stop = l.start(before, was[i+1])
 		}
-		for stop > start+1 && isFiller(l[stop-1]) {
+		for stop > start+1 && isBlankOrComment(l[stop-1]) {
 			stop--
 		}
 		if start < from || stop <= start || column > len(l[start]) {
@@ -79,12 +79,12 @@ func (l lines) splice(before, after *yaml.Node, from, end int) (out []string, ok
 		}
 		out = append(out, l[from:start]...)
 		from = stop
-		// A node that the edit has kept still has its position.
+		// A part that the edit kept has its old line and column. A new one has none.
 		if len(now) > 0 && now[0][0].Line == old[0].Line && now[0][0].Column == old[0].Column {
 			out = append(out, l.replace(before.Kind, old, now[0], start, stop, column)...)
 			now = now[1:]
 		} else if strings.TrimSpace(l[start][:column]) != "" {
-			return nil, false // its line has the dash of a list's item
+			return nil, false // Removing this line would also remove a list's dash.
 		}
 	}
 	out = append(out, l[from:end]...)
@@ -97,7 +97,7 @@ func (l lines) splice(before, after *yaml.Node, from, end int) (out []string, ok
 	return out, true
 }
 
-// replace returns the lines of one part, from start up to stop.
+// replace returns l[start:stop], which holds one part, edited to hold changed.
 func (l lines) replace(kind yaml.Kind, old, changed part, start, stop, column int) []string {
 	if equalNodes(old.value(), changed.value()) {
 		return l[start:stop]
@@ -105,8 +105,8 @@ func (l lines) replace(kind yaml.Kind, old, changed part, start, stop, column in
 	if out, ok := l.splice(old.value(), changed.value(), start, stop); ok {
 		return out
 	}
-	// The comments on lines of their own stay in the text, and those within the part move above it.
-	out := slices.DeleteFunc(slices.Clone(l[start:stop]), func(line string) bool { return !isFiller(line) || strings.TrimSpace(line) == "" })
+	// Comments on their own lines within the part are kept, and move above it.
+	out := slices.DeleteFunc(slices.Clone(l[start:stop]), func(line string) bool { return !isBlankOrComment(line) || strings.TrimSpace(line) == "" })
 	alone := &yaml.Node{Kind: kind, Content: changed}
 	keepLineComments(alone)
 	return append(out, render(alone, l[start][:column])...)
@@ -130,6 +130,7 @@ func (l lines) start(block *yaml.Node, p part) int {
 	return i
 }
 
+// keepLineComments drops all comments but those at the end of a line, since the others stay in the old text.
 func keepLineComments(node *yaml.Node) {
 	node.HeadComment, node.FootComment = "", ""
 	for i, child := range node.Content {
@@ -145,13 +146,13 @@ func keepLineComments(node *yaml.Node) {
 	}
 }
 
-// render lays node out after prefix, with its further lines indented as far.
+// render encodes node with prefix before its first line, and as many spaces before the others.
 func render(node *yaml.Node, prefix string) []string {
 	untagMerges(node)
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	_ = errors.Join(encoder.Encode(node), encoder.Close()) // the result is parsed again before it is used
+	_ = errors.Join(encoder.Encode(node), encoder.Close()) // The result is parsed again before it is used.
 	rendered := splitLines(out.String())
 	for i, line := range rendered {
 		if line != "" {
@@ -172,7 +173,7 @@ func untagMerges(node *yaml.Node) {
 	}
 }
 
-func says(text string, root *yaml.Node) bool {
+func parsesAs(text string, root *yaml.Node) bool {
 	document, err := parseYAML(text)
 	return err == nil && len(document.Content) == 1 && equalNodes(document.Content[0], root)
 }
@@ -181,8 +182,7 @@ func equalNodes(a, b *yaml.Node) bool {
 	return a.Kind == b.Kind && (a.Value == b.Value || isNull(a) && isNull(b)) && slices.EqualFunc(a.Content, b.Content, equalNodes)
 }
 
-// isFiller reports whether a line is blank or a comment.
-func isFiller(line string) bool {
+func isBlankOrComment(line string) bool {
 	trimmed := strings.TrimSpace(line)
 	return trimmed == "" || trimmed[0] == '#'
 }

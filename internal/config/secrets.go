@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"perch/internal/home"
+	"perch/internal/secret"
 )
 
 // Secrets are the values in .env. They never enter perch's own environment.
@@ -19,13 +22,17 @@ type Secrets struct {
 // LoadSecrets reads a home's .env, if there is one. A line that cannot be read
 // is skipped with a warning.
 func LoadSecrets(h home.Home) (secrets Secrets, warnings []string, err error) {
-	secrets.path = h.Secrets()
-	text, err := readOptional(secrets.path, "")
+	text, err := ReadOptional(h.Secrets(), "")
 	if err != nil {
 		return Secrets{}, nil, err
 	}
-	secrets.values, warnings = parseDotenv(secrets.path, text)
+	secrets, warnings = parseSecrets(h.Secrets(), text)
 	return secrets, warnings, nil
+}
+
+func parseSecrets(path, text string) (Secrets, []string) {
+	values, warnings := parseDotenv(path, text)
+	return Secrets{path, values}, warnings
 }
 
 // Names lists the variables of .env.
@@ -47,7 +54,7 @@ func (s Secrets) Lookup(name string) (string, error) {
 	return "", fmt.Errorf("the variable %s is not set; add a line %s=… to %s", name, name, s.path)
 }
 
-// Resolve is [Secrets.Expand] for one who can do without: text with a variable that is not set stays as it is.
+// Resolve is like [Secrets.Expand], but returns text unchanged if one of its variables is not set.
 func (s Secrets) Resolve(text string) string {
 	if expanded, _, err := s.Expand(text); err == nil {
 		return expanded
@@ -63,9 +70,20 @@ func (s Secrets) Missing(server Server) []string {
 	})
 }
 
-var reference = lazyRegexp(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
+// Credentials are the values of those of a server's variables that [secret.IsCredential] accepts.
+func (s Secrets) Credentials(server Server) (values []string) {
+	for _, name := range server.Variables() {
+		if value, _ := s.Lookup(name); secret.IsCredential(name, value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
 
-// Expand replaces ${X}, ${env:X} and ${X:-default} in text. It also returns
+// reference matches ${X}, ${env:X} and ${X:-default}. Its groups are X and ":-default".
+var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`) })
+
+// Expand replaces the references in text. It also returns
 // the values that it looked up, so that they can be kept out of logs.
 func (s Secrets) Expand(text string) (expanded string, used []string, err error) {
 	expanded = reference().ReplaceAllStringFunc(text, func(match string) string {

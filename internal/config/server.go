@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,13 +12,14 @@ import (
 	"unicode"
 
 	"perch/internal/mcp/wire"
+	"perch/internal/secret"
 	"perch/internal/suggest"
 )
 
 // Policy says when a call of a server's tool needs the person's consent.
 type Policy string
 
-// The policies.
+// These are the policies.
 const (
 	ApproveAuto  Policy = "auto"  // ask, unless the tool is read-only or was allowed "always"
 	ApproveAsk   Policy = "ask"   // ask every time
@@ -25,7 +27,7 @@ const (
 	ApproveDeny  Policy = "deny"  // never run
 )
 
-// ParsePolicy reads a policy in any letter case. Its error is a sentence that lacks its subject.
+// ParsePolicy reads a policy in any letter case. Its error begins with "is", so that the caller can put the setting's name first.
 func ParsePolicy(text string) (Policy, error) {
 	switch policy := Policy(strings.ToLower(strings.TrimSpace(text))); policy {
 	case ApproveAuto, ApproveAsk, ApproveAllow, ApproveDeny:
@@ -46,7 +48,7 @@ type Server struct {
 	Headers map[string]string `yaml:"headers"`
 
 	// These tune the OAuth login of a server with a URL. Most servers need none of them.
-	Scope             string `yaml:"scope,words"`
+	Scope             string `yaml:"scope" config:"words"`
 	ClientID          string `yaml:"client_id"`
 	ClientSecret      string `yaml:"client_secret"`
 	ClientMetadataURL string `yaml:"client_metadata_url"`
@@ -56,7 +58,7 @@ type Server struct {
 
 	Enabled bool   `yaml:"enabled"`
 	Approve Policy `yaml:"approve"`
-	// Tools gives single tools, by the server's own names for them, another policy than Approve.
+	// Tools overrides Approve for single tools, by the names that the server gives them.
 	Tools map[string]Policy `yaml:"tools"`
 	// Include and Exclude select tools by patterns such as "read_*".
 	Include        []string      `yaml:"include"`
@@ -66,15 +68,15 @@ type Server struct {
 
 	// Roots are the folders that the server is told it may work in.
 	Roots []string `yaml:"roots"`
-	// Protocol is the one revision of MCP to speak with the server. Without it, that is found out.
+	// Protocol pins the revision of MCP. Without it, the revision is negotiated.
 	Protocol string `yaml:"protocol"`
 
 	// Socket, in place of Command and URL, is where one of perch's own servers speaks Streamable HTTP at /mcp.
-	Socket string
+	Socket string `yaml:"-"`
 	// Caution is shown with each approval of the server's tools.
-	Caution string
+	Caution string `yaml:"-"`
 	// Problem says why the entry cannot be used, if it cannot.
-	Problem string
+	Problem string `yaml:"problem" config:"-"`
 }
 
 // PolicyFor is the policy of one tool, by the server's own name for it. Nothing overrides a server's "deny".
@@ -92,7 +94,7 @@ func (s Server) Offers(tool string) bool {
 
 func anyMatches(patterns []string, tool string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		// To a tool's name a slash is nothing special.
+		// Slashes are hidden from path.Match, so that * matches them too.
 		matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(tool, "/", "\x00"))
 		return matched || pattern == tool
 	})
@@ -101,15 +103,13 @@ func anyMatches(patterns []string, tool string) bool {
 // SessionName is what the live Python session is called among the servers.
 const SessionName = "python"
 
-// IsSession reports whether the entry names no server of its own, and only holds the settings for the live session.
+// IsSession reports whether the entry only holds settings for the live Python session, and starts no server.
 func (s Server) IsSession() bool { return s.Name == SessionName && s.Command == "" && s.URL == "" }
 
 // NewServer returns an entry that has only its name, and the defaults.
 func NewServer(name string) Server {
 	return Server{Name: name, Enabled: true, Approve: ApproveAuto, Timeout: 5 * time.Minute, StartupTimeout: 2 * time.Minute}
 }
-
-func (s *Server) setDefaults() { *s = NewServer("") }
 
 func (s *Server) validate() error {
 	var err error
@@ -121,7 +121,7 @@ func (s *Server) validate() error {
 			return fmt.Errorf("the policy of the tool %q %w", tool, err)
 		}
 	}
-	// What was copied from a page may have no-break spaces, which a server would take for a part of the key.
+	// Text copied from a web page may hold no-break spaces, which a server would take as part of the key.
 	for name, value := range s.Headers {
 		s.Headers[name] = strings.TrimSpace(strings.ReplaceAll(value, "\u00a0", " "))
 	}
@@ -143,12 +143,11 @@ func (s *Server) validate() error {
 	return nil
 }
 
-// disable implements [isolated].
-func (s *Server) disable(position int, cause error) {
-	s.Problem = cause.Error()
+func (s *Server) nameAt(position int) string {
 	if s.Name == "" || strings.ContainsFunc(s.Name, unicode.IsControl) {
-		s.Name = fmt.Sprintf("server-%d", position)
+		return fmt.Sprint("server-", position)
 	}
+	return s.Name
 }
 
 // Find returns the position of the server with a name, or an error that suggests another.
@@ -175,8 +174,8 @@ func (m MCP) positions() map[string]int {
 	return positions
 }
 
-// disableNamesakes leaves each name to the first server that has it.
-func (m *MCP) disableNamesakes() {
+// disableDuplicates disables and renames each server whose name an earlier one has.
+func (m *MCP) disableDuplicates() {
 	taken := map[string]bool{}
 	for i := range m.Servers {
 		server := &m.Servers[i]
@@ -216,6 +215,32 @@ func (s Server) Variables() (names []string) {
 		return text
 	})
 	return names
+}
+
+// conceal returns the entry with replace applied to each value that looks like a secret.
+func (s Server) conceal(replace func(label, value string) string) Server {
+	c := secret.Concealer{Reference: reference(), Replace: replace}
+	s = s.clone()
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			values[name] = c.Variable(name, values[name])
+		}
+	}
+	s.URL = c.URL(s.URL)
+	s.ClientSecret = c.Value("client secret", s.ClientSecret)
+	s.Args = c.Arguments(s.Args)
+	return s
+}
+
+// Concealed returns the entry for display, with [secret.Mask] in place of each secret that is written in it.
+func (s Server) Concealed() Server {
+	return s.conceal(func(_, _ string) string { return secret.Mask })
+}
+
+// Summary is the entry's URL or command line, for display.
+func (s Server) Summary() string {
+	s = s.Concealed()
+	return cmp.Or(s.URL, strings.Join(append([]string{s.Command}, s.Args...), " "))
 }
 
 func (s Server) clone() Server {

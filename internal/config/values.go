@@ -19,7 +19,7 @@ func ParseTruth(text string) (truth, known bool) {
 	}
 }
 
-// ParseDuration reads one as people write it: "1h 30m", or a number of seconds.
+// ParseDuration reads a duration as people write it: "1h 30m", or a number of seconds.
 func ParseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
@@ -28,7 +28,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.ParseDuration(strings.ReplaceAll(text, " ", ""))
 }
 
-// FormatDuration writes 30m, and not 30m0s.
+// FormatDuration leaves out zero units: 30m, and not 30m0s.
 func FormatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
