@@ -1,5 +1,8 @@
-// Package clients reads and edits the MCP settings of other assistants: it
-// imports their servers into perch, and adds perch to their servers.
+// Package clients reads and edits the MCP settings of other assistants.
+//
+// A [Client] is one assistant. [Discover], [ReadFile] and [Parse] turn its servers into a
+// [Source], and [Import] adds those to config.yaml. In the other direction,
+// [Client.Connect] plans the [Change] that adds perch to the assistant's own file.
 package clients
 
 import (
@@ -25,7 +28,7 @@ type Client struct {
 
 	// table is the key that holds the servers.
 	table string
-	// typed says that an entry should name its transport.
+	// typed is set if an entry must name its transport.
 	typed bool
 	// others are files that may hold servers too, and that perch only reads.
 	others []string
@@ -70,7 +73,7 @@ func locate(goos, userHome string, getenv func(string) string) []Client {
 	}
 }
 
-// IDs lists what [Named] knows.
+// IDs lists the ids of all assistants.
 func IDs() (ids []string) {
 	for _, client := range All() {
 		ids = append(ids, client.ID)
@@ -78,7 +81,7 @@ func IDs() (ids []string) {
 	return ids
 }
 
-// Named finds an assistant by its id or title, in any letter case.
+// Named finds an assistant by its id, in any letter case and with spaces for hyphens.
 func Named(name string) (Client, error) {
 	for _, client := range All() {
 		if config.FoldKey(client.ID) == config.FoldKey(name) {

@@ -17,7 +17,7 @@ import (
 
 // Offer is one of perch's commands, as a stdio server for an assistant.
 type Offer struct {
-	// Names are what its entry may be called. The first that is free counts.
+	// Names are the choices for its entry's name. The first that is free is used.
 	Names   []string
 	Program string
 	// Args begin with the subcommand.
@@ -25,16 +25,16 @@ type Offer struct {
 	Env  map[string]string
 }
 
-// Change is an edit of an assistant's file. It shows perch's entries alone, since others may hold secrets.
+// Change is an edit of an assistant's file. It shows only perch's entries, since others may hold secrets.
 type Change struct {
 	Path string `json:"path"`
 	// Entries are the names of perch's entries, whether or not they change.
 	Entries []string `json:"entries"`
-	// Written is what is added or set, in the file's own format. It is empty if the file says that already.
+	// Written is what is added or set, in the file's own format. It is empty if nothing changes.
 	Written string `json:"written"`
-	// Updated are the earlier command lines of the entries that were there, by their names.
+	// Updated maps each entry that is replaced to its earlier command line.
 	Updated map[string]string `json:"updated,omitempty"`
-	// Backup is the copy of the file as it was, once the change is saved.
+	// Backup is the path of a copy of the old file. Save sets it.
 	Backup string `json:"backup,omitempty"`
 
 	before, after string
@@ -42,7 +42,7 @@ type Change struct {
 
 // Connect works out how the assistant's file must change to have the offers. It writes nothing.
 func (c Client) Connect(offers []Offer) (*Change, error) {
-	before, err := readIfThere(c.Path)
+	before, err := config.ReadOptional(c.Path, "")
 	if err != nil {
 		return nil, err
 	}
@@ -75,21 +75,9 @@ func (c Client) Connect(offers []Offer) (*Change, error) {
 	return change, nil
 }
 
-func readIfThere(path string) (string, error) {
-	text, err := config.ReadText(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return text, err
-}
-
-// entries reads the file as strictly as the assistant does, comments aside.
+// entries returns the file's servers. Unlike an import it takes no fragments, since the assistant would not.
 func (c Client) entries(text string) (map[string]config.Server, error) {
-	parse := parseJSON
-	if isTOML(c.Path) {
-		parse = parseTOML
-	}
-	d, err := parse(c.Path, c.orEmpty(text))
+	d, err := parse(c.Path, c.withRoot(text))
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +88,8 @@ func (c Client) entries(text string) (map[string]config.Server, error) {
 	return servers, nil
 }
 
-// orEmpty gives a JSON file that is blank, or only has comments, its braces.
-func (c Client) orEmpty(text string) string {
+// withRoot adds {} to a JSON file that is blank or has only comments.
+func (c Client) withRoot(text string) string {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
@@ -111,7 +99,7 @@ func (c Client) orEmpty(text string) string {
 	return text
 }
 
-// nameAmong is the entry that runs this command already, whatever the person called it, or else a free name.
+// nameAmong returns the name of the entry that already runs this command, or else a free name.
 func (o Offer) nameAmong(had map[string]config.Server) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(had)) {
 		args := slices.DeleteFunc(slices.Clone(had[name].Args), func(arg string) bool { return arg == "--search" })
@@ -130,7 +118,7 @@ func (o Offer) nameAmong(had map[string]config.Server) (string, error) {
 // write sets the offer's keys one by one, so that those which the person added stay.
 func (c Client) write(text, name string, offer Offer) (_ string, err error) {
 	original, set := text, setJSON
-	text = c.orEmpty(text)
+	text = c.withRoot(text)
 	if isTOML(c.Path) {
 		set = setTOML
 	}
@@ -163,7 +151,7 @@ func (c *Change) Save() error {
 	if c.after == c.before {
 		return nil
 	}
-	if now, err := readIfThere(c.Path); err != nil || now != c.before {
+	if now, err := config.ReadOptional(c.Path, ""); err != nil || now != c.before {
 		return fmt.Errorf("%s was changed by another program just now, and is left as that saved it; try again", c.Path)
 	}
 	info, err := os.Stat(c.Path)

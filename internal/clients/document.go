@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"text/scanner"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
@@ -16,7 +17,7 @@ import (
 	"perch/internal/config"
 )
 
-// maxDepth is far beyond any settings file. The parser has no limit of its own.
+// maxDepth keeps the parser, which has no limit of its own, from overflowing the stack.
 const maxDepth = 1000
 
 // document is a settings file as a tree of JSON values.
@@ -37,12 +38,20 @@ func (d document) line(v hujson.Value) int {
 
 func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
+// parse reads a file in the format that its name shows.
+func parse(name, text string) (document, error) {
+	if isTOML(name) {
+		return parseTOML(name, text)
+	}
+	return parseJSON(name, text)
+}
+
 // parseJSON reads JSON with comments and trailing commas. Its errors never repeat the text, which may hold secrets.
 func parseJSON(name, text string) (document, error) {
 	if nestsTooDeep(text) {
 		return document{}, fmt.Errorf("%s is nested past the limit of %d levels", name, maxDepth)
 	}
-	text += "\n" // a comment on the last line needs one
+	text += "\n" // The parser needs a line end after a last comment.
 	root, err := hujson.Parse([]byte(text))
 	if err != nil {
 		return document{}, explainSyntax(name, text, err)
@@ -84,33 +93,21 @@ func explainSyntax(name, text string, err error) error {
 	return fmt.Errorf("%s, line %d: %s", name, line, cause)
 }
 
+// nestsTooDeep counts brackets with Go's scanner, whose strings and comments end where those of JSON do.
 func nestsTooDeep(text string) bool {
-	skipTo := func(i int, end string) int {
-		before, _, _ := strings.Cut(text[i:], end)
-		return i + len(before) + len(end) - 1
-	}
-	for i, depth := 0, 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case strings.HasPrefix(text[i:], "//"):
-			i = skipTo(i, "\n")
-		case strings.HasPrefix(text[i:], "/*"):
-			i = skipTo(i+2, "*/")
-		case c == ']' || c == '}':
-			depth--
-		case c == '[' || c == '{':
+	tokens := new(scanner.Scanner).Init(strings.NewReader(text))
+	tokens.Mode = scanner.ScanStrings | scanner.ScanComments
+	tokens.Error = func(*scanner.Scanner, string) {} // The parser reports these.
+	depth := 0
+	for token := tokens.Scan(); token != scanner.EOF && depth <= maxDepth; token = tokens.Scan() {
+		switch token {
+		case '[', '{':
 			depth++
-			if depth > maxDepth {
-				return true
-			}
+		case ']', '}':
+			depth--
 		}
 	}
-	return false
+	return depth > maxDepth
 }
 
 func decodeTOML(name, text string) (map[string]any, error) {
@@ -126,6 +123,7 @@ func decodeTOML(name, text string) (map[string]any, error) {
 	return values, nil
 }
 
+// parseTOML converts the table of servers to JSON, so that one reader serves both formats.
 func parseTOML(name, text string) (document, error) {
 	values, err := decodeTOML(name, text)
 	if err != nil {
@@ -151,7 +149,7 @@ func members(v hujson.Value) iter.Seq2[string, hujson.Value] {
 	}
 }
 
-// member finds a key in any letter case. The last of several counts, as it does for the clients.
+// member finds a key in any letter case. If it is repeated the last one wins, as in the assistants.
 func member(v hujson.Value, key string) (found hujson.Value) {
 	for name, value := range members(v) {
 		if config.FoldKey(name) == config.FoldKey(key) {
@@ -168,7 +166,7 @@ func elements(v hujson.Value) []hujson.Value {
 	return nil
 }
 
-// scalar is a string, or a number or truth value as it was typed.
+// scalar returns a string's value, or a number or a boolean as it was typed.
 func scalar(v hujson.Value) (text string, ok bool) {
 	if literal, ok := v.Value.(hujson.Literal); ok && !isNull(v) {
 		return literal.String(), true

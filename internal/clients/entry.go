@@ -27,13 +27,13 @@ func (r reader) entry(name string, value hujson.Value) Entry {
 	c := &conversion{reader: r}
 	c.server = config.NewServer(strings.TrimSpace(name))
 	if !isObject(value) {
-		c.refuse(value, "its settings must be an object, in { }")
+		c.skip(value, "its settings must be an object, in { }")
 	}
 	c.fields(value, "")
-	c.settle()
+	c.finish()
 	c.server.Name = plain.Line(c.server.Name)
 	if err := c.server.Check(); err != nil {
-		c.refuse(value, "%v", err)
+		c.skip(value, "%v", err)
 	}
 	c.Name, c.Summary = c.server.Name, c.server.Summary()
 	return c.Entry
@@ -41,13 +41,13 @@ func (r reader) entry(name string, value hujson.Value) Entry {
 
 func (c *conversion) fields(object hujson.Value, prefix string) {
 	for key, value := range members(object) {
-		if !isNull(value) && !c.field(prefix+config.FoldKey(key), key, value) && !isRemark(key) && !isEmpty(value) {
+		if !isNull(value) && !c.field(prefix+config.FoldKey(key), key, value) && !isCommentKey(key) && !isEmpty(value) {
 			c.note("%q is not carried over%s", plain.Excerpt(key, 60), hints[config.FoldKey(key)])
 		}
 	}
 }
 
-// hints say what takes the place of a key that perch does not carry over.
+// hints say what to use in place of a key that perch does not import.
 var hints = map[string]string{
 	"timeout":     `, since clients differ on its unit; set "timeout" in config.yaml`,
 	"autoapprove": `; allow tools under "tools" in config.yaml`,
@@ -75,7 +75,7 @@ func (c *conversion) field(folded, key string, value hujson.Value) (known bool) 
 		s.Env = c.pairs(s.Env, key, value, "%s")
 	case "envfile":
 		c.envFile = c.text(key, value)
-	case "envvars": // Codex passes these on from its own environment
+	case "envvars": // Codex passes these on from its own environment.
 		for _, name := range c.list(key, value) {
 			s.Env = with(s.Env, name, "${env:"+name+"}")
 		}
@@ -90,7 +90,7 @@ func (c *conversion) field(folded, key string, value hujson.Value) (known bool) 
 	case "bearertokenenvvar":
 		s.Headers = with(s.Headers, "Authorization", "Bearer ${env:"+c.text(key, value)+"}")
 	case "enabled", "disabled":
-		s.Enabled = c.truth(key, value) == (folded == "enabled")
+		s.Enabled = c.boolean(key, value) == (folded == "enabled")
 	case "enabledtools", "includetools":
 		s.Include = c.list(key, value)
 	case "disabledtools", "excludetools":
@@ -110,7 +110,7 @@ func (c *conversion) field(folded, key string, value hujson.Value) (known bool) 
 		s.ClientSecret = c.text(key, value)
 	case "oauth.redirecturi":
 		s.RedirectURI = c.text(key, value)
-	case "oauth.callbackport": // Claude Code's, for which the client was registered
+	case "oauth.callbackport": // Claude Code registered its OAuth client with this port.
 		s.RedirectURI = "http://localhost:" + c.text(key, value) + "/callback"
 	case "scope", "scopes", "oauth.scope", "oauth.scopes":
 		if isArray(value) {
@@ -124,8 +124,8 @@ func (c *conversion) field(folded, key string, value hujson.Value) (known bool) 
 	return true
 }
 
-// settle completes the server once all its settings are known.
-func (c *conversion) settle() {
+// finish completes the server once all its settings are known.
+func (c *conversion) finish() {
 	s := &c.server
 	switch c.transport {
 	case "stdio", "local":
@@ -161,14 +161,14 @@ func runsPerch(s config.Server) bool {
 	return strings.TrimSuffix(strings.ToLower(baseName(s.Command)), ".exe") == "perch" || err == nil && s.Command == self
 }
 
-// splitCommand takes a whole command line in "command", as Cursor does.
+// splitCommand accepts a whole command line in "command", as Cursor does.
 func (c *conversion) splitCommand() {
 	s := &c.server
 	words := strings.Fields(s.Command)
 	switch {
-	case len(words) < 2 || strings.ContainsAny(words[0], `/\`) && !strings.Contains(s.Command, " -"): // a path with a space
+	case len(words) < 2 || strings.ContainsAny(words[0], `/\`) && !strings.Contains(s.Command, " -"): // It is one word, or a path with a space.
 	case strings.ContainsAny(s.Command, `"'|&;<>`) || strings.Contains(words[0], "="):
-		s.Command = words[len(words)-1] // the rest may hold a secret
+		s.Command = words[len(words)-1] // The rest may hold a secret.
 		c.Skipped = cmp.Or(c.Skipped, `its command is a line for a shell; put the program alone in "command", and the rest in "args" and "env"`)
 	default:
 		s.Command = words[0]
@@ -176,7 +176,7 @@ func (c *conversion) splitCommand() {
 	}
 }
 
-// nameFor names a server that was pasted without a name after its site or its package.
+// nameFor makes a name from the host or the package of a server that was pasted without one.
 func nameFor(s config.Server) string {
 	if address, err := url.Parse(s.URL); err == nil && address.Hostname() != "" {
 		labels := strings.Split(address.Hostname(), ".")
@@ -195,13 +195,13 @@ func nameFor(s config.Server) string {
 	return cmp.Or(strings.Join(words, "-"), "server")
 }
 
-// baseName takes the paths of every system, since files travel between them.
+// baseName accepts both kinds of slash, since people copy these files between systems.
 func baseName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
 
 func (c *conversion) text(key string, value hujson.Value) string {
 	text, ok := scalar(value)
 	if !ok {
-		c.refuse(value, "%q must be a single value", key)
+		c.skip(value, "%q must be a single value", key)
 	}
 	return text
 }
@@ -211,12 +211,12 @@ func (c *conversion) list(key string, value hujson.Value) (items []string) {
 		return strings.Fields(text)
 	}
 	if !isArray(value) {
-		c.refuse(value, `%q must be a list, such as ["one", "two"]`, key)
+		c.skip(value, `%q must be a list, such as ["one", "two"]`, key)
 	}
 	for _, item := range elements(value) {
 		text, ok := scalar(item)
 		if !ok {
-			c.refuse(item, "each item of %q must be a single value", key)
+			c.skip(item, "each item of %q must be a single value", key)
 		}
 		items = append(items, text)
 	}
@@ -226,7 +226,7 @@ func (c *conversion) list(key string, value hujson.Value) (items []string) {
 // pairs adds an object's values to a map, each put into format.
 func (c *conversion) pairs(into map[string]string, key string, object hujson.Value, format string) map[string]string {
 	if !isObject(object) && !isEmpty(object) {
-		c.refuse(object, `%q must be an object, such as {"NAME": "value"}`, key)
+		c.skip(object, `%q must be an object, such as {"NAME": "value"}`, key)
 	}
 	for name, value := range members(object) {
 		if !isNull(value) {
@@ -236,10 +236,10 @@ func (c *conversion) pairs(into map[string]string, key string, object hujson.Val
 	return into
 }
 
-func (c *conversion) truth(key string, value hujson.Value) bool {
+func (c *conversion) boolean(key string, value hujson.Value) bool {
 	truth, known := config.ParseTruth(c.text(key, value))
 	if !known {
-		c.refuse(value, "%q must be true or false", key)
+		c.skip(value, "%q must be true or false", key)
 	}
 	return truth
 }
@@ -247,13 +247,13 @@ func (c *conversion) truth(key string, value hujson.Value) bool {
 func (c *conversion) duration(key string, value hujson.Value, unit string) time.Duration {
 	duration, err := time.ParseDuration(c.text(key, value) + unit)
 	if err != nil {
-		c.refuse(value, "%q must be a number", key)
+		c.skip(value, "%q must be a number", key)
 	}
 	return duration
 }
 
-// refuse gives the entry up, for the first fault in it.
-func (c *conversion) refuse(at hujson.Value, format string, args ...any) {
+// skip marks the entry as unusable. Only its first fault is reported.
+func (c *conversion) skip(at hujson.Value, format string, args ...any) {
 	if line := c.line(at); line > 0 {
 		format = fmt.Sprintf("line %d: %s", line, format)
 	}

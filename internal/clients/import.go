@@ -16,11 +16,11 @@ import (
 // Status is what an import did with an entry.
 type Status string
 
-// The statuses.
+// These are the statuses.
 const (
 	Added    Status = "added"
 	Replaced Status = "replaced"
-	Present  Status = "present" // perch had this very server already
+	Present  Status = "present" // perch already has the same server.
 	Skipped  Status = "skipped"
 )
 
@@ -33,7 +33,7 @@ type Outcome struct {
 	Status  Status `json:"status"`
 	// Reason says why it was skipped.
 	Reason string `json:"reason,omitempty"`
-	// Notes say what was not carried over, or was changed on the way.
+	// Notes name the settings that were dropped or changed.
 	Notes []string `json:"notes,omitempty"`
 	// Secrets are the variables of .env that its secret values were moved into.
 	Secrets []string `json:"secrets,omitempty"`
@@ -63,13 +63,13 @@ func Import(h home.Home, sources []Source, options Options) (outcomes []Outcome,
 }
 
 func importInto(e *config.Editor, sources []Source, replace bool) ([]Outcome, error) {
-	p := plan{cfg: e.Config(), replace: replace, had: map[string]config.Server{}, taken: map[string]config.Server{}}
+	p := plan{cfg: e.Config(), replace: replace, existing: map[string]config.Server{}, taken: map[string]config.Server{}}
 	for _, server := range p.cfg.MCP.Servers {
-		p.had[server.Name] = server
+		p.existing[server.Name] = server
 	}
 	outcomes := []Outcome{}
 	var servers []config.Server
-	var positions []int // of the servers among the outcomes
+	var positions []int // Each server's index in outcomes.
 	for _, source := range sources {
 		for _, entry := range source.Entries {
 			outcome := p.decide(entry)
@@ -96,12 +96,12 @@ func importInto(e *config.Editor, sources []Source, replace bool) ([]Outcome, er
 	return outcomes, nil
 }
 
-// plan gives each entry its place.
+// plan decides the name and the status of each entry.
 type plan struct {
 	cfg     *config.Config
 	replace bool
-	// had are the servers of config.yaml, and taken the entries that this import has given a name.
-	had, taken map[string]config.Server
+	// existing has the servers of config.yaml, and taken has the entries that this import has named.
+	existing, taken map[string]config.Server
 }
 
 func (p plan) decide(entry Entry) Outcome {
@@ -113,7 +113,7 @@ func (p plan) decide(entry Entry) Outcome {
 		return outcome
 	}
 	// Two assistants, or two projects, may give one name to different servers.
-	const mostNamesakes = 100
+	const maxDuplicates = 100
 	for n := 2; ; n++ {
 		other, taken := p.taken[outcome.Name]
 		if !taken {
@@ -123,15 +123,15 @@ func (p plan) decide(entry Entry) Outcome {
 			outcome.Status = Present
 			return outcome
 		}
-		if n > mostNamesakes {
+		if n > maxDuplicates {
 			outcome.Name = entry.Name
-			outcome.Reason = fmt.Sprintf("%d other servers have this name; rename it", mostNamesakes)
+			outcome.Reason = fmt.Sprintf("%d other servers have this name; rename it", maxDuplicates)
 			return outcome
 		}
 		outcome.Name = fmt.Sprint(entry.Name, "-", n)
 	}
 	p.taken[outcome.Name] = entry.server
-	switch other, had := p.had[outcome.Name]; {
+	switch other, had := p.existing[outcome.Name]; {
 	case !had:
 		outcome.Status = Added
 	case p.same(other, entry.server):
@@ -150,7 +150,7 @@ func (p plan) decide(entry Entry) Outcome {
 	return outcome
 }
 
-// same compares how two servers are reached, wherever their secrets are kept. Switches and policies are the person's own.
+// same compares how two servers are reached, wherever their secrets are kept. It ignores switches and policies, which the person may have changed.
 func (p plan) same(a, b config.Server) bool {
 	a = a.MapTexts(p.cfg.Secrets.Resolve)
 	b = b.MapTexts(p.cfg.Secrets.Resolve)

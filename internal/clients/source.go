@@ -33,7 +33,7 @@ type Entry struct {
 	Summary string `json:"summary"`
 	// Skipped says why it cannot be imported, if it cannot.
 	Skipped string `json:"skipped,omitempty"`
-	// Notes say what of it is not carried over, or is changed on the way.
+	// Notes name the settings that are dropped or changed.
 	Notes []string `json:"notes,omitempty"`
 
 	server config.Server
@@ -49,7 +49,8 @@ func ReadFile(path string) (Source, error) {
 	return readFile(path, false)
 }
 
-// readFile takes a file that is an assistant's whole settings at its word: what only looks like a server is none there.
+// readFile reads a file's servers. If whole is set, the file holds all of an assistant's
+// settings, so an object counts as a server only under a known key.
 func readFile(path string, whole bool) (Source, error) {
 	text, err := config.ReadText(path)
 	if err != nil {
@@ -96,16 +97,14 @@ type reader struct {
 }
 
 func (r reader) read(text string) (source Source, err error) {
-	if isTOML(r.name) {
-		r.document, err = parseTOML(r.name, text)
-	} else {
-		r.document, err = parseJSON(r.name, complete(text))
+	if !isTOML(r.name) {
+		text = complete(text)
 	}
-	if err != nil {
+	if r.document, err = parse(r.name, text); err != nil {
 		return Source{}, err
 	}
 	source = Source{Path: r.name, Entries: r.settings(r.root)}
-	for dir, settings := range members(member(r.root, "projects")) { // Claude Code's
+	for dir, settings := range members(member(r.root, "projects")) { // Claude Code keeps servers for each project.
 		inProject := r
 		inProject.project = dir
 		source.Entries = append(source.Entries, inProject.settings(settings)...)
@@ -119,10 +118,10 @@ func (r reader) read(text string) (source Source, err error) {
 	return source, nil
 }
 
-// complete makes JSON of what was copied from a page or from the middle of a file. Its lines keep their numbers.
+// complete turns a fragment, copied from a page or the middle of a file, into JSON with the same line numbers.
 func complete(text string) string {
 	lines := strings.Split(text, "\n")
-	first := "" // the first line that is no comment
+	first := "" // This is the first line that is not a comment.
 	for i, line := range lines {
 		rest := strings.TrimLeft(line, " \t\u00a0")
 		if strings.HasPrefix(rest, "```") {
@@ -182,7 +181,7 @@ func (r reader) table(table hujson.Value) (entries []Entry) {
 	}
 	latest := map[string]int{}
 	for name, value := range members(table) {
-		if isRemark(name) && !isObject(value) {
+		if isCommentKey(name) && !isObject(value) {
 			continue
 		}
 		if i, repeated := latest[name]; repeated {
@@ -194,8 +193,8 @@ func (r reader) table(table hujson.Value) (entries []Entry) {
 	return entries
 }
 
-// isRemark tells the keys that people use for comments in plain JSON.
-func isRemark(key string) bool {
+// isCommentKey reports whether a key is one that people use for a comment in plain JSON.
+func isCommentKey(key string) bool {
 	return strings.HasPrefix(key, "//") || strings.HasPrefix(key, "#") || strings.HasPrefix(key, "$") || strings.HasPrefix(key, "_") ||
 		slices.Contains([]string{"comment", "description"}, config.FoldKey(key))
 }

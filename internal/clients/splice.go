@@ -47,11 +47,11 @@ func setJSON(name, text string, path []string, value string) (string, error) {
 	return text[:at.StartOffset] + value + text[at.EndOffset:], nil
 }
 
-// appendMember adds a null to an object, laid out like the rest of the text.
+// appendMember adds a key with the value null to an object, indented like the rest of the text.
 func appendMember(text string, at hujson.Value, key string) string {
 	object := at.Value.(*hujson.Object)
 	brace := at.EndOffset - 1
-	end := len(strings.TrimRight(text[:brace], " \t\n")) // past the last member's comments
+	end := len(strings.TrimRight(text[:brace], " \t\n")) // This is after the last member's comments.
 	added, closing := quote(key)+": null", text[end:brace]
 	if outer := indentAt(text, at.StartOffset); strings.Contains(text[at.StartOffset:brace], "\n") || len(object.Members) == 0 {
 		indent := outer + cmp.Or(firstIndent(text), "  ")
@@ -66,7 +66,7 @@ func appendMember(text string, at hujson.Value, key string) string {
 		return text[:end] + added + closing + text[brace:]
 	}
 	last := object.Members[len(object.Members)-1].Value
-	if last.AfterExtra != nil { // it has a trailing comma
+	if last.AfterExtra != nil { // It has a trailing comma.
 		return text[:end] + added + "," + closing + text[brace:]
 	}
 	return text[:last.EndOffset] + "," + text[last.EndOffset:end] + added + closing + text[brace:]
@@ -86,7 +86,7 @@ func firstIndent(text string) string {
 	return ""
 }
 
-// quote makes a string of JSON, which is one of TOML too.
+// quote returns a JSON string, which is also valid in TOML.
 func quote(text string) string {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
@@ -129,6 +129,7 @@ func setTOML(name, text string, path []string, value string) (string, error) {
 	return edited, nil
 }
 
+// assignTOML replaces a key's line in a table, or else adds the line after the table's last one.
 func assignTOML(text, table, key, assignment string) string {
 	lines := slices.Collect(strings.Lines(strings.TrimRight(text, "\n") + "\n"))
 	squeeze := strings.NewReplacer(" ", "", "\t", "", `"`, "", "'", "").Replace

@@ -14,8 +14,8 @@ import (
 
 var (
 	placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^{}]+\}`) })
-	// editorsOwn are the placeholders that an editor fills from its own state.
-	editorsOwn = sync.OnceValue(func() *regexp.Regexp {
+	// editorVariable matches the placeholders that an editor fills from its own state.
+	editorVariable = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?:(?:config|command|file|workspaceFolder):[^-].*|workspace(?:Folder|Root|FolderBasename)|cwd|file|execPath)$`)
 	})
 )
@@ -36,7 +36,7 @@ func (c *conversion) translate(text string) string {
 			return filepath.Base(c.project)
 		case isInput && c.inputs[id] != "" && !strings.Contains(c.inputs[id], "}"):
 			return "${env:" + config.VariableName("mcp", id) + ":-" + c.inputs[id] + "}"
-		case !isInput && !editorsOwn().MatchString(name):
+		case !isInput && !editorVariable().MatchString(name):
 			return match
 		}
 		variable := config.VariableName("mcp", id)
