@@ -16,7 +16,7 @@ func (d *draft) String() string { return d.before + d.after }
 
 func (d *draft) insert(text string) { d.before += plain.Text(strings.ToValidUTF8(text, "\uFFFD")) }
 
-// move puts the cursor n bytes further.
+// move moves the cursor by n bytes.
 func (d *draft) move(n int) {
 	text, at := d.String(), len(d.before)+n
 	d.before, d.after = text[:at], text[at:]
@@ -32,7 +32,7 @@ func (d *draft) cut(n int) (removed string) {
 	return removed
 }
 
-// The methods below measure from the cursor, in bytes.
+// The methods below return a distance from the cursor in bytes, which is negative for a place before it.
 
 func (d *draft) toLineStart() int { return strings.LastIndexByte(d.before, '\n') + 1 - len(d.before) }
 
@@ -82,31 +82,9 @@ func (d *draft) changeLine(up bool) bool {
 	return true
 }
 
-// layOut folds the text into rows of at most width columns, and finds the cursor in them.
+// layOut breaks the text into rows of at most width columns, and finds the cursor in them.
 func (d *draft) layOut(width int) (rows []string, cursorRow, cursorColumn int) {
-	var row strings.Builder
-	var used int
-	endRow := func() {
-		rows = append(rows, row.String())
-		used = 0
-		row.Reset()
-	}
-	for i, text := range []string{d.before, d.after} {
-		for rest, state := harmless(text), -1; rest != ""; {
-			var cluster string
-			var size int
-			cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state)
-			if cluster == "\n" || used+size > width {
-				endRow()
-			}
-			if cluster != "\n" {
-				row.WriteString(cluster)
-				used += size
-			}
-		}
-		if i == 0 {
-			cursorRow, cursorColumn = len(rows), used
-		}
-	}
-	return append(rows, row.String()), cursorRow, cursorColumn
+	head := hardWrap(sanitize(d.before), width)
+	cursorRow = len(head) - 1
+	return hardWrap(sanitize(d.String()), width), cursorRow, uniseg.StringWidth(head[cursorRow])
 }

@@ -21,12 +21,12 @@ type Editor struct {
 
 	draft
 	killed string
-	// recalled is the place in History of the message that is shown, and own what was typed before that.
+	// recalled is the index in History of the message that is shown. typed is what the person had typed before recalling it.
 	recalled int
-	own      string
-	// row is where the cursor is, below the first row that is drawn.
+	typed    string
+	// row is the cursor's row, counted from the first that is drawn.
 	row int
-	// drawn is what is on the screen, if the cursor is at its end.
+	// drawn is the last drawing if the cursor is at its end. Typing there then needs no redraw.
 	drawn string
 }
 
@@ -35,7 +35,7 @@ const prompt = "> "
 // Read returns the next message from keys, which must be in raw mode. Ctrl-D is [io.EOF].
 func (e *Editor) Read(keys io.Reader) (message string, err error) {
 	e.draft, e.recalled = draft{}, len(e.History)
-	e.write("\x1b[?2004h") // marks what is pasted
+	e.write("\x1b[?2004h") // This turns on bracketed paste.
 	defer e.write("\x1b[?2004l")
 	for sent := false; !sent && err == nil; {
 		e.draw(false)
@@ -57,8 +57,8 @@ func (e *Editor) Read(keys io.Reader) (message string, err error) {
 }
 
 func (e *Editor) press(key string) (sent bool, err error) {
-	if synonym, known := synonyms[key]; known {
-		key = synonym
+	if alias, known := aliases[key]; known {
+		key = alias
 	}
 	switch {
 	case key == "\r" && e.after == "" && strings.HasSuffix(e.before, `\`):
@@ -116,14 +116,14 @@ func (e *Editor) goVertically(step int) {
 	}
 }
 
-// recall steps through the history, and with search only to messages that hold what was typed.
+// recall steps through the history, and with search skips messages that do not contain what was typed.
 func (e *Editor) recall(step int, search bool) {
 	if e.recalled == len(e.History) {
-		e.own = e.String()
+		e.typed = e.String()
 	}
-	all := append(slices.Clip(e.History), e.own)
+	all := append(slices.Clip(e.History), e.typed)
 	for i := e.recalled + step; i >= 0 && i < len(all); i += step {
-		if !search || strings.Contains(strings.ToLower(all[i]), strings.ToLower(e.own)) {
+		if !search || strings.Contains(strings.ToLower(all[i]), strings.ToLower(e.typed)) {
 			e.draft, e.recalled = draft{}, i
 			e.insert(all[i])
 			return
@@ -151,7 +151,7 @@ func (e *Editor) complete() {
 	e.before = string(common)
 }
 
-// draw shows the rows around the cursor that fit on the screen, or at the end all of them.
+// draw shows the rows around the cursor that fit on the screen, or all of them once the message has ended.
 func (e *Editor) draw(ended bool) {
 	columns, height := e.Size()
 	rows, row, column := e.layOut(max(columns-len(prompt)-1, 2))
@@ -172,7 +172,7 @@ func (e *Editor) draw(ended bool) {
 	} else {
 		top := max(0, row-max(height-2, 0))
 		rows = rows[top:min(len(rows), top+max(height-1, 1))]
-		row = row - top
+		row -= top
 	}
 	drawing := strings.Join(rows, "\r\n")
 	atEnd := e.after == "" && row == len(rows)-1 && !ended
@@ -190,7 +190,7 @@ func (e *Editor) draw(ended bool) {
 	}
 }
 
-// cursorMove is empty for no steps, which a terminal would take for one.
+// cursorMove returns nothing for zero steps, since a terminal reads 0 as 1.
 func cursorMove(steps int, direction rune) string {
 	if steps <= 0 {
 		return ""

@@ -21,8 +21,8 @@ const (
 	altEnter             = "\x1b\r"
 )
 
-// synonyms has the keys that do what another does.
-var synonyms = map[string]string{
+// aliases maps a key to another that has the same effect.
+var aliases = map[string]string{
 	"\n": "\r", "\b": backspace, "\x1b\x7f": ctrlW,
 	"\x1b[A": ctrlP, "\x1b[B": ctrlN, "\x1b[C": ctrlF, "\x1b[D": ctrlB,
 	"\x1b[H": ctrlA, "\x1b[1~": ctrlA, "\x1b[7~": ctrlA, "\x1b[F": ctrlE, "\x1b[4~": ctrlE, "\x1b[8~": ctrlE,
@@ -30,11 +30,11 @@ var synonyms = map[string]string{
 	"\x1b\n": altEnter, "\x1b[13;2u": altEnter, "\x1b[27;2;13~": altEnter,
 }
 
-// readKey reads a character or a sequence, and no byte beyond it: what is typed ahead stays with the keyboard.
+// readKey reads a character or a sequence, and no byte beyond it, so that the next reader gets what was typed ahead.
 func readKey(keys io.Reader) (string, error) {
 	var key []byte
 	next := make([]byte, 1)
-	for !isWhole(key) {
+	for !isCompleteKey(key) {
 		if _, err := io.ReadFull(keys, next); err != nil {
 			return "", err
 		}
@@ -43,18 +43,18 @@ func readKey(keys io.Reader) (string, error) {
 	return strings.Replace(string(key), escape+"O", escape+"[", 1), nil
 }
 
-func isWhole(key []byte) bool {
+func isCompleteKey(key []byte) bool {
 	switch {
 	case len(key) == 0 || key[0] != escape[0]:
 		return utf8.FullRune(key)
 	case len(key) > 1 && (key[1] == '[' || key[1] == 'O'):
 		last := key[len(key)-1]
-		return len(key) > 2 && (last < '0' || last > '?') // parameters lie between those
+		return len(key) > 2 && (last < '0' || last > '?') // Bytes in that range are parameters.
 	}
 	return utf8.FullRune(key[1:])
 }
 
-// readPaste reads up to the end of a paste, whose line ends send nothing.
+// readPaste reads up to the end of a paste, so that its line ends do not send the message.
 func readPaste(keys io.Reader) (string, error) {
 	var pasted strings.Builder
 	next := make([]byte, 1)

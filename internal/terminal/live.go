@@ -11,22 +11,22 @@ import (
 
 // Live shows a turn as it happens. It is safe for concurrent use.
 type Live struct {
-	mu     sync.Mutex
-	region region
-	keys   *os.File
-	unhush func()
+	mu          sync.Mutex
+	region      region
+	keys        *os.File
+	restoreEcho func()
 
-	// open is the text whose layout may still change.
-	open      string
+	// pending is the text whose layout may still change.
+	pending   string
 	reasoning bool
 
-	// status, if waits, says for what. It shows once the wait has lasted.
+	// status is shown beside a spinner, once a wait has lasted for spinAfter.
 	status string
 	waits  bool
 	since  time.Time
 
 	timer *time.Timer
-	// ready is when the next drawing may be, so that drawing takes a small share of the time.
+	// ready is the earliest time for the next drawing. It keeps drawing to a fifth of the time.
 	ready time.Time
 }
 
@@ -50,10 +50,10 @@ func (l *Live) Reasoning(text string) { l.add(text, true) }
 func (l *Live) add(text string, reasoning bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.reasoning != reasoning && strings.TrimSpace(l.open) != "" {
-		l.settle("")
+	if l.reasoning != reasoning && strings.TrimSpace(l.pending) != "" {
+		l.flush("")
 	}
-	l.open, l.reasoning, l.waits = l.open+text, reasoning, false
+	l.pending, l.reasoning, l.waits = l.pending+text, reasoning, false
 	l.refresh()
 }
 
@@ -61,7 +61,7 @@ func (l *Live) add(text string, reasoning bool) {
 func (l *Live) Remark(line string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.settle(l.region.paint(span{line, faint}))
+	l.flush(l.region.paint(span{line, faint}))
 }
 
 // Wait shows a spinner with a status, until more is added.
@@ -79,25 +79,25 @@ func (l *Live) Wait(status string) {
 func (l *Live) Pause() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.settle()
-	if l.unhush != nil {
-		l.unhush()
-		l.unhush = nil
+	l.flush()
+	if l.restoreEcho != nil {
+		l.restoreEcho()
+		l.restoreEcho = nil
 	}
 }
 
-// settle draws the open text for the last time, and more lines after it.
-func (l *Live) settle(more ...string) {
+// flush draws the pending text for the last time, and more lines after it.
+func (l *Live) flush(more ...string) {
 	lines, _ := l.layOut(true)
 	l.region.draw(append(lines, more...))
 	l.region.keep(len(l.region.shown))
-	l.open, l.waits = "", false
+	l.pending, l.waits = "", false
 	l.cancelRefresh()
 }
 
 func (l *Live) refresh() {
-	if l.unhush == nil {
-		l.unhush = hush(l.keys)
+	if l.restoreEcho == nil {
+		l.restoreEcho = disableEcho(l.keys)
 	}
 	began := time.Now()
 	if began.Before(l.ready) {
@@ -118,13 +118,13 @@ func (l *Live) refresh() {
 	l.ready = time.Now().Add(4 * time.Since(began))
 }
 
-// refreshIn replaces the refresh that is due.
+// refreshIn schedules a refresh, in place of any earlier one.
 func (l *Live) refreshIn(delay time.Duration) {
 	l.cancelRefresh()
 	l.timer = time.AfterFunc(delay, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.timer != nil { // else it was cancelled as it fired
+		if l.timer != nil { // It is nil if the timer was cancelled just as it fired.
 			l.refresh()
 		}
 	})
@@ -137,41 +137,41 @@ func (l *Live) cancelRefresh() {
 	}
 }
 
-// layOut returns the lines of the open text, and how many of them are final. Their text is then no longer open.
+// layOut returns the lines of the pending text, and how many of them are final. It drops those from the pending text.
 func (l *Live) layOut(ended bool) (lines []string, final int) {
 	columns, rows := l.region.Size()
 	width := min(columns, widestText)
 	if l.reasoning {
 		return l.layOutReasoning(width)
 	}
-	d := parse(l.open)
+	d := parse(l.pending)
 	all := d.blocks(d.root, width, false)
 	last := d.root.LastChild()
 	if last == nil || ended {
 		return l.region.paintAll(all), 0
 	}
 	before := len(all) - len(d.block(last, width))
-	// Each row may move the columns of those above it, which must stay within reach.
+	// A new row may widen a table's columns, so the table must not scroll off the screen before it is complete.
 	if last.Kind() == extended.KindTable {
 		all = all[:min(len(all), before+max(rows-3, 1))]
 	}
-	// A block is no part of the one before once its first line is whole.
-	if at := last.Pos(); at > 0 && last.PreviousSibling() != nil && strings.Contains(l.open[at:], "\n") {
-		if start := strings.LastIndexByte(l.open[:at], '\n') + 1; strings.HasSuffix(l.open[:start], "\n\n") {
-			l.open, final = l.open[start:], before
+	// Once a block's first line is complete, the blocks before it can no longer change.
+	if at := last.Pos(); at > 0 && last.PreviousSibling() != nil && strings.Contains(l.pending[at:], "\n") {
+		if start := strings.LastIndexByte(l.pending[:at], '\n') + 1; strings.HasSuffix(l.pending[:start], "\n\n") {
+			l.pending, final = l.pending[start:], before
 		}
 	}
 	return l.region.paintAll(all), final
 }
 
 func (l *Live) layOutReasoning(width int) (lines []string, final int) {
-	text := strings.TrimRight(l.open, " \n")
+	text := strings.TrimRight(l.pending, " \n")
 	if text == "" {
 		return nil, 0
 	}
 	lines = l.region.paintAll(wrap([]span{{text, faint + italic}}, width, false))
 	if end := strings.LastIndexByte(text, '\n'); end >= 0 {
-		l.open = l.open[end+1:]
+		l.pending = l.pending[end+1:]
 		final = len(wrap([]span{{text: text[:end]}}, width, false))
 	}
 	return lines, final

@@ -49,11 +49,11 @@ func (d document) block(node ast.Node, width int) [][]span {
 	case *ast.Paragraph, *ast.TextBlock:
 		return wrap(d.inline(node, ""), width, false)
 	case *ast.Heading:
-		look := bold
+		base := bold
 		if node.Level <= 2 {
-			look += underline
+			base += underline
 		}
-		return wrap(d.inline(node, look), width, false)
+		return wrap(d.inline(node, base), width, false)
 	case *ast.ThematicBreak:
 		return [][]span{{{strings.Repeat("─", max(width, 3)), faint}}}
 	case *ast.Blockquote:
@@ -78,7 +78,7 @@ var colours = map[highlight.Class]style{
 	highlight.Function: blue, highlight.Property: cyan, highlight.Added: green, highlight.Removed: red,
 }
 
-// code leaves long lines for the terminal to fold, so that they are copied whole.
+// code leaves long lines for the terminal to wrap, so that they are copied whole.
 func code(language, source string) (lines [][]span) {
 	var line []span
 	for token, class := range highlight.Tokens(language, source) {
@@ -96,7 +96,7 @@ func code(language, source string) (lines [][]span) {
 	return lines
 }
 
-// list is always tight, since a later item would else move those that are on the screen.
+// list is always tight, because a later item could otherwise move the lines that are already on the screen.
 func (d document) list(list *ast.List, width int) (lines [][]span) {
 	number := list.Start
 	for item := list.FirstChild(); item != nil; item, number = item.NextSibling(), number+1 {
@@ -113,7 +113,7 @@ func (d document) list(list *ast.List, width int) (lines [][]span) {
 	return lines
 }
 
-func (d document) inline(parent ast.Node, look style) (spans []span) {
+func (d document) inline(parent ast.Node, base style) (spans []span) {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		switch node := node.(type) {
 		case *ast.Text:
@@ -121,42 +121,42 @@ func (d document) inline(parent ast.Node, look style) (spans []span) {
 			if !node.IsRaw() {
 				value = util.ResolveEntityNames(util.ResolveNumericReferences(util.UnescapePunctuations(value)))
 			}
-			spans = append(spans, span{string(value), look})
+			spans = append(spans, span{string(value), base})
 			if node.SoftLineBreak() || node.HardLineBreak() {
 				spans = append(spans, span{text: "\n"})
 			}
 		case *ast.CodeSpan:
-			spans = append(spans, d.inline(node, look+cyan)...)
+			spans = append(spans, d.inline(node, base+cyan)...)
 		case *ast.Emphasis:
 			stress := italic
 			if node.Level == 2 {
 				stress = bold
 			}
-			spans = append(spans, d.inline(node, look+stress)...)
+			spans = append(spans, d.inline(node, base+stress)...)
 		case *extended.Strikethrough:
-			spans = append(spans, d.inline(node, look+struck)...)
+			spans = append(spans, d.inline(node, base+strikethrough)...)
 		case *extended.TaskCheckBox:
 			box := "[ ] "
 			if node.IsChecked {
 				box = "[x] "
 			}
-			spans = append(spans, span{box, look})
+			spans = append(spans, span{box, base})
 		case *ast.AutoLink:
-			spans = append(spans, span{string(node.Label(d.source)), look + underline})
+			spans = append(spans, span{string(node.Label(d.source)), base + underline})
 		case *ast.Link:
-			spans = append(spans, d.link(node, string(node.Destination), look)...)
+			spans = append(spans, d.link(node, string(node.Destination), base)...)
 		case *ast.Image:
-			spans = append(spans, d.link(node, string(node.Destination), look)...)
+			spans = append(spans, d.link(node, string(node.Destination), base)...)
 		case *ast.RawHTML:
-			spans = append(spans, span{string(node.Segments.Value(d.source)), look})
+			spans = append(spans, span{string(node.Segments.Value(d.source)), base})
 		}
 	}
 	return spans
 }
 
-// link shows where it leads, so that its words cannot hide that.
-func (d document) link(node ast.Node, destination string, look style) []span {
-	words := d.inline(node, look+underline)
+// link also shows the destination, so that the text cannot disguise it.
+func (d document) link(node ast.Node, destination string, base style) []span {
+	words := d.inline(node, base+underline)
 	if len(words) == 1 && words[0].text == destination {
 		return words
 	}

@@ -10,8 +10,8 @@ import (
 
 func allowEscapes(*os.File) {}
 
-// hush keeps what is typed ahead from being echoed into a drawing, until restore.
-func hush(keys *os.File) (restore func()) {
+// disableEcho keeps typed keys out of a drawing until restore is called. Raw mode would also turn off Ctrl-C.
+func disableEcho(keys *os.File) (restore func()) {
 	fd := int(keys.Fd())
 	before, err := unix.IoctlGetTermios(fd, getTermios)
 	if err != nil {

@@ -13,5 +13,5 @@ func allowEscapes(screen *os.File) {
 	}
 }
 
-// hush has nothing to do, since a console echoes only while it is read.
-func hush(*os.File) (restore func()) { return func() {} }
+// disableEcho has nothing to do, since a console echoes only while it is read.
+func disableEcho(*os.File) (restore func()) { return func() {} }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rivo/uniseg"
+	"perch/internal/plain"
 )
 
 // region is the last lines of a screen, which can be drawn again. Between drawings the cursor is below them.
@@ -22,8 +22,12 @@ func (r *region) draw(lines []string) {
 	}
 	columns, rows := r.Size()
 	from, up := len(r.shown), 0
-	for ; from > same && up+rowsOf(r.shown[from-1], columns) < rows; from-- {
-		up += rowsOf(r.shown[from-1], columns)
+	for ; from > same; from-- {
+		height := len(hardWrap(plain.Text(r.shown[from-1]), columns))
+		if up+height >= rows {
+			break
+		}
+		up += height
 	}
 	var out strings.Builder
 	if up > 0 {
@@ -38,24 +42,5 @@ func (r *region) draw(lines []string) {
 	}
 }
 
-// keep leaves the first n lines on the screen for good.
+// keep makes the first n lines final, so that they are never drawn again.
 func (r *region) keep(n int) { r.shown = r.shown[n:] }
-
-// rowsOf is how many rows a line takes, when the terminal folds it.
-func rowsOf(line string, columns int) int {
-	rows, used := 1, 0
-	for state := -1; line != ""; {
-		if line[0] == '\x1b' { // only styles, which end in m
-			_, line, _ = strings.Cut(line, "m")
-			state = -1 // which had looked ahead
-			continue
-		}
-		var width int
-		_, line, width, state = uniseg.FirstGraphemeClusterInString(line, state)
-		if used+width > columns {
-			rows, used = rows+1, 0
-		}
-		used += width
-	}
-	return rows
-}

@@ -1,5 +1,8 @@
-// Package terminal is a conversation's side of a terminal: a line editor, and
-// Markdown that is rendered as it streams. No text that it is given can act on the terminal.
+// Package terminal draws a chat in a terminal.
+//
+// An [Editor] reads the person's message, and [Live] renders the answer's Markdown as it
+// streams. Both draw on a [Screen], which strips control characters, so that no text from a
+// model or a server can act on the terminal.
 package terminal
 
 import (
@@ -12,7 +15,7 @@ import (
 // Screen is where lines are drawn.
 type Screen struct {
 	Out io.Writer
-	// Size is asked before each drawing.
+	// Size is called before each drawing, since the window may have been resized.
 	Size   func() (columns, rows int)
 	Colour bool
 }

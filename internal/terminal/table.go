@@ -12,13 +12,13 @@ func (d document) table(table *extended.Table, width int) (lines [][]span) {
 	widths := slices.Repeat([]int{1}, len(table.Alignments))
 	var rows [][][]span
 	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
-		var look style
+		var base style
 		if len(rows) == 0 {
-			look = bold
+			base = bold
 		}
 		cells := make([][]span, len(widths))
 		for i, cell := 0, row.FirstChild(); cell != nil && i < len(cells); i, cell = i+1, cell.NextSibling() {
-			cells[i] = d.inline(cell, look)
+			cells[i] = d.inline(cell, base)
 			widths[i] = min(max(widths[i], widthOf(cells[i])), max(width, 1))
 		}
 		rows = append(rows, cells)

@@ -19,8 +19,8 @@ import (
 	kit "perch/internal/testkit"
 )
 
-// glass is a terminal that knows only the sequences that perch may send, and fails the test on any other.
-type glass struct {
+// emulator is a terminal that knows only the sequences that perch may send, and fails the test on any other.
+type emulator struct {
 	t             *testing.T
 	columns, rows int
 	cells         [][]string // with the rows that have scrolled away
@@ -30,12 +30,12 @@ type glass struct {
 
 var sequence = regexp.MustCompile(`^\x1b\[(?:([0-9;]*)([ACJm])|\?2004[hl])`)
 
-func (g *glass) screen() terminal.Screen {
+func (g *emulator) screen() terminal.Screen {
 	g.cells = [][]string{nil}
 	return terminal.Screen{Out: g, Colour: true, Size: func() (int, int) { return g.columns, g.rows }}
 }
 
-func (g *glass) Write(p []byte) (int, error) {
+func (g *emulator) Write(p []byte) (int, error) {
 	g.raw.Write(p)
 	for text := string(p); text != ""; {
 		if match := sequence.FindStringSubmatch(text); match != nil {
@@ -73,7 +73,7 @@ func (g *glass) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (g *glass) String() string {
+func (g *emulator) String() string {
 	var lines []string
 	for _, row := range g.cells {
 		lines = append(lines, strings.TrimRight(strings.Join(row, ""), " "))
@@ -127,8 +127,8 @@ to fit in                       │
 `
 
 // stream shows source in pieces of random sizes, with time standing still.
-func stream(t *testing.T, seed uint64, source string) *glass {
-	g := &glass{t: t, columns: 36, rows: 8}
+func stream(t *testing.T, seed uint64, source string) *emulator {
+	g := &emulator{t: t, columns: 36, rows: 8}
 	random := rand.New(rand.NewPCG(seed, 0))
 	synctest.Test(t, func(*testing.T) {
 		live := terminal.NewLive(g.screen(), nil)
@@ -160,7 +160,7 @@ func FuzzNoTextActsOnTheTerminal(f *testing.F) {
 
 func TestAWaitShowsOnlyWhileItLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := &glass{t: t, columns: 20, rows: 5}
+		g := &emulator{t: t, columns: 20, rows: 5}
 		live := terminal.NewLive(g.screen(), nil)
 		live.Reasoning("first\n\nsec")
 		live.Reasoning("ond\n")
@@ -196,8 +196,8 @@ var typing = map[string]string{
 	"\x1b[200~" + strings.Repeat("x\n", 9000) + "\x1b[201~": strings.Repeat("x\n", 9000),
 }
 
-func newEditor(t *testing.T) (*terminal.Editor, *glass) {
-	g := &glass{t: t, columns: 10, rows: 4}
+func newEditor(t *testing.T) (*terminal.Editor, *emulator) {
+	g := &emulator{t: t, columns: 10, rows: 4}
 	return &terminal.Editor{Screen: g.screen(), History: []string{"first", "second"}, Completions: []string{"/exit", "/export", "/new"}}, g
 }
 

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -8,21 +9,21 @@ import (
 	"perch/internal/plain"
 )
 
-// style is the parameters of a graphic rendition. The colours are of the terminal's own palette, so they suit its theme.
+// style is a list of SGR codes, so styles combine with +. Colours come from the terminal's palette, to suit its theme.
 type style string
 
 const (
-	bold      style = ";1"
-	faint     style = ";2"
-	italic    style = ";3"
-	underline style = ";4"
-	struck    style = ";9"
-	red       style = ";31"
-	green     style = ";32"
-	yellow    style = ";33"
-	blue      style = ";34"
-	magenta   style = ";35"
-	cyan      style = ";36"
+	bold          style = ";1"
+	faint         style = ";2"
+	italic        style = ";3"
+	underline     style = ";4"
+	strikethrough style = ";9"
+	red           style = ";31"
+	green         style = ";32"
+	yellow        style = ";33"
+	blue          style = ";34"
+	magenta       style = ";35"
+	cyan          style = ";36"
 )
 
 // span is text in one style.
@@ -31,10 +32,10 @@ type span struct {
 	style style
 }
 
-// harmless is text with nothing that moves the cursor but its line ends.
-func harmless(text string) string { return strings.ReplaceAll(plain.Text(text), "\t", "    ") }
+// sanitize removes everything that could move the cursor, except line ends.
+func sanitize(text string) string { return strings.ReplaceAll(plain.Text(text), "\t", "    ") }
 
-// paint is the one way from text to the screen.
+// paint turns a line into bytes for the screen. All text passes through it, so none can hold an escape sequence.
 func (s Screen) paint(line ...span) string {
 	var out strings.Builder
 	var current style
@@ -43,7 +44,7 @@ func (s Screen) paint(line ...span) string {
 			current = part.style
 			out.WriteString("\x1b[0" + string(current) + "m")
 		}
-		out.WriteString(strings.ReplaceAll(harmless(part.text), "\n", " "))
+		out.WriteString(strings.ReplaceAll(sanitize(part.text), "\n", " "))
 	}
 	if current != "" {
 		out.WriteString("\x1b[0m")
@@ -66,21 +67,45 @@ func widthOf(line []span) (width int) {
 	return width
 }
 
+// graphemes yields the characters of text as a person sees them, each with its width in columns.
+func graphemes(text string) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for rest, state := text, -1; rest != ""; {
+			var cluster string
+			var width int
+			cluster, rest, width, state = uniseg.FirstGraphemeClusterInString(rest, state)
+			if !yield(cluster, width) {
+				return
+			}
+		}
+	}
+}
+
+// hardWrap breaks text into rows as a terminal does, with no regard for words.
+func hardWrap(text string, width int) (rows []string) {
+	var start, end, used int
+	for cluster, size := range graphemes(text) {
+		if cluster == "\n" || used+size > width {
+			rows, start, used = append(rows, text[start:end]), end, 0
+		}
+		end, used = end+len(cluster), used+size
+		if cluster == "\n" {
+			start = end
+		}
+	}
+	return append(rows, text[start:])
+}
+
 // wrap breaks text into lines at its spaces and line ends, and within a word of a script that
 // has no spaces. A word that is longer than a line, such as a URL, stays whole unless split is set.
 func wrap(text []span, width int, split bool) [][]span {
 	w := wrapper{width: max(width, 1), lines: [][]span{nil}}
 	for _, part := range text {
-		for rest, state := harmless(part.text), -1; rest != ""; {
-			var cluster string
-			var size int
-			cluster, rest, size, state = uniseg.FirstGraphemeClusterInString(rest, state)
+		for cluster, size := range graphemes(sanitize(part.text)) {
 			switch cluster {
 			case "\n":
 				w.endWord()
-				w.lines = append(w.lines, nil)
-				w.used = 0
-				w.gap = nil
+				w.newLine()
 			case " ":
 				w.endWord()
 				w.gap = append(w.gap, span{" ", part.style})
@@ -89,7 +114,7 @@ func wrap(text []span, width int, split bool) [][]span {
 					w.endWord()
 				}
 				w.word = append(w.word, span{cluster, part.style})
-				w.wordSize = w.wordSize + size
+				w.wordSize += size
 			}
 		}
 	}
@@ -97,20 +122,21 @@ func wrap(text []span, width int, split bool) [][]span {
 	return w.lines
 }
 
+// wrapper holds back the current word, and the spaces before it, until it knows whether they fit on the line.
 type wrapper struct {
 	width, used, wordSize int
 	lines                 [][]span
 	gap, word             []span
 }
 
+func (w *wrapper) newLine() { w.lines, w.used, w.gap = append(w.lines, nil), 0, nil }
+
 func (w *wrapper) endWord() {
 	if len(w.word) == 0 {
 		return
 	}
 	if w.used > 0 && w.used+len(w.gap)+w.wordSize > w.width {
-		w.lines = append(w.lines, nil)
-		w.used = 0
-		w.gap = nil
+		w.newLine()
 	}
 	last := &w.lines[len(w.lines)-1]
 	for _, part := range append(w.gap, w.word...) {
@@ -120,10 +146,8 @@ func (w *wrapper) endWord() {
 			*last = append(*last, part)
 		}
 	}
-	w.used = w.used + len(w.gap) + w.wordSize
-	w.gap = w.gap[:0]
-	w.word = w.word[:0]
-	w.wordSize = 0
+	w.used += len(w.gap) + w.wordSize
+	w.gap, w.word, w.wordSize = w.gap[:0], w.word[:0], 0
 }
 
 // indent puts first before the first line, and rest before the others.
