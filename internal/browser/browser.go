@@ -26,7 +26,7 @@ func Open(url string) error {
 		}
 		select {
 		case err = <-exited:
-		case <-time.After(time.Second): // it is the browser itself
+		case <-time.After(time.Second): // A command that keeps running is the browser itself.
 		}
 		if err == nil {
 			return nil

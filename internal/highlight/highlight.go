@@ -1,5 +1,6 @@
 // Package highlight divides code into the tokens that get a colour. It takes one pass and no
 // regular expressions, since a long block is drawn again for every word that a model adds to it.
+// [Tokens] yields each token with its [Class], by the rules of a small table of languages.
 package highlight
 
 import (
@@ -10,7 +11,7 @@ import (
 // Class is the kind of a token, or "" for text that gets no colour.
 type Class string
 
-// The classes. Their values are those of the dashboard's style sheet.
+// The values of the classes are their names in the dashboard's style sheet.
 const (
 	Comment  Class = "c"
 	Keyword  Class = "k"
@@ -55,7 +56,7 @@ func (s *syntax) token(source string, at int) (length int, class Class) {
 		return s.word(rest, source[:at])
 	}
 	for _, opener := range s.comments {
-		// In a shell, "$#" and "a#b" are no comments.
+		// In a shell, "$#" and "a#b" do not start a comment.
 		if strings.HasPrefix(rest, opener) && (opener != "#" || before <= ' ') {
 			return lineLength(rest), Comment
 		}
@@ -104,14 +105,14 @@ func (s *syntax) word(rest, before string) (length int, class Class) {
 	return length, class
 }
 
-// length is that of the span at the start of rest, or zero if there is none after all.
+// length measures the span that opens rest. It is zero if the opening mark turns out to be something else.
 func (s span) length(rest string) int {
 	for i := len(s.open); i < len(rest); i++ {
 		switch {
 		case strings.HasPrefix(rest[i:], s.close):
 			return i + len(s.close)
 		case s.oneCharacter && rest[1] != '\\' && (i > 4 || i > 1 && rest[1] < 0x80):
-			return 0 // a lifetime, or a prime
+			return 0 // It is a Rust lifetime or a Haskell prime.
 		case rest[i] == '\n' && !s.multiline:
 			return i
 		case rest[i] == '\\' && !s.raw:

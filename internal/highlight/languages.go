@@ -5,18 +5,18 @@ import (
 	"sync"
 )
 
-// syntax is as much of a language as colouring it takes.
+// syntax has the rules for colouring one language.
 type syntax struct {
 	keywords map[string]bool
-	comments []string // that run to the end of the line
-	spans    []span   // the longer of two openers first
-	// byLine, in place of all else, gives a line the class of its first character.
+	comments []string // These open a comment that runs to the end of the line.
+	spans    []span   // A longer opening mark must come before a shorter one.
+	// byLine, if set, replaces all other rules: a line's first character gives its class.
 	byLine map[byte]Class
 
-	anyCase bool // keywords are written in any letter case
-	keys    bool // what stands before a colon is a key
-	prose   bool // bare words may hold hyphens and apostrophes
-	tags    bool // what follows "<" is a tag
+	anyCase bool // Keywords may be in any letter case.
+	keys    bool // A word before a colon is a key.
+	prose   bool // Bare words may hold hyphens and apostrophes.
+	tags    bool // A word after "<" is a tag.
 }
 
 // span is a string or a comment between two marks.

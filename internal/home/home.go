@@ -1,4 +1,4 @@
-// Package home says where perch keeps its files.
+// Package home says where perch keeps its files. [Locate] finds the [Home], whose methods name each file in it.
 package home
 
 import (
@@ -50,7 +50,7 @@ func locate(goos, userHome string, getenv func(string) string) string {
 func (h Home) IsDefault() bool {
 	userHome, _ := os.UserHomeDir()
 	bare := func(name string) string {
-		if name == "LOCALAPPDATA" { // which Windows gives to every process
+		if name == "LOCALAPPDATA" { // Windows sets this for every process.
 			return os.Getenv(name)
 		}
 		return ""
@@ -58,7 +58,7 @@ func (h Home) IsDefault() bool {
 	return string(h) == locate(runtime.GOOS, userHome, bare)
 }
 
-// Create makes the home and its folders, for the owner alone.
+// Create makes the home and its folders, readable only by the owner.
 func (h Home) Create() error {
 	for _, dir := range []string{string(h), h.State(), h.Runtime(), h.path("logs")} {
 		if err := MakePrivate(dir); err != nil {
@@ -86,7 +86,7 @@ func (h Home) Database() string { return h.State("perch.db") }
 // Log is the log of the given name.
 func (h Home) Log(name string) string { return h.path("logs", name+".log") }
 
-// State is a path among the files that perch alone writes.
+// State is a path among the files that only perch writes.
 func (h Home) State(elem ...string) string { return h.path("state", filepath.Join(elem...)) }
 
 // Runtime is a path among the programs that perch fetched, and can fetch again.
@@ -98,7 +98,7 @@ func (h Home) ID() string {
 	return hex.EncodeToString(sum[:6])
 }
 
-// resolved is the same by whichever link the home is named.
+// resolved follows symbolic links, so that all paths to one home give the same result.
 func (h Home) resolved() Home {
 	if dir, err := filepath.EvalSymlinks(string(h)); err == nil {
 		return Home(dir)
@@ -116,7 +116,7 @@ func (h Home) Socket() string {
 	if path := h.resolved().State("daemon.sock"); len(path) <= maxSocketPath {
 		return path
 	}
-	// Not $TMPDIR: an editor and a shell must agree on the path.
+	// $TMPDIR will not do, since an editor and a shell may have different ones.
 	temp := "/tmp"
 	if runtime.GOOS == "windows" {
 		temp = os.TempDir()

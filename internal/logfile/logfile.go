@@ -1,4 +1,7 @@
 // Package logfile writes logs that stay small, and reads their ends.
+//
+// A [File] rotates to one older generation, and [Tail] and [Place.Follow] read across
+// that rotation. [Recent] keeps the end of a program's output in memory.
 package logfile
 
 import (
@@ -81,7 +84,7 @@ func (f *File) Write(p []byte) (int, error) {
 func (f *File) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.size = 0 // so that a late write does not reopen it
+	f.size = 0 // A late write must not rotate the log, and so reopen it.
 	return f.file.Close()
 }
 

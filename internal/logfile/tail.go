@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -19,15 +20,11 @@ func Tail(path string, n int) ([]string, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		lines = append(splitLines(string(data)), lines...)
+		var earlier []string
+		for line := range strings.Lines(string(data)) {
+			earlier = append(earlier, strings.TrimRight(line, "\r\n"))
+		}
+		lines = slices.Insert(lines, 0, earlier...)
 	}
 	return lines[max(0, len(lines)-n):], nil
-}
-
-func splitLines(text string) []string {
-	lines := []string{}
-	for line := range strings.Lines(text) {
-		lines = append(lines, strings.TrimRight(line, "\r\n"))
-	}
-	return lines
 }

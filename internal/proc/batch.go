@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// BatchLine is the command line by which cmd.exe runs a script such as npx.cmd, with each
-// argument staying one argument, and text. It is "" for a program that is no such script.
+// BatchLine returns the command line with which cmd.exe runs a script such as npx.cmd, quoted
+// so that no argument is split or run as a command. It returns "" for any other program.
 func BatchLine(program string, args []string) (string, error) {
 	if ext := strings.ToLower(filepath.Ext(program)); ext != ".cmd" && ext != ".bat" {
 		return "", nil
 	}
-	// No quoting stops %NAME%, but an empty piece of %cd% after each percent sign does.
+	// Quotes do not stop cmd.exe from expanding %NAME%. An empty substring of %cd% after each % does.
 	escape := strings.NewReplacer(`%`, `%%cd:~,%`)
 	words := []string{`"` + escape.Replace(program) + `"`}
 	for i, arg := range args {
@@ -21,12 +21,12 @@ func BatchLine(program string, args []string) (string, error) {
 		}
 		words = append(words, escape.Replace(quoteForBatch(arg)))
 	}
-	// Extensions on, for the piece of %cd%; !NAME! and the registry's AutoRun off.
+	// The flags turn off the registry's AutoRun and !NAME!, and turn on the extensions that a substring needs.
 	return `cmd.exe /d /e:on /v:off /s /c "` + strings.Join(words, " ") + `"`, nil
 }
 
-// quoteForBatch doubles a quote, since cmd.exe takes no backslash for an escape. It
-// doubles the backslashes before one, since the program behind the script does.
+// quoteForBatch doubles each quote, since a backslash escapes nothing in cmd.exe. It also
+// doubles the backslashes before a quote, since they do escape in the program that the script starts.
 func quoteForBatch(arg string) string {
 	isPlain := func(r rune) bool {
 		return '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || strings.ContainsRune(`-_./:@\`, r)

@@ -1,4 +1,8 @@
-// Package proc starts, watches and ends processes, each with all that it spawned.
+// Package proc starts, watches and ends processes.
+//
+// A [Child] is a process with all its descendants, and ends when perch does; [Detach]
+// starts one that does not. [Env] is a child's environment. [Lock] and [Alive] tell by a
+// file lock whether a process lives, and [Build] tells two builds of perch apart.
 package proc
 
 import (
@@ -39,8 +43,8 @@ func Start(cmd *exec.Cmd) (*Child, error) {
 
 const markVariable = "PERCH_TREE"
 
-// Mark has the tree of cmd, whose environment must be complete, take in the descendants
-// that leave its process group. Only Linux can find them, by a variable that they inherit.
+// Mark makes [Start] also end the descendants that leave the process group. It works only on
+// Linux, through a variable that they inherit, and must be the last change to cmd.Env.
 func Mark(cmd *exec.Cmd) {
 	if runtime.GOOS == "linux" {
 		cmd.Env = append(cmd.Env, markVariable+"="+rand.Text())

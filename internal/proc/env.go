@@ -44,7 +44,7 @@ func Inherit(names ...string) Env {
 	return env
 }
 
-// With returns a copy of e with more laid over it.
+// With returns a copy of e with the variables of more added or replaced.
 func (e Env) With(more Env) Env {
 	merged := make(Env, len(e)+len(more))
 	maps.Copy(merged, e)

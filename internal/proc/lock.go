@@ -16,10 +16,10 @@ var ErrLocked = errors.New("locked by another process")
 const lockPoll = 10 * time.Millisecond
 
 // Lock takes the lock file at path until release is called or the process
-// dies. It fails with [ErrLocked] if the lock stays taken for all of patience,
-// which should outlast another process's look through [Alive].
-func Lock(ctx context.Context, path string, patience time.Duration) (release func(), err error) {
-	waiting, cancel := context.WithTimeout(ctx, patience)
+// dies. It fails with [ErrLocked] if the lock is still taken after timeout.
+// [Alive] takes the lock for a moment, so the timeout should not be zero.
+func Lock(ctx context.Context, path string, timeout time.Duration) (release func(), err error) {
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	lock := flock.New(path)
 	locked, err := lock.TryLockContext(waiting, lockPoll)

@@ -19,7 +19,7 @@ type Build struct {
 	Modified time.Time `json:"modified"`
 }
 
-// Supersedes reports whether b is other code than old, and more recent.
+// Supersedes reports whether b differs from old, and is more recent.
 func (b Build) Supersedes(old Build) bool {
 	return b.ID != old.ID && b.Modified.After(old.Modified)
 }

@@ -14,8 +14,8 @@ import (
 )
 
 // keeperScript leads a tree's process group. Its stdin is a pipe from this
-// process, so however this process ends, the read returns and the group is
-// killed, and before it each process whose environment has the mark $1.
+// process, so however this process ends, the read returns. The script then kills
+// each process whose environment has the mark $1, and at last its own group.
 const keeperScript = `trap '' HUP INT TERM; echo; read _
 [ -z "$1" ] || for found in $(grep -lsxzF "$1" /proc/[0-9]*/environ); do
 	found=${found#/proc/}; kill -s KILL "${found%/environ}"
@@ -25,9 +25,9 @@ kill -s KILL 0`
 // tree is a process group. While the keeper is not reaped, no other process
 // can get the group's id, so signalling it is safe.
 type tree struct {
-	mu       sync.Mutex
-	keeper   *exec.Cmd // nil once reaped
-	lifeline io.Closer
+	mu     sync.Mutex
+	keeper *exec.Cmd // It is nil once it is reaped.
+	stdin  io.Closer
 	// output ends when the keeper does.
 	output *os.File
 }
@@ -56,19 +56,20 @@ func startKeeper(mark string) (*tree, error) {
 	keeper := exec.Command("/bin/sh", "-c", keeperScript, "perch-keeper", mark)
 	keeper.Env, keeper.Dir = []string{}, "/"
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := keeper.StdinPipe()
+	stdin, err := keeper.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	armed, err := keeper.StdoutPipe()
+	output, err := keeper.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
 	if err := keeper.Start(); err != nil {
 		return nil, err
 	}
-	t := &tree{keeper: keeper, lifeline: lifeline, output: armed.(*os.File)}
-	if _, err := armed.Read(make([]byte, 1)); err != nil {
+	t := &tree{keeper: keeper, stdin: stdin, output: output.(*os.File)}
+	// The keeper prints a line once it ignores signals.
+	if _, err := output.Read(make([]byte, 1)); err != nil {
 		t.kill()
 		return nil, err
 	}
@@ -87,8 +88,8 @@ func (t *tree) kill() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.keeper != nil {
-		_ = t.lifeline.Close()
-		_ = t.output.SetReadDeadline(time.Now().Add(2 * time.Second)) // it may have been stopped
+		_ = t.stdin.Close()
+		_ = t.output.SetReadDeadline(time.Now().Add(2 * time.Second)) // A stopped keeper would never exit.
 		_, _ = io.Copy(io.Discard, t.output)
 		_ = syscall.Kill(-t.keeper.Process.Pid, syscall.SIGKILL)
 		_ = t.keeper.Wait()

@@ -1,5 +1,6 @@
 // Package statefile reads and writes perch's files: whole or not at all, and with
-// the version of their format.
+// the version of their format. [Save] and [Load] handle versioned JSON, and refuse a newer
+// file with a [NewerError]. [WriteFile] and [CopyFile] replace any file atomically.
 package statefile
 
 import (
@@ -99,7 +100,7 @@ func replace(path string, data []byte, durable bool) error {
 	})
 }
 
-// commit has fill write a temporary file, which then takes the name path.
+// commit lets fill write a temporary file, and then renames that to path.
 func commit(path string, fill func(temp *os.File) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), tempPrefix(path)+"*")
 	if err != nil {
@@ -121,7 +122,7 @@ func commit(path string, fill func(temp *os.File) error) error {
 
 func tempPrefix(path string) string { return "." + filepath.Base(path) + ".tmp" }
 
-// Sweep deletes what killed writers of path left. Nobody may be writing it.
+// Sweep deletes the temporary files that killed writers of path left behind. No other process may be writing path.
 func Sweep(path string) {
 	entries, _ := os.ReadDir(filepath.Dir(path))
 	for _, entry := range entries {
@@ -143,7 +144,7 @@ func rename(from, to string) error {
 
 func writeError(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // its path is the temporary file's
+		err = pathErr.Err // The path in it is that of the temporary file.
 	}
 	if DiskFull(err) {
 		return fmt.Errorf("cannot write %s: %w; free some space and run the command again", path, err)

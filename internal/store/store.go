@@ -13,13 +13,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // the driver
+	_ "modernc.org/sqlite" // This registers the driver.
 
 	"perch/internal/statefile"
 )
 
 // The files are applied in the order of their names, and the schema's version
-// is how many were. A released file never changes.
+// is the number applied. A released file never changes.
 //
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -27,7 +27,7 @@ var migrations embed.FS
 // Open opens the database at path, creating or migrating it. One from a newer
 // perch is left untouched, with a [*statefile.NewerError].
 func Open(ctx context.Context, path string) (*sql.DB, error) {
-	// SQLite gives its journal the mode of this file.
+	// Creating the file here makes it private. SQLite gives its journal the same mode.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err

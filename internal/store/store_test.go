@@ -28,7 +28,7 @@ func TestANewerDatabaseIsRefusedUntouched(t *testing.T) {
 	}
 }
 
-func TestADamagedDatabaseNamesTheMend(t *testing.T) {
+func TestADamagedDatabaseGivesAdvice(t *testing.T) {
 	path := kit.Write(t, filepath.Join(t.TempDir(), "perch.db"), string(kit.Noise(1, 8192)))
 	_, err := store.Open(t.Context(), path)
 	kit.Fails(t, err, path, "move the file away")

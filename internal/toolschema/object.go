@@ -8,8 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// object is a JSON object that keeps its order, in which a model writes the
-// arguments, and its numbers as they were written.
+// object is a JSON object that keeps its numbers as they were written, and its keys
+// in order, since a model writes arguments in the order of the schema.
 type object []field
 
 type field struct{ name, json string }
@@ -48,13 +48,13 @@ func (o object) without(names ...string) object {
 	return slices.DeleteFunc(o, func(f field) bool { return slices.Contains(names, f.name) })
 }
 
-// noting adds a sentence to a schema's description.
-func (o object) noting(sentence string) object {
+// withNote adds a sentence to a schema's description.
+func (o object) withNote(sentence string) object {
 	return o.with("description", encode(strings.TrimSpace(o.get("description").Str+" "+sentence)))
 }
 
-// requiring sets a schema's required properties: each once, and only those that it has.
-func (o object) requiring(names []string) object {
+// withRequired sets a schema's required properties: each once, and only those that it has.
+func (o object) withRequired(names []string) object {
 	properties := parse(o.get("properties"))
 	var kept []string
 	for _, name := range names {
@@ -80,7 +80,7 @@ func encode(text any) string {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // only strings
+	_ = encoder.Encode(text) // Strings and lists of them always encode.
 	return strings.TrimSpace(encoded.String())
 }
 

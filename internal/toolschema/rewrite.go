@@ -12,8 +12,8 @@ import (
 const (
 	// largestBound is the greatest length that the engines' grammars spell out cheaply.
 	largestBound = 64
-	deepest      = 24
-	// inlinableBytes bounds the references that are followed, which can multiply.
+	maxDepth     = 24
+	// inlinableBytes bounds how much is inlined, since nested references grow exponentially.
 	inlinableBytes = 128 << 10
 )
 
@@ -21,7 +21,7 @@ type rewriter struct {
 	root      gjson.Result
 	simple    bool
 	inlinable int
-	following []string // the references that led here
+	following []string // These references are being inlined.
 }
 
 func rewrite(schema json.RawMessage, simple bool) object {
@@ -29,9 +29,9 @@ func rewrite(schema json.RawMessage, simple bool) object {
 	return r.schema(r.root, 0)
 }
 
-// schema rewrites one schema. What is none, such as true, becomes one that admits anything.
+// schema rewrites one schema. A value that is not an object, such as true, becomes the schema that accepts anything.
 func (r *rewriter) schema(given gjson.Result, depth int) (schema object) {
-	if !given.IsObject() || depth > deepest {
+	if !given.IsObject() || depth > maxDepth {
 		return nil
 	}
 	if ref := given.Get("$ref").Str; ref != "" {
@@ -45,14 +45,14 @@ func (r *rewriter) schema(given gjson.Result, depth int) (schema object) {
 			schema = schema.with(key.Str, text)
 		}
 	}
-	schema = r.typed(schema.requiring(names(schema.get("required"))))
+	schema = r.normalizeType(schema.withRequired(names(schema.get("required"))))
 	for _, note := range notes {
-		schema = schema.noting(note)
+		schema = schema.withNote(note)
 	}
 	return schema
 }
 
-// note puts in words a constraint that cannot stay, or returns "".
+// note describes a constraint that must move into the description, or returns "".
 func (r *rewriter) note(keyword string, value gjson.Result) string {
 	switch keyword {
 	case "pattern":
@@ -93,7 +93,7 @@ func (r *rewriter) keyword(name string, value, parent gjson.Result, depth int) s
 		if value.IsObject() {
 			return sub(value)
 		}
-		keep = value.IsBool() && !parent.Get("patternProperties").Exists() // which is left out
+		keep = value.IsBool() && !parent.Get("patternProperties").Exists() // Without those, false would forbid too much.
 	case "items":
 		return sub(value)
 	case "properties":
@@ -131,8 +131,8 @@ var typeNames = map[string]string{
 // ownKeywords are those that belong to one type, and go with it into its branch.
 var ownKeywords = map[string][]string{"array": {"items"}, "object": {"properties", "required"}}
 
-// typed mends a schema's type. Engines take a list of types, and some providers do not.
-func (r *rewriter) typed(schema object) object {
+// normalizeType normalizes a schema's type. Engines take a list of types, and some providers do not.
+func (r *rewriter) normalizeType(schema object) object {
 	var types []string
 	for _, name := range names(schema.get("type")) {
 		name = typeNames[strings.ToLower(name)]
@@ -142,7 +142,7 @@ func (r *rewriter) typed(schema object) object {
 	}
 	if null := slices.Index(types, "null"); null >= 0 && len(types) > 1 && !r.simple {
 		types = slices.Delete(types, null, null+1)
-		schema = schema.noting("May be null.")
+		schema = schema.withNote("May be null.")
 	}
 	if slices.Contains(types, "array") && !schema.has("items") {
 		schema = schema.with("items", "{}")
@@ -168,14 +168,14 @@ func (r *rewriter) typed(schema object) object {
 	return schema.without("type", "items", "properties", "required").with("anyOf", "["+strings.Join(branches, ",")+"]")
 }
 
-// requiredFirst restores the author's order where a decoder has sorted the
-// properties: the list of required ones keeps it. A model writes them in this order.
+// requiredFirst puts the required properties first, in the order of their list. A model writes
+// them in that order, which is the author's even if a server's JSON encoder has sorted the properties.
 func requiredFirst(properties object, required []string) {
-	place := func(f field) uint { return uint(slices.Index(required, f.name)) } // one that is not found comes last
+	place := func(f field) uint { return uint(slices.Index(required, f.name)) } // An index of -1 wraps around, and so sorts last.
 	slices.SortStableFunc(properties, func(a, b field) int { return cmp.Compare(place(a), place(b)) })
 }
 
-// inline follows a JSON pointer within the root. Any other reference, and one to itself, leads to nothing.
+// inline follows a JSON pointer within the root. An external or circular reference becomes the empty schema.
 func (r *rewriter) inline(ref string, depth int) object {
 	pointer, local := strings.CutPrefix(ref, "#/")
 	if !local || slices.Contains(r.following, ref) {

@@ -1,5 +1,6 @@
 // Package toolschema rewrites the JSON schema of a tool's arguments into one that
-// providers and engines take. What it drops, the tool's server still validates.
+// providers and engines take. The tool's server still checks the constraints that are dropped.
+// [Portable] is for providers, [Simple] for the local engines, and [Parameters] for prompts.
 package toolschema
 
 import (
@@ -85,9 +86,9 @@ func mergeBranches(schema object) object {
 				choices = append(choices, "("+strings.Join(needed, ", ")+")")
 			}
 		}
-		schema = schema.without(combinator).with("properties", properties.String()).requiring(required)
+		schema = schema.without(combinator).with("properties", properties.String()).withRequired(required)
 		if len(choices) > 1 {
-			schema = schema.noting("Give the arguments of one of these: " + strings.Join(choices, " or ") + ".")
+			schema = schema.withNote("Give the arguments of one of these: " + strings.Join(choices, " or ") + ".")
 		}
 	}
 	return schema
