@@ -1,4 +1,10 @@
 // Package cli is perch's command line: flags, printing and exit codes.
+//
+// Commands that belong together are methods of one type, in a file named
+// *_commands.go, which holds only what they use: the console for all input and
+// output, and perhaps the home or a client of the daemon. A command is its
+// options, a constructor newX that binds them to flags, and a function runX.
+// newRoot builds the groups, and lists their commands in the order of the help.
 package cli
 
 import (
@@ -15,6 +21,7 @@ import (
 	"perch/internal/api"
 	"perch/internal/config"
 	"perch/internal/control"
+	"perch/internal/home"
 	"perch/internal/plain"
 	"perch/internal/version"
 )
@@ -26,56 +33,68 @@ const (
 	exitUsage  = 2
 )
 
-// usageError is a command that was typed wrongly.
+// usageError reports a command that was typed wrongly.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// errReported is a failure that the command has explained already.
-var errReported = errors.New("reported")
-
-// exitStatus is that of a command that perch ran, which has spoken for itself.
+// exitStatus ends perch with a status and no message.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-// app is what every command has at hand.
-type app struct {
-	*console
-	control.Control
-	json bool
-	// running says that the command line was understood, and the command began.
-	running bool
-}
+// errReported is a failure that the command has explained already.
+const errReported = exitStatus(exitFailed)
+
+// runError is the error of a command that began to run. Any other comes from cobra, and is one of usage.
+type runError struct{ error }
+
+func (e runError) Unwrap() error { return e.error }
 
 // Main runs the command in os.Args, and returns its exit code.
 func Main() int {
-	a := &app{console: newConsole()}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	cmd, err := a.root().ExecuteContextC(ctx)
-	a.clearBar()
+	c := newConsole(os.Stdin, os.Stdout, os.Stderr)
+	return execute(ctx, c, newRoot(c))
+}
+
+func execute(ctx context.Context, c *console, root *cobra.Command) int {
+	cmd, err := root.ExecuteContextC(ctx)
+	c.endBar()
+	_, ran := errors.AsType[runError](err)
 	_, usage := errors.AsType[usageError](err)
-	status, passedOn := errors.AsType[exitStatus](err)
+	status, silent := errors.AsType[exitStatus](err)
 	switch {
-	case passedOn:
-		return int(status)
 	case err == nil:
 		return exitDone
-	case errors.Is(err, errReported):
-	case usage || !a.running:
+	case silent:
+		return int(status)
+	case usage || !ran:
 		message := strings.Replace(err.Error(), "\n\nDid you mean this?", "; the nearest:", 1)
-		a.warn("perch: %s (see `%s --help`)", plain.Line(message), cmd.CommandPath())
+		c.warn("perch: %s (see `%s --help`)", plain.Line(message), cmd.CommandPath())
 		return exitUsage
 	case errors.Is(err, context.Canceled):
-		a.warn("perch: interrupted; nothing is lost, and the same command goes on from here")
+		c.warn("perch: interrupted; nothing is lost, and the same command goes on from here")
 	default:
-		a.warn("perch: %s", plain.Line(err.Error()))
+		c.warn("perch: %s", plain.Line(err.Error()))
 	}
 	return exitFailed
 }
 
-func (a *app) root() *cobra.Command {
+// newRoot returns all commands, for the home that the environment names.
+func newRoot(c *console) *cobra.Command {
+	ctl, homeErr := control.New()
+	client := daemonClient{console: c, home: ctl.Home, api: ctl.Client, ensure: ctl.EnsureDaemon}
+	daemon := daemonCommands{console: c, control: ctl, daemon: client}
+	setup := setupCommands{console: c, control: ctl}
+	models := modelCommands{console: c, home: ctl.Home, remove: ctl.RemoveModel}
+	servers := serverCommands{console: c, home: ctl.Home, daemon: client}
+	tools := toolCommands{console: c, home: ctl.Home, daemon: client}
+	gateway := gatewayCommands{console: c, control: ctl, daemon: client}
+	python := pythonCommands{console: c, home: ctl.Home, daemon: client}
+	chat := chatCommands{console: c, home: ctl.Home, daemon: client}
+
 	root := &cobra.Command{
 		Use:   "perch",
 		Short: "A private agent workbench: a local model, with the tools of any MCP server",
@@ -86,117 +105,122 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Every day:", []*cobra.Command{a.upCommand(), a.chatCommand(), a.loopCommand(), a.openCommand(), a.statusCommand(), a.downCommand()}},
-		{"The local model:", []*cobra.Command{
-			a.hardwareCommand(), a.modelsCommand(), a.setupCommand(), a.startCommand(), a.stopCommand(), a.logsCommand(), a.mcpCommand(),
-		}},
-		{"Live Python:", []*cobra.Command{a.replCommand(), a.bridgeCommand(), a.sandboxCommand()}},
-		{"MCP servers:", []*cobra.Command{a.serversCommand(), a.toolsCommand(), a.gatewayCommand(), a.connectCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
+	addSection := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.doctorCommand(), a.serveCommand(), a.versionCommand())
+	addSection("Every day:", setup.newUp(), chat.newChat(), chat.newLoop(), daemon.newOpen(), daemon.newStatus(), daemon.newDown())
+	addSection("The local model:", models.newHardware(), models.newModels(), setup.newSetup(), setup.newStart(), setup.newStop(), daemon.newLogs(), setup.newMCP())
+	addSection("Live Python:", python.newREPL(), python.newBridge(), python.newSandbox())
+	addSection("MCP servers:", servers.newServers(), tools.newTools(), gateway.newGateway(), gateway.newConnect())
+	root.AddCommand(daemon.newDoctor(), daemon.newServe(), newVersion(c))
+	if homeErr != nil {
+		failWithoutHome(root, homeErr)
+	}
 	return root
 }
 
-// runner is the body of a command.
-type runner func(ctx context.Context, args []string) error
+// needsHome annotates the commands that cannot run without a home: all but the help and the version.
+const needsHome = "needs home"
 
-// command makes a command that Ctrl-C cancels. A second Ctrl-C ends the process at once.
-func (a *app) command(use, short string, args cobra.PositionalArgs, run runner) *cobra.Command {
-	return a.bareCommand(use, short, args, func(ctx context.Context, args []string) error {
+func failWithoutHome(cmd *cobra.Command, err error) {
+	if _, needed := cmd.Annotations[needsHome]; needed {
+		cmd.RunE = func(*cobra.Command, []string) error { return runError{err} }
+	}
+	for _, child := range cmd.Commands() {
+		failWithoutHome(child, err)
+	}
+}
+
+// runFunc is the body of a command.
+type runFunc func(ctx context.Context, args []string) error
+
+// with passes to run the options as the flags have filled them in.
+func with[Options any](options *Options, run func(context.Context, Options, []string) error) runFunc {
+	return func(ctx context.Context, args []string) error { return run(ctx, *options, args) }
+}
+
+// newCommand returns a command that Ctrl-C cancels. A second Ctrl-C ends the process at once.
+func newCommand(use, short string, args cobra.PositionalArgs, run runFunc) *cobra.Command {
+	return newInteractiveCommand(use, short, args, func(ctx context.Context, args []string) error {
 		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 		defer stop()
 		context.AfterFunc(ctx, stop)
-		return settleError(ctx, run(ctx, args))
+		err := run(ctx, args)
+		if err != nil && ctx.Err() != nil { // The failure is only an effect of the interruption.
+			return context.Canceled
+		}
+		return err
 	})
 }
 
-// settleError puts an interruption in place of the failure that it caused.
-func settleError(ctx context.Context, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return context.Canceled
-	}
-	return err
-}
-
-// bareCommand makes a command that handles Ctrl-C itself.
-func (a *app) bareCommand(use, short string, args cobra.PositionalArgs, run runner) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) (err error) {
-		a.running = true
-		if a.Control, err = control.New(); err != nil {
-			return err
+// newInteractiveCommand returns a command that handles Ctrl-C itself.
+func newInteractiveCommand(use, short string, args cobra.PositionalArgs, run runFunc) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, Annotations: map[string]string{needsHome: ""}, RunE: func(cmd *cobra.Command, args []string) error {
+		if err := run(cmd.Context(), args); err != nil {
+			return runError{err}
 		}
-		return run(cmd.Context(), args)
+		return nil
 	}}
 }
 
-// reporting gives a command the flag --json.
-func (a *app) reporting(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
-	return cmd
-}
-
-// parent makes a command that only holds others.
-func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+// newParent returns a command that only holds others.
+func newParent(use, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(children...)
 	return cmd
 }
 
-// report prints v as JSON, or calls show for a person.
-func (a *app) report(v any, show func()) error {
-	if a.json {
-		return a.printJSON(v)
-	}
-	show()
-	return nil
+func newVersion(c *console) *cobra.Command {
+	return c.withJSON(&cobra.Command{Use: "version", Short: "Print perch's version", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+		return c.reportLine(map[string]string{"version": version.String()}, "perch %s", version.String())
+	}})
 }
 
-// settings reads config.yaml, and shows its warnings.
-func (a *app) settings() (*config.Config, error) {
-	cfg, err := config.Load(a.Home)
-	if err != nil {
-		return nil, err
+// loadConfig reads config.yaml, and shows its warnings.
+func loadConfig(c *console, h home.Home) (*config.Config, error) {
+	cfg, err := config.Load(h)
+	if err == nil {
+		showWarnings(c, cfg)
 	}
-	a.showWarnings(cfg)
-	return cfg, nil
+	return cfg, err
 }
 
-func (a *app) showWarnings(cfg *config.Config) {
+func showWarnings(c *console, cfg *config.Config) {
 	for _, warning := range cfg.Warnings {
-		a.warn("warning: %s", warning)
+		c.warn("warning: %s", warning)
 	}
 }
 
-// connect checks the settings, and makes sure that the daemon runs.
-func (a *app) connect(ctx context.Context) error {
-	if _, err := a.settings(); err != nil {
-		return err
-	}
-	_, err := a.EnsureDaemon(ctx)
+// daemonClient reaches the daemon, and starts it for the commands that need it.
+type daemonClient struct {
+	console *console
+	home    home.Home
+	api     api.Client
+	ensure  func(context.Context) (started bool, err error)
+}
+
+// start makes sure that the daemon runs.
+func (d daemonClient) start(ctx context.Context) error {
+	_, err := d.ensure(ctx)
 	return err
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print perch's version", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-		return a.report(map[string]string{"version": version.String()}, func() { a.print("perch %s", version.String()) })
-	}}
-	return a.reporting(cmd)
+// connect is start for a command that has not read config.yaml, and so has not yet shown its faults.
+func (d daemonClient) connect(ctx context.Context) error {
+	if _, err := loadConfig(d.console, d.home); err != nil {
+		return err
+	}
+	return d.start(ctx)
 }
 
-// callDaemon calls a route, starting the daemon if need be.
-func callDaemon[In, Out any](ctx context.Context, a *app, route api.Route[In, Out], in In) (out Out, err error) {
-	if err := a.connect(ctx); err != nil {
+// call connects to the daemon, and calls a route.
+func call[In, Out any](ctx context.Context, d daemonClient, route api.Route[In, Out], in In) (out Out, err error) {
+	if err := d.connect(ctx); err != nil {
 		return out, err
 	}
-	return route.Call(ctx, a.Client, in)
+	return route.Call(ctx, d.api, in)
 }

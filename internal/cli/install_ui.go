@@ -12,39 +12,46 @@ import (
 	"perch/internal/plain"
 )
 
-// installUI implements [install.UI].
+// progressInterval is the time between the lines that stand in for a progress bar where there is no terminal.
+const progressInterval = 5 * time.Second
+
+// installUI implements [install.UI] on a console.
 type installUI struct {
-	*console
-	yes bool
-	// shownAt paces the lines that stand in for the bar where there is no terminal.
+	console *console
+	yes     bool
+	// coversEmbedding says that consent to a download is also consent to the embedding model's.
+	coversEmbedding, agreed bool
+
 	shownAt time.Time
 	shown   int64
 }
 
-func (u *installUI) Say(line string) { u.warn("%s", line) }
+func (u *installUI) Say(line string) { u.console.warn("%s", line) }
 
-func (u *installUI) Confirm(ctx context.Context, question string) (bool, error) {
+func (u *installUI) Confirm(ctx context.Context, question string) (_ bool, err error) {
 	switch {
 	case u.yes:
 		return true, nil
-	case !u.interactive:
+	case !u.console.interactive:
 		return false, usagef("there is no terminal to ask %q; pass --yes to agree", question)
-	default:
-		return u.confirm(ctx, question, true)
+	case u.coversEmbedding && !u.agreed:
+		u.console.warn("Should you later host many tools, perch also fetches a small model that searches them (%s).", install.EmbeddingSize)
 	}
+	u.agreed, err = u.console.confirm(ctx, question, true)
+	return u.agreed, err
 }
 
 func (u *installUI) Show(progress install.Progress) {
-	if u.redraws {
-		u.drawBar(func(width int) string { return progressBar(progress, width) })
+	if u.console.redraws {
+		u.console.drawBar(func(width int) string { return progressBar(progress, width) })
 		return
 	}
 	if u.shownAt.IsZero() {
 		u.shownAt = time.Now()
 	}
-	if progress.Done > u.shown && (time.Since(u.shownAt) > 5*time.Second || progress.Done == progress.Total) {
+	if progress.Done > u.shown && (time.Since(u.shownAt) > progressInterval || progress.Done == progress.Total) {
 		u.shownAt, u.shown = time.Now(), progress.Done
-		u.warn("%s", progressText(progress))
+		u.console.warn("%s", progressText(progress))
 	}
 }
 
@@ -67,18 +74,4 @@ func progressBar(p install.Progress, width int) string {
 	}
 	filled := int(int64(cells) * min(p.Done, p.Total) / max(p.Total, 1))
 	return strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " " + progressText(p)
-}
-
-// jointConsent makes the question about a download cover the embedding model too.
-type jointConsent struct {
-	installUI
-	wanted, agreed bool
-}
-
-func (u *jointConsent) Confirm(ctx context.Context, question string) (_ bool, err error) {
-	if u.wanted && !u.agreed && u.interactive {
-		u.warn("Should you later host many tools, perch also fetches a small model that searches them (%s).", install.EmbeddingSize)
-	}
-	u.agreed, err = u.installUI.Confirm(ctx, question)
-	return u.agreed, err
 }

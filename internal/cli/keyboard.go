@@ -10,10 +10,11 @@ import (
 	"golang.org/x/term"
 )
 
-// keyboard reads stdin so that a wait for it can be given up, as on Ctrl-C,
-// without the abandoned read swallowing what is typed next.
+// keyboard makes reading stdin cancellable. The system's read cannot be
+// interrupted, so it goes on, and the next reader gets what it returns.
 type keyboard struct {
-	reading chan keystrokes // not nil while a read is out
+	file    *os.File
+	reading chan keystrokes // nil unless a read is in progress
 	unread  []byte
 }
 
@@ -37,7 +38,7 @@ func (k keyboardReader) Read(p []byte) (int, error) {
 			k.reading = reading
 			go func() {
 				buffer := make([]byte, 32<<10)
-				n, err := os.Stdin.Read(buffer)
+				n, err := k.file.Read(buffer)
 				reading <- keystrokes{buffer[:n], err}
 			}()
 		}
@@ -68,12 +69,18 @@ func (k *keyboard) line(ctx context.Context) (string, error) {
 	}
 }
 
+// makeRaw has the terminal pass on each key at once and without an echo, until restore is called.
+func (k *keyboard) makeRaw() (restore func() error, err error) {
+	fd := int(k.file.Fd())
+	cooked, err := term.MakeRaw(fd)
+	return func() error { return term.Restore(fd, cooked) }, err
+}
+
 // discard drops what was typed before now, so that it cannot answer a question that is yet to be shown.
 func (k *keyboard) discard(ctx context.Context) {
 	// In raw mode, a line that is not finished can be read too.
-	fd := int(os.Stdin.Fd())
-	if cooked, err := term.MakeRaw(fd); err == nil {
-		defer func() { _ = term.Restore(fd, cooked) }()
+	if restore, err := k.makeRaw(); err == nil {
+		defer func() { _ = restore() }()
 	}
 	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()

@@ -73,9 +73,8 @@ func New(options Options) *Dashboard {
 	d := &Dashboard{address: options.Address, mux: http.NewServeMux()}
 	d.logins = newLogins(options.DB, d.URL(), options.Home)
 	d.mux.HandleFunc("GET /static/{file}", serveStatic)
-	for pattern, handler := range d.logins.routes() {
-		d.mux.Handle(pattern, handler)
-	}
+	d.mux.HandleFunc("GET /login", d.logins.login)
+	d.mux.HandleFunc("POST /login/desktop", d.logins.loginOnDesktop)
 	for _, page := range pageRoutes(options, d.logins) {
 		for pattern, handler := range page {
 			d.mux.Handle(pattern, d.logins.require(handler))

@@ -41,11 +41,6 @@ func newLogins(db *sql.DB, baseURL string, h home.Home) *logins {
 	return &logins{db: db, baseURL: baseURL, cookie: "perch-" + h.ID(), desktopTabs: rate.NewLimiter(rate.Every(3*time.Second), 1), links: map[string]time.Time{}}
 }
 
-// routes are the ones that need no session.
-func (l *logins) routes() routes {
-	return routes{"GET /login": l.login, "POST /login/desktop": l.loginOnDesktop}
-}
-
 // require passes to next only the requests that have a session.
 func (l *logins) require(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

@@ -14,38 +14,38 @@ import (
 )
 
 // answerQuestion puts a turn's question to the person, and sends their answer. The end of the input is a no.
-func (a *app) answerQuestion(ctx context.Context, chatID string, event agent.Event) error {
-	a.keyboard.discard(ctx)
-	ask := a.approveCall
+func (v *turnView) answerQuestion(ctx context.Context, event agent.Event) error {
+	v.console.keyboard.discard(ctx)
+	ask := approveCall
 	switch event.Type {
 	case agent.Sampling:
-		ask = a.approveSampling
+		ask = approveSampling
 	case agent.Elicited:
-		ask = a.fillIn
+		ask = fillInForm
 	}
-	decision, err := ask(ctx, event)
+	decision, err := ask(ctx, v.console, event)
 	if err != nil && ctx.Err() != nil {
 		return err
 	}
-	// The dashboard may have answered meanwhile; the turn's next events tell.
-	if _, err := api.Decide.Call(ctx, a.Client, api.Verdict{ChatID: chatID, CallID: event.Question, Answer: decision}); err != nil {
-		a.warn("perch: %v", err)
+	// A failure does not end the turn, since the question may have been answered in the dashboard meanwhile.
+	if _, err := api.Decide.Call(ctx, v.client, api.Verdict{ChatID: v.result.ChatID, CallID: event.Question, Answer: decision}); err != nil {
+		v.console.warn("perch: %v", err)
 	}
 	return nil
 }
 
-func (a *app) approveCall(ctx context.Context, event agent.Event) (decision approval.Answer, err error) {
+func approveCall(ctx context.Context, c *console, event agent.Event) (decision approval.Answer, err error) {
 	if len(event.Call.Arguments) > shownArguments {
-		a.warn("%s", event.Call.Arguments)
+		c.warn("%s", event.Call.Arguments)
 	}
 	if event.Caution != "" {
-		a.warn("Caution: %s", plain.Line(event.Caution))
+		c.warn("Caution: %s", plain.Line(event.Caution))
 	}
 	choices := "[y]es, [N]o"
 	if event.MayRemember {
 		choices = "[y]es, [a]lways, [N]o"
 	}
-	answer, err := a.ask(ctx, fmt.Sprintf("Allow %s? %s, or a reason to refuse:", plain.Line(event.Call.Name), choices))
+	answer, err := c.ask(ctx, fmt.Sprintf("Allow %s? %s, or a reason to refuse:", plain.Line(event.Call.Name), choices))
 	switch strings.ToLower(answer) {
 	case "y", "yes":
 		decision.Allow = true
@@ -58,30 +58,30 @@ func (a *app) approveCall(ctx context.Context, event agent.Event) (decision appr
 	return decision, err
 }
 
-func (a *app) approveSampling(ctx context.Context, event agent.Event) (decision approval.Answer, err error) {
-	a.warn("%s wants your model to answer this:\n%s", askerOf(event), quoted(event.Text))
-	decision.Allow, err = a.confirm(ctx, "Allow it?", false)
+func approveSampling(ctx context.Context, c *console, event agent.Event) (decision approval.Answer, err error) {
+	c.warn("%s wants your model to answer this:\n%s", askerOf(event), quoted(event.Text))
+	decision.Allow, err = c.confirm(ctx, "Allow it?", false)
 	return decision, err
 }
 
-func (a *app) fillIn(ctx context.Context, event agent.Event) (decision approval.Answer, err error) {
+func fillInForm(ctx context.Context, c *console, event agent.Event) (decision approval.Answer, err error) {
 	asked := event.Form
-	a.warn("%s asks:\n%s", askerOf(event), quoted(asked.Message))
+	c.warn("%s asks:\n%s", askerOf(event), quoted(asked.Message))
 	switch {
 	case asked.URL != "":
-		a.warn("%s", quoted(asked.URL))
-		decision.Allow, err = a.confirm(ctx, "Will you open this page?", false)
+		c.warn("%s", quoted(asked.URL))
+		decision.Allow, err = c.confirm(ctx, "Will you open this page?", false)
 	case len(asked.Fields) == 0:
-		decision.Allow, err = a.confirm(ctx, "Accept?", false)
+		decision.Allow, err = c.confirm(ctx, "Accept?", false)
 	default:
-		decision.Allow, err = a.confirm(ctx, "Answer it?", true)
+		decision.Allow, err = c.confirm(ctx, "Answer it?", true)
 	}
 	decision.Values = form.Values{}
 	if !decision.Allow {
 		return decision, err
 	}
 	for _, field := range asked.Fields {
-		if decision.Values[field.Name], err = a.readField(ctx, field); err != nil {
+		if decision.Values[field.Name], err = readField(ctx, c, field); err != nil {
 			return approval.Answer{Dismiss: true}, err
 		}
 	}
@@ -89,15 +89,15 @@ func (a *app) fillIn(ctx context.Context, event agent.Event) (decision approval.
 }
 
 // readField asks until the value is one that the field takes.
-func (a *app) readField(ctx context.Context, field form.Field) ([]string, error) {
+func readField(ctx context.Context, c *console, field form.Field) ([]string, error) {
 	if field.Description != "" {
-		a.aside(plain.Line(field.Description) + "\n")
+		c.aside(plain.Line(field.Description) + "\n")
 	}
 	for i, choice := range field.Choices {
-		a.warn("  %d. %s", i+1, plain.Line(choice.Title))
+		c.warn("  %d. %s", i+1, plain.Line(choice.Title))
 	}
 	for {
-		line, err := a.ask(ctx, plain.Line(field.Title+hintFor(field))+":")
+		line, err := c.ask(ctx, plain.Line(field.Title+hintFor(field))+":")
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +108,7 @@ func (a *app) readField(ctx context.Context, field form.Field) ([]string, error)
 		if _, err = field.Read(typed); err == nil {
 			return typed, nil
 		}
-		a.warn("%s.", plain.Line(err.Error()))
+		c.warn("%s.", plain.Line(err.Error()))
 	}
 }
 

@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"perch/internal/agent"
+	"perch/internal/backoff"
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/plain"
+)
+
+const (
+	// maxPipedInput is far more than any context holds.
+	maxPipedInput = 16 << 20
+	// pipeTimeout is how long perch waits for piped input to begin, if it has a prompt
+	// already. A program that runs perch often leaves stdin open, and writes nothing.
+	pipeTimeout = 2 * time.Second
+)
+
+// chatCommands talk to a brain: chat and loop.
+type chatCommands struct {
+	console *console
+	home    home.Home
+	daemon  daemonClient
+}
+
+// turnOptions are the flags that chat and loop share.
+type turnOptions struct {
+	request agent.Request
+	yes     bool
+}
+
+func (o *turnOptions) addFlags(cmd *cobra.Command, role string) {
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "approve every tool call that the servers' policies allow")
+	cmd.Flags().StringVar(&o.request.Brain, "brain", "", "answer with BACKEND:MODEL (default: the route of "+role+" in config.yaml)")
+}
+
+type chatOptions struct {
+	turnOptions
+	files []string
+}
+
+func (g chatCommands) newChat() *cobra.Command {
+	var opts chatOptions
+	cmd := newInteractiveCommand("chat [PROMPT]", "Talk to the model; with a prompt or piped input, for one turn", cobra.ArbitraryArgs, with(&opts, g.runChat))
+	opts.addFlags(cmd, config.ChatRole)
+	cmd.Flags().BoolVarP(&opts.request.Continue, "continue", "c", false, "go on with the latest chat")
+	cmd.Flags().StringArrayVarP(&opts.files, "attach", "a", nil, "send an image or a text `FILE` with the first message; may be repeated")
+	return g.console.withJSON(cmd)
+}
+
+func (g chatCommands) runChat(ctx context.Context, opts chatOptions, args []string) (err error) {
+	request := opts.request
+	switch {
+	case opts.yes:
+		request.Consent = agent.ApproveAll
+	case g.console.interactive:
+		request.Consent = agent.AskPerson
+	}
+	request.Attended = g.console.interactive
+	for _, file := range opts.files {
+		if err := attach(&request, file); err != nil {
+			return err
+		}
+	}
+	prompt := strings.Join(args, " ")
+	converses := prompt == "" && g.console.interactive && !g.console.json
+	if !converses {
+		if request.Prompt, err = g.withPipedInput(ctx, prompt); err != nil {
+			return err
+		}
+	}
+	route, err := g.route(config.ChatRole, request.Brain)
+	if err != nil {
+		return err
+	}
+	if err := g.daemon.start(ctx); err != nil {
+		return err
+	}
+	if converses {
+		return (&conversation{console: g.console, home: g.home, daemon: g.daemon, request: request}).run(ctx, route)
+	}
+	view := newTurnView(g.console, g.daemon.api)
+	err = view.runInterruptibly(ctx, request)
+	if g.console.json {
+		err = cmp.Or(err, g.console.printJSON(view.result))
+	}
+	return err
+}
+
+// attach adds a file to a request.
+func attach(request *agent.Request, path string) error {
+	attachment := agent.Attachment{Name: filepath.Base(path)}
+	file, err := os.Open(home.Expand(path))
+	if err == nil {
+		defer file.Close()
+		// One byte past the limit is enough for the agent to refuse the file.
+		attachment.Data, err = io.ReadAll(io.LimitReader(file, agent.MaxAttachment+1))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot attach a file: %w", err)
+	}
+	request.Attachments = append(request.Attachments, attachment)
+	return nil
+}
+
+// route resolves the brain that was asked for, or else the role's. A fault
+// of the role's route is no error while there are fallbacks to answer.
+func (g chatCommands) route(role, asked string) (config.Route, error) {
+	cfg, err := loadConfig(g.console, g.home)
+	if err != nil {
+		return config.Route{}, err
+	}
+	route, err := cfg.LLM.ChatRoute(cmp.Or(asked, cfg.LLM.Target(role)))
+	if asked == "" && len(cfg.LLM.Fallbacks) > 0 {
+		return route, nil
+	}
+	return route, err
+}
+
+// withPipedInput adds to prompt what stdin holds, unless that is a terminal.
+func (g chatCommands) withPipedInput(ctx context.Context, prompt string) (string, error) {
+	var piped []byte
+	if !isTerminal(g.console.stdin) {
+		beginning, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if prompt != "" {
+			defer time.AfterFunc(pipeTimeout, cancel).Stop()
+		}
+		if _, err := g.console.keyboard.until(beginning).Read(nil); errors.Is(err, context.Canceled) {
+			g.console.warn("Nothing came on stdin within %v, so it is left out.", pipeTimeout)
+		} else if err == nil {
+			if piped, err = io.ReadAll(io.LimitReader(g.console.keyboard.until(ctx), maxPipedInput+1)); err != nil {
+				return "", err
+			}
+		}
+	}
+	if len(piped) > maxPipedInput {
+		return "", errors.New("the piped input is past the limit of 16 MiB; send a part of it")
+	}
+	prompt = strings.TrimSpace(prompt + "\n\n" + string(piped))
+	if prompt == "" {
+		return "", usagef("there is no prompt; give one as an argument, or on stdin")
+	}
+	return prompt, nil
+}
+
+type loopOptions struct {
+	turnOptions
+	every string
+	times int
+}
+
+func (g chatCommands) newLoop() *cobra.Command {
+	var opts loopOptions
+	cmd := newCommand("loop --every DURATION PROMPT", "Send the same prompt again and again, unattended", cobra.ArbitraryArgs, with(&opts, g.runLoop))
+	opts.addFlags(cmd, config.LoopRole)
+	cmd.Flags().StringVar(&opts.every, "every", "", "the `DURATION` from one run's start to the next, such as 30m; a longer run delays the next")
+	cmd.Flags().IntVar(&opts.times, "times", 0, "end after `N` runs (default: go on until Ctrl-C)")
+	cmd.Flags().StringArrayVar(&opts.request.Allow, "allow", nil, "approve the calls of tools that match `PATTERN`, such as 'mcp__tracker__*'; may be repeated")
+	return g.console.withJSON(cmd)
+}
+
+// runLoop goes on after a failed run, and fails only if its last run did. Ctrl-C is its normal end.
+func (g chatCommands) runLoop(ctx context.Context, opts loopOptions, args []string) error {
+	request := opts.request
+	every, err := config.ParseDuration(opts.every)
+	if err != nil || every <= 0 {
+		return usagef("--every needs a duration above zero, such as 90s, 30m or 24h")
+	}
+	if opts.times < 0 {
+		return usagef("--times is below zero; give the number of runs, or leave it out")
+	}
+	if err := config.CheckAllow(request.Allow); err != nil {
+		return usageError{err}
+	}
+	if opts.yes {
+		request.Consent = agent.ApproveAll
+	}
+	if request.Prompt, err = g.withPipedInput(ctx, strings.Join(args, " ")); err != nil {
+		return err
+	}
+	if _, err := g.route(config.LoopRole, request.Brain); err != nil {
+		return err
+	}
+	request.Loop = "perch loop: " + plain.Excerpt(request.Prompt, 60)
+	for run := 1; ; run++ {
+		next := time.Now().Add(every)
+		err := g.loopOnce(ctx, run, request)
+		switch last := run == opts.times; {
+		case ctx.Err() != nil:
+			return nil
+		case last && err != nil:
+			return errReported
+		case last || backoff.Sleep(ctx, time.Until(next)) != nil:
+			return nil
+		}
+	}
+}
+
+func (g chatCommands) loopOnce(ctx context.Context, run int, request agent.Request) error {
+	g.console.aside(fmt.Sprintf("Run %d, %s\n", run, time.Now().Format(time.DateTime)))
+	view := newTurnView(g.console, g.daemon.api)
+	err := g.daemon.start(ctx)
+	if err == nil {
+		err = view.run(ctx, request)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		view.result.Error = err.Error()
+		g.console.warn("perch: run %d failed: %s", run, plain.Line(err.Error()))
+	}
+	if g.console.json { // Each run is one line.
+		err = cmp.Or(err, json.NewEncoder(g.console.stdout).Encode(view.result))
+	}
+	return err
+}
