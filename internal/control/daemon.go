@@ -1,5 +1,6 @@
-// Package control does what the commands and the tools of `perch mcp` share:
-// it starts and ends the daemon, installs and starts the model, and reports.
+// Package control does what the commands, the doctor and the tools of `perch mcp`
+// share. A [Control] starts and ends a home's daemon, and installs, starts and stops
+// its model. A [Status] joins what the home's files say with what a running daemon says.
 package control
 
 import (
@@ -33,14 +34,14 @@ func New() (Control, error) {
 }
 
 const (
-	// patience is how long a daemon may take to start or to end.
-	patience = 30 * time.Second
-	poll     = 5 * time.Millisecond
+	// daemonTimeout is how long a daemon may take to start, to answer or to end.
+	daemonTimeout = 30 * time.Second
+	pollInterval  = 5 * time.Millisecond
 )
 
 // Describe asks the daemon about itself. It fails with [api.ErrNoDaemon] if there is none.
 func (c Control) Describe(ctx context.Context) (api.Daemon, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the daemon does not answer; see `perch logs daemon`"))
+	ctx, cancel := context.WithTimeoutCause(ctx, daemonTimeout, errors.New("the daemon does not answer; see `perch logs daemon`"))
 	defer cancel()
 	return api.Describe.Call(ctx, c.Client, api.None{})
 }
@@ -56,8 +57,8 @@ func (c Control) EnsureDaemon(ctx context.Context) (started bool, err error) {
 	if err := c.Home.Create(); err != nil {
 		return false, err
 	}
-	// Of many commands at once, one starts the daemon and the others find it.
-	release, err := proc.Lock(ctx, c.Home.State("launch.lock"), 2*patience)
+	// When many commands run at once, the first to get the lock starts the daemon, and the others then find it.
+	release, err := proc.Lock(ctx, c.Home.State("launch.lock"), 2*daemonTimeout)
 	if err != nil {
 		return false, fmt.Errorf("cannot start the daemon: %w", err)
 	}
@@ -74,14 +75,14 @@ func (c Control) EnsureDaemon(ctx context.Context) (started bool, err error) {
 		return false, err
 	}
 	if err = c.spawnDaemon(ctx); err == nil && running.Model.State != local.Stopped {
-		_, _ = api.StartModel.Call(ctx, c.Client, api.Start{RPC: running.Model.RPC}) // whoever needs the model is told of a fault
+		_, _ = api.StartModel.Call(ctx, c.Client, api.Start{RPC: running.Model.RPC}) // A fault is reported to whoever next needs the model.
 	}
 	return false, err
 }
 
-// awaitDaemon waits for a daemon to answer for as long as alive is true: it may be starting, or ending.
+// awaitDaemon waits until the daemon answers. It fails with [api.ErrNoDaemon] once alive is false.
 func (c Control) awaitDaemon(ctx context.Context, alive func() bool) (api.Daemon, error) {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(poll) {
+	for deadline := time.Now().Add(daemonTimeout); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		running, err := c.Describe(ctx)
 		if err == nil || ctx.Err() != nil {
 			return running, err
@@ -106,7 +107,7 @@ func (c Control) spawnDaemon(ctx context.Context) error {
 	if _, err = c.awaitDaemon(ctx, func() bool { return len(exited) == 0 }); !errors.Is(err, api.ErrNoDaemon) {
 		return err
 	}
-	// Its last words are the error that it would have printed in a terminal.
+	// The log's last line is the error that the daemon would have printed in a terminal.
 	if last, _ := logfile.Tail(c.Home.Log("daemon"), 1); len(last) > 0 && strings.HasPrefix(last[0], "perch: ") {
 		return errors.New(strings.TrimPrefix(last[0], "perch: "))
 	}
@@ -133,8 +134,8 @@ func (c Control) spawn(stderr *os.File, args ...string) (pid int, exited <-chan 
 
 // Down ends the daemon and all its children, and reports whether there was one.
 func (c Control) Down(ctx context.Context) (wasRunning bool, err error) {
-	for deadline := time.Now().Add(patience); proc.Alive(daemon.LockPath(c.Home)); time.Sleep(poll) {
-		// Asked again and again, since one that is starting does not listen yet.
+	for deadline := time.Now().Add(daemonTimeout); proc.Alive(daemon.LockPath(c.Home)); time.Sleep(pollInterval) {
+		// The request is repeated, since a daemon that is starting does not listen yet.
 		asking, cancel := context.WithDeadline(ctx, deadline)
 		_, _ = api.Shutdown.Call(asking, c.Client, api.None{})
 		cancel()

@@ -10,6 +10,8 @@ import (
 	"perch/internal/host"
 	"perch/internal/local"
 	"perch/internal/local/install"
+	"perch/internal/logfile"
+	"perch/internal/plain"
 )
 
 // Status is all that is known of the local model and the daemon.
@@ -19,8 +21,8 @@ type Status struct {
 	Brain     string              `json:"brain"`
 	Install   install.Progress    `json:"install"`
 	Server    local.Status        `json:"server"`
-	Dashboard Dashboard           `json:"dashboard"`
-	Gateway   Gateway             `json:"gateway"`
+	Dashboard Endpoint            `json:"dashboard"`
+	Gateway   Endpoint            `json:"gateway"`
 	Servers   []host.ServerStatus `json:"mcp_servers"`
 	// Advice says how to get a better model, or the GPU to work.
 	Advice []string `json:"advice"`
@@ -39,15 +41,11 @@ type Installed struct {
 	Environment   map[string]string `json:"environment"`
 }
 
-// Dashboard is where the dashboard is. URL is "" while the daemon is down.
-type Dashboard struct {
-	URL  string `json:"url"`
-	Note string `json:"note,omitempty"`
-}
-
-// Gateway is where the gateway is. URL is "" while the daemon is down.
-type Gateway struct {
+// Endpoint is where the daemon serves something. URL is "" while the daemon is down.
+type Endpoint struct {
 	URL string `json:"url"`
+	// Note says why the port is not the configured one, if it is not.
+	Note string `json:"note,omitempty"`
 }
 
 // Status reports without starting anything.
@@ -65,13 +63,13 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		status.Advice = append(status.Advice, err.Error())
 	}
-	// Read first: what it says is done, the rest then shows.
+	// The progress is read first, so that an install that it calls done has its record and its model below.
 	if status.Install, err = install.ReadProgress(c.Home); err != nil {
 		return status, err
 	}
 	switch record, err := install.Load(c.Home); {
 	case err == nil:
-		status.describe(record)
+		status.addRecord(record)
 	case !errors.Is(err, install.ErrNotInstalled):
 		return status, err
 	}
@@ -79,14 +77,14 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 	case err == nil:
 		status.Server, status.Servers = running.Model, running.Servers
 		status.Gateway.URL = running.GatewayURL
-		status.Dashboard = Dashboard{URL: running.DashboardURL, Note: running.DashboardNote}
+		status.Dashboard = Endpoint{URL: running.DashboardURL, Note: running.DashboardNote}
 	case !errors.Is(err, api.ErrNoDaemon):
 		return status, err
 	}
 	return status, nil
 }
 
-func (s *Status) describe(record *install.Record) {
+func (s *Status) addRecord(record *install.Record) {
 	s.Config = Installed{
 		Model: record.Model, Weights: record.Weights[0], TextOnly: !record.Vision(),
 		Engine: string(record.Engine), EngineVersion: record.EngineVersion, EngineReason: record.EngineReason,
@@ -100,4 +98,25 @@ func (s *Status) describe(record *install.Record) {
 	if missing := record.Missing(); missing != "" {
 		s.Advice = append(s.Advice, fmt.Sprintf("%s is gone; run `perch setup` to get it again.", missing))
 	}
+}
+
+// Log is the end of a log.
+type Log struct {
+	Path  string   `json:"path"`
+	Lines []string `json:"lines"`
+}
+
+// The bounds on the lines of a [Log].
+const (
+	DefaultLogLines = 100
+	MaxLogLines     = 5000
+)
+
+// ReadLog returns the last lines of the log at path.
+func ReadLog(path string, lines int) (Log, error) {
+	tail, err := logfile.Tail(path, lines)
+	for i, line := range tail {
+		tail[i] = plain.Text(line)
+	}
+	return Log{Path: path, Lines: tail}, err
 }

@@ -1,4 +1,7 @@
-// Package doctor checks all that perch stands on, and names the mend for each fault.
+// Package doctor checks all that perch depends on, and says how to mend each fault.
+//
+// [Run] checks the settings and the files, and then all other parts at once. Each
+// part yields one [Check] or several, which the [Report] lists in a fixed order.
 package doctor
 
 import (
@@ -10,13 +13,14 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/control"
+	"perch/internal/home"
 	"perch/internal/plain"
 )
 
 // Status is the outcome of a check.
 type Status string
 
-// The outcomes. What is not set up, and that nothing set up needs, is at most a warning.
+// The outcomes. A part that is missing is Broken only if the settings rely on it.
 const (
 	OK      Status = "ok"
 	Warning Status = "warning"
@@ -42,16 +46,18 @@ type Report struct {
 }
 
 type doctor struct {
-	control.Control
+	home    home.Home
+	control control.Control
 	// cfg is nil if the settings cannot be read.
 	cfg *config.Config
 }
 
 // Run checks a home. It downloads nothing, and prompts no model.
 func Run(ctx context.Context, c control.Control) Report {
-	d := &doctor{Control: c}
-	checks := slices.Concat(d.settings(), d.files()) // before the daemon, whose start mends some modes
-	parts := []func(context.Context) []Check{d.model, d.engine, d.search, d.python, d.sandbox, d.hosted}
+	d := &doctor{home: c.Home, control: c}
+	// The files are checked before the daemon starts, since that mends some of their modes.
+	checks := slices.Concat(d.settings(), d.files())
+	parts := []func(context.Context) []Check{d.model, d.engine, d.search, d.python, d.sandbox, d.daemon}
 	found := make([][]Check, len(parts))
 	var running sync.WaitGroup
 	for i, part := range parts {
@@ -62,23 +68,23 @@ func Run(ctx context.Context, c control.Control) Report {
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Broken }), Checks: checks}
 }
 
-func fine(name, format string, args ...any) []Check {
+func passed(name, format string, args ...any) []Check {
 	return []Check{{Name: name, Status: OK, Detail: plain.Line(fmt.Sprintf(format, args...))}}
 }
 
-func fault(name string, status Status, detail, mend string) []Check {
+func failed(name string, status Status, detail, mend string) []Check {
 	return []Check{{Name: name, Status: status, Detail: plain.Line(detail), Mend: plain.Line(mend)}}
 }
 
-// told is the fault that one of perch's errors tells of. Most end in their mend; the others get orElse.
-func told(name string, status Status, message, orElse string) []Check {
+// fromError splits one of perch's error messages, most of which end in "; " and a mend. The others get defaultMend.
+func fromError(name string, status Status, message, defaultMend string) []Check {
 	if i := strings.LastIndex(message, "; "); i >= 0 {
-		return fault(name, status, message[:i], message[i+2:])
+		return failed(name, status, message[:i], message[i+2:])
 	}
-	return fault(name, status, message, orElse)
+	return failed(name, status, message, defaultMend)
 }
 
-func about(subject string, checks []Check) []Check {
+func withSubject(subject string, checks []Check) []Check {
 	for i := range checks {
 		checks[i].Subject = plain.Line(subject)
 	}

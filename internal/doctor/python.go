@@ -16,59 +16,59 @@ import (
 	"perch/internal/repl/sandbox"
 )
 
-// probe prints a Python's version, and which of some modules it has.
+// probe prints a Python's version, and which of three modules it has. It imports nothing from the working directory.
 const probe = `import sys; sys.path[:] = [p for p in sys.path if p]
 import importlib.util as u
 print("%d.%d" % sys.version_info[:2], *filter(u.find_spec, ["IPython", "pip", "ensurepip"]))`
 
-// python leaves a .venv in the working directory alone: a sandbox may have written it.
+// python never runs a .venv of the working directory, since sandboxed code may have written it.
 func (d *doctor) python(ctx context.Context) []Check {
 	const mend = "install Python 3.8 or later, if you want `perch repl`"
 	env := proc.Inherit("*")
-	path, err := python.Find("", string(d.Home), env)
+	path, err := python.Find("", string(d.home), env)
 	if err != nil {
-		return told("python", Warning, err.Error(), mend)
+		return fromError("python", Warning, err.Error(), mend)
 	}
-	said, err := lastLine(ctx, path, "-c", probe)
+	printed, err := lastLine(ctx, path, "-c", probe)
 	if err != nil {
-		return fault("python", Warning, fmt.Sprintf("%s does not run: %v", path, err), mend)
+		return failed("python", Warning, fmt.Sprintf("%s does not run: %v", path, err), mend)
 	}
 	var minor int
-	_, _ = fmt.Sscanf(said, "3.%d", &minor)
+	_, _ = fmt.Sscanf(printed, "3.%d", &minor)
 	if minor < 8 {
-		return fault("python", Warning, path+" is older than Python 3.8", mend)
+		return failed("python", Warning, path+" is older than Python 3.8", mend)
 	}
 	found := fmt.Sprintf("Python 3.%d at %s", minor, path)
-	fetched, _ := os.ReadDir(python.SupplyDir(d.Home))
+	fetched, _ := os.ReadDir(python.SupplyDir(d.home))
 	_, noUV := env.LookPath("uv")
-	switch modules := strings.Fields(said)[1:]; {
+	switch modules := strings.Fields(printed)[1:]; {
 	case slices.Contains(modules, "IPython"):
-		return fine("python", "%s, with IPython", found)
+		return passed("python", "%s, with IPython", found)
 	case len(modules) > 0 || noUV == nil || slices.ContainsFunc(fetched, os.DirEntry.IsDir):
-		return fine("python", "%s; perch supplies IPython, which that lacks", found)
+		return passed("python", "%s; perch supplies IPython, which that lacks", found)
 	default:
-		return fault("python", Warning, found+" has no IPython, nor pip or venv to fetch it with", "install one of them, as with `sudo apt install python3-venv`")
+		return failed("python", Warning, found+" has no IPython, nor pip or venv to fetch it with", "install one of them, as with `sudo apt install python3-venv`")
 	}
 }
 
 func (d *doctor) sandbox(ctx context.Context) []Check {
 	if runtime.GOOS != "linux" {
-		return fine("sandbox", "there is none on this system")
+		return passed("sandbox", "there is none on this system")
 	}
 	path, err := sandbox.FindBubblewrap(proc.Inherit("PATH"), nil)
 	if err != nil {
-		return fault("sandbox", Warning, "bubblewrap (bwrap) is not on PATH", "install it if you want `perch sandbox`, as with `sudo apt install bubblewrap`")
+		return failed("sandbox", Warning, "bubblewrap (bwrap) is not on PATH", "install it if you want `perch sandbox`, as with `sudo apt install bubblewrap`")
 	}
 	if _, err := lastLine(ctx, path, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--", path, "--version"); err != nil {
-		return fault("sandbox", Warning, fmt.Sprintf("%s cannot make a sandbox: %v", path, err),
+		return failed("sandbox", Warning, fmt.Sprintf("%s cannot make a sandbox: %v", path, err),
 			"let users make namespaces: see the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or your container's settings")
 	}
-	return fine("sandbox", "%s can make one", path)
+	return passed("sandbox", "%s can make one", path)
 }
 
 // lastLine runs a program for the last line that it prints, which is also its error if it fails.
 func lastLine(ctx context.Context, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it did not end in %v", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end in %v", timeout))
 	defer cancel()
 	out, err := proc.Output(ctx, exec.Command(program, args...))
 	out = strings.TrimSpace(out)
