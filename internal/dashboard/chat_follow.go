@@ -27,11 +27,11 @@ func (p chatPage) follow(ctx context.Context, chat string, last int64, once bool
 		}
 		if !stored.UpdatedAt.Equal(shownAt) || p.agent.Running(chat) != nil {
 			shownAt = stored.UpdatedAt
-			// The page's last turn is sent again with all that follow it. An edit may have
-			// removed that turn and earlier ones, so the page is told which is the last to keep.
-			kept := p.promptBefore(ctx, chat, last)
+			// The page's last turn is sent again, with all that follow it.
 			opened, err := openTranscript(ctx, p.agent, chat, history.Span{After: last - 1})
 			if err == nil && len(opened.Turns) > 0 {
+				// An edit may have removed earlier turns too. Looking only now covers every edit that opened shows.
+				kept := p.promptBefore(ctx, chat, last)
 				last = opened.Turns[len(opened.Turns)-1].ID
 				send(update{ID: "turns", After: &kept, HTML: render("turns", opened.Turns)})
 			}
