@@ -10,83 +10,92 @@ import (
 	"perch/internal/suggest"
 )
 
-// catalog is the tools of all servers at one moment. It never changes.
-type catalog struct {
+// Catalog finds the tools of all servers, by name or by a search.
+type Catalog struct {
+	host  *Host
+	index *search.Index
+	// snapshot is nil after a change, until it is needed. The host's lock guards it.
+	snapshot *snapshot
+}
+
+// snapshot is the tools of all servers at one moment. It never changes.
+type snapshot struct {
 	tools []Tool
-	// byName has each tool under its names for a brain and for the gateway, and byOwnName under its server's name and its own.
-	byName       map[string]int
+	// byName has each tool under its name for a model and its name in the gateway.
+	byName map[string]int
+	// byOwnName has each under its server's name and its own.
 	byOwnName    map[[2]string]int
 	instructions map[string]string
 }
 
-func (h *Host) currentCatalog() *catalog {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.catalog != nil {
-		return h.catalog
+func (c *Catalog) current() *snapshot {
+	c.host.mu.Lock()
+	defer c.host.mu.Unlock()
+	if c.snapshot != nil {
+		return c.snapshot
 	}
-	c := &catalog{tools: []Tool{}, byName: map[string]int{}, byOwnName: map[[2]string]int{}, instructions: map[string]string{}}
+	now := &snapshot{tools: []Tool{}, byName: map[string]int{}, byOwnName: map[[2]string]int{}, instructions: map[string]string{}}
 	var docs []search.Doc
-	for _, s := range h.servers {
+	for _, s := range c.host.servers {
 		for _, tool := range s.tools() {
 			if tool.Excluded {
 				continue
 			}
-			c.add(tool)
-			c.instructions[s.name] = s.offering.Greeting.Instructions
+			now.add(tool)
+			now.instructions[s.name] = s.listed.Info.Instructions
 			if !tool.Denied {
-				docs = append(docs, search.Doc{Server: s.name, About: c.instructions[s.name], Name: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
+				docs = append(docs, search.Doc{Server: s.name, About: now.instructions[s.name], Name: tool.Tool, Description: tool.Description, Schema: tool.InputSchema})
 			}
 		}
 	}
-	h.search.Update(docs)
-	h.catalog = c
-	return c
+	c.index.Update(docs)
+	c.snapshot = now
+	return now
 }
 
-func (c *catalog) add(tool Tool) {
+func (s *snapshot) add(tool Tool) {
 	claim := func(name string) string {
-		if _, taken := c.byName[name]; taken {
+		if _, taken := s.byName[name]; taken {
 			name = hashed(name, tool.Server+"\x00"+tool.Tool, maxNameLength)
 		}
-		c.byName[name] = len(c.tools)
+		s.byName[name] = len(s.tools)
 		return name
 	}
 	tool.Name = claim(tool.Name)
 	tool.GatewayName = claim(GatewayName(tool.Server, tool.Tool))
-	c.byOwnName[[2]string{tool.Server, tool.Tool}] = len(c.tools)
-	c.tools = append(c.tools, tool)
+	s.byOwnName[[2]string{tool.Server, tool.Tool}] = len(s.tools)
+	s.tools = append(s.tools, tool)
 }
 
 // Tools lists the tools on offer, in a steady order. The caller must not change them.
-func (h *Host) Tools() []Tool { return h.currentCatalog().tools }
+func (c *Catalog) Tools() []Tool { return c.current().tools }
 
 // Instructions are what the servers with tools on offer say of themselves, by their names.
-func (h *Host) Instructions() map[string]string { return h.currentCatalog().instructions }
+func (c *Catalog) Instructions() map[string]string { return c.current().instructions }
 
-// Find takes any name of a tool: a brain's, with or without its prefix, or the gateway's.
+// Find takes any name of a tool: a model's, with or without its prefix, or the gateway's.
 // It waits for a server that the name points to, if that is starting.
-func (h *Host) Find(ctx context.Context, name string) (Tool, error) {
-	if tool, found := h.currentCatalog().find(name); found {
+func (c *Catalog) Find(ctx context.Context, name string) (Tool, error) {
+	if tool, found := c.current().find(name); found {
 		return tool, nil
 	}
-	for _, s := range h.All() {
+	for _, s := range c.host.All() {
 		if strings.HasPrefix(strings.TrimPrefix(name, namePrefix), s.name+separator) {
 			if _, err := s.connection(ctx); err != nil {
 				return Tool{}, err
 			}
 		}
 	}
-	c := h.currentCatalog()
-	if tool, found := c.find(name); found {
+	now := c.current()
+	if tool, found := now.find(name); found {
 		return tool, nil
 	}
 	name = plain.Excerpt(name, maxNameLength)
-	if len(c.tools) == 0 {
+	if len(now.tools) == 0 {
 		return Tool{}, &UnknownToolError{fmt.Sprintf("there is no tool %q, and no server offers any; see `perch servers list`", name)}
 	}
-	names := make([]string, len(c.tools))
-	for i, tool := range c.tools {
+	names := make([]string, len(now.tools))
+	for i, tool := range now.tools {
 		names[i] = tool.GatewayName
 		if strings.HasPrefix(name, namePrefix) {
 			names[i] = tool.Name
@@ -95,21 +104,21 @@ func (h *Host) Find(ctx context.Context, name string) (Tool, error) {
 	return Tool{}, &UnknownToolError{fmt.Sprintf("there is no tool %q; the nearest is %s", name, suggest.Nearest(name, names))}
 }
 
-func (c *catalog) find(name string) (Tool, bool) {
-	i, found := c.byName[name]
+func (s *snapshot) find(name string) (Tool, bool) {
+	i, found := s.byName[name]
 	if !found {
-		i, found = c.byName[namePrefix+name]
+		i, found = s.byName[namePrefix+name]
 	}
 	if !found {
 		return Tool{}, false
 	}
-	return c.tools[i], true
+	return s.tools[i], true
 }
 
 // Search returns at most limit tools that may be called, the best match first.
 // The note says why the ranking is only lexical, if it is.
-func (h *Host) Search(ctx context.Context, query string, limit int) (tools []Tool, note string) {
-	matches, note := h.Matches(ctx, query, limit)
+func (c *Catalog) Search(ctx context.Context, query string, limit int) (tools []Tool, note string) {
+	matches, note := c.Matches(ctx, query, limit)
 	tools = make([]Tool, len(matches))
 	for i, match := range matches {
 		tools[i] = match.Tool
@@ -123,20 +132,20 @@ type Match struct {
 	Clear bool
 }
 
-// Matches is [Host.Search] for a caller that would rather have nothing than the least bad.
-func (h *Host) Matches(ctx context.Context, query string, limit int) (matches []Match, note string) {
-	c := h.currentCatalog()
-	ranking := h.search.Search(ctx, query, limit)
+// Matches is [Catalog.Search] for a caller that wants to leave out the poor matches.
+func (c *Catalog) Matches(ctx context.Context, query string, limit int) (matches []Match, note string) {
+	now := c.current()
+	ranking := c.index.Search(ctx, query, limit)
 	for place, doc := range ranking.Docs {
-		if i, found := c.byOwnName[[2]string{doc.Server, doc.Name}]; found {
-			matches = append(matches, Match{c.tools[i], ranking.Clear[place]})
+		if i, found := now.byOwnName[[2]string{doc.Server, doc.Name}]; found {
+			matches = append(matches, Match{now.tools[i], ranking.Clear[place]})
 		}
 	}
 	return matches, ranking.Note
 }
 
-// SearchIndex is what [Host.Search] uses, with the tools as they are now.
-func (h *Host) SearchIndex() *search.Index {
-	h.currentCatalog()
-	return h.search
+// SearchIndex is what [Catalog.Search] uses, with the tools as they are now.
+func (c *Catalog) SearchIndex() *search.Index {
+	c.current()
+	return c.index
 }

@@ -12,10 +12,10 @@ import (
 	"perch/internal/mcp/wire"
 )
 
-// turnLength is how long a token that is handed over should last.
-const turnLength = 15 * time.Minute
+// handoffTokenLife is how long a token that is handed over should last, since the other client cannot refresh it.
+const handoffTokenLife = 15 * time.Minute
 
-// ErrNeedsGate is why a server cannot be handed over: config.yaml has a rule for it that only the gate can keep.
+// ErrNeedsGate is why a server cannot be handed over: config.yaml has a rule for it that only the gate can enforce.
 var ErrNeedsGate = errors.New("its calls must pass the gate")
 
 // Direct returns the server as an entry of another client's configuration, with its
@@ -33,7 +33,7 @@ func (s *Server) Direct(ctx context.Context) (json.RawMessage, error) {
 		return wire.Object{}.With("type", "stdio").With("command", l.program).With("args", args).With("env", l.env).JSON(), nil
 	}
 	headers := map[string]string{}
-	token, err := s.host.logins.Bearer(ctx, l.login, turnLength)
+	token, err := s.host.manager.Bearer(ctx, l.login, handoffTokenLife)
 	if err != nil {
 		return nil, err
 	}

@@ -7,11 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"perch/internal/approval"
 	"perch/internal/config"
-	"perch/internal/host/link"
+	"perch/internal/mcp/client"
 	"perch/internal/mcp/wire"
 	"perch/internal/tool"
 )
@@ -30,7 +31,7 @@ func (h *Host) Call(ctx context.Context, name string, arguments json.RawMessage,
 	return h.CallTool(ctx, t, arguments, caller)
 }
 
-// CallTool is [Host.Call] for a tool that is at hand.
+// CallTool is [Host.Call] for a tool that has been found already.
 func (h *Host) CallTool(ctx context.Context, t Tool, arguments json.RawMessage, caller tool.Caller) (tool.Result, error) {
 	if len(bytes.TrimSpace(arguments)) == 0 {
 		arguments = wire.Empty
@@ -49,7 +50,7 @@ func (h *Host) CallTool(ctx context.Context, t Tool, arguments json.RawMessage, 
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return t.owner.resultOf(raw), nil
+	return t.resultOf(raw), nil
 }
 
 // Run is the gate: every call of a hosted tool passes its policy, the person's consent
@@ -57,7 +58,7 @@ func (h *Host) CallTool(ctx context.Context, t Tool, arguments json.RawMessage, 
 // are those of "tools/call". An error of the server's own is an [*wire.Error].
 func (t Tool) Run(ctx context.Context, params wire.Object, caller tool.Caller) (result json.RawMessage, err error) {
 	h, began := t.owner.host, time.Now()
-	// The person approves what the server reads, however often a client spells "arguments".
+	// A client could send "arguments" twice, or in another letter case. Only the one that the person approves goes on.
 	if arguments := params.Get("arguments"); arguments != nil {
 		params = params.With("arguments", arguments)
 	}
@@ -66,7 +67,7 @@ func (t Tool) Run(ctx context.Context, params wire.Object, caller tool.Caller) (
 		began = time.Now()
 		result, err = t.invoke(ctx, params.With("name", t.Tool), caller)
 	}
-	h.ledger.audit(Record{Began: began, Took: time.Since(began), Caller: caller.Name, Server: t.Server, Tool: t.Tool, Outcome: outcomeOf(ctx, result, err)})
+	h.AuditLog.add(Record{Began: began, Took: time.Since(began), Caller: caller.Name, Server: t.Server, Tool: t.Tool, Outcome: outcomeOf(ctx, result, err)})
 	return result, err
 }
 
@@ -77,7 +78,7 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller tool.
 		}
 	}
 	s := t.owner
-	// A remembered tool may be gone, or no longer read-only, once its server is up.
+	// A tool from the cached list may be gone, or no longer read-only, once its server is up.
 	current, err := s.Find(ctx, t.Tool)
 	auto := current.Policy == config.ApproveAuto
 	switch {
@@ -104,20 +105,15 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller tool.
 	case !answer.Allow:
 		return &RefusedError{"the user declined"}
 	case answer.Always && auto:
-		return s.host.ledger.allowAlways(ctx, t)
+		return s.host.Approvals.remember(ctx, t)
 	}
 	return nil
 }
 
-// TicketKey has what [Host.CallerOf] takes, in the _meta of a call to one of perch's own servers.
-const TicketKey = "perch/ticket"
-
-// callerKey, beside it, has the caller's name.
-const callerKey = "perch/caller"
-
-// CallerOf returns who made a call that is still running, so that the calls that it leads to can be theirs too.
+// CallerOf takes the [wire.MetaTicket] of a running call to one of perch's own servers. It returns
+// the caller for the further calls that this one makes, as a Python cell does.
 func (h *Host) CallerOf(ticket string) (tool.Caller, bool) {
-	caller, running := h.inFlight.Load(ticket)
+	caller, running := h.callers.Load(ticket)
 	if !running {
 		return tool.Caller{}, false
 	}
@@ -134,19 +130,38 @@ func (t Tool) invoke(ctx context.Context, params wire.Object, caller tool.Caller
 	}
 	if entry.Socket != "" {
 		ticket := rand.Text()
-		s.host.inFlight.Store(ticket, nestedCaller(caller, timeout))
-		defer s.host.inFlight.Delete(ticket)
-		params = params.With("_meta", params.Inner("_meta").With(TicketKey, ticket).With(callerKey, caller.Name))
+		s.host.callers.Store(ticket, nestedCaller(caller, timeout))
+		defer s.host.callers.Delete(ticket)
+		params = params.With("_meta", params.Inner("_meta").With(wire.MetaTicket, ticket).With(wire.MetaCaller, caller.Name))
 	}
-	request := link.Request{Method: wire.CallTool, Params: params, Mirrors: t.Mirrors, NeedsTask: t.needsTask, Peer: s.peerOf(caller, timeout)}
+	request := client.Request{Method: wire.CallTool, Params: params, Mirrors: t.Mirrors, NeedsTask: t.needsTask, Peer: peerOf(s, caller, timeout)}
 	result, err := s.send(ctx, request)
-	if wire.HasCode(err, wire.CodeHeaderMismatch) { // nothing has run, and the tool's schema may have changed
-		if mirrors, changed := t.presentMirrors(ctx); changed {
+	if wire.HasCode(err, wire.CodeHeaderMismatch) { // Nothing has run, and the tool's schema may have changed.
+		if mirrors, changed := t.refreshMirrors(ctx); changed {
 			request.Mirrors = mirrors
 			return s.send(ctx, request)
 		}
 	}
 	return result, err
+}
+
+// refreshMirrors asks a modern server which headers the tool wants now.
+func (t Tool) refreshMirrors(ctx context.Context) (mirrors []wire.Mirror, changed bool) {
+	conn := t.owner.currentConnection()
+	if conn == nil || !conn.IsModern() {
+		return nil, false
+	}
+	listed := conn.relistTools(ctx)
+	if listed == nil {
+		return nil, false
+	}
+	signal(conn.toolsExpired)
+	i, found := listed.byName[t.Tool]
+	if !found {
+		return nil, false
+	}
+	mirrors = listed.tools[i].Mirrors
+	return mirrors, !reflect.DeepEqual(mirrors, t.Mirrors)
 }
 
 func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {
@@ -162,7 +177,7 @@ func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {
 	case err != nil || string(fields.Get("isError")) == "true":
 		return Errored
 	case fields.Text("resultType") == wire.InputRequired:
-		return AskedBack
+		return InputRequired
 	default:
 		return Succeeded
 	}

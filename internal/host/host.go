@@ -1,5 +1,9 @@
-// Package host runs other people's MCP servers, names their tools, and passes
-// every call through one gate.
+// Package host runs other people's MCP servers, names their tools, and passes every call through one gate.
+//
+// A [Host] has a [Server] for each entry of config.yaml. A supervisor keeps each server
+// connected, and restarts it when it ends. The [Catalog] has the tools of all servers, under
+// names that any model takes. [Tool.Run] is the gate: it applies the tool's policy, consults
+// the [Approvals] or the person, and writes to the [AuditLog]. [Logins] signs in to servers over HTTP.
 package host
 
 import (
@@ -28,26 +32,28 @@ type Host struct {
 	// Sampler returns the model for a sampling whose caller names none. Set it before the first server starts.
 	Sampler func(context.Context) (llm.Model, error)
 
-	home    home.Home
-	ledger  *ledger
-	logins  *oauth.Manager
-	search  *search.Index
-	running sync.WaitGroup
-	// listeners are the keys, each a *func(Notice).
-	listeners sync.Map
-	// inFlight has the callers of perch's own servers, by their tickets.
-	inFlight sync.Map
+	Catalog
+	Approvals
+	AuditLog
+	Logins
+	broadcaster
+
+	home        home.Home
+	supervisors sync.WaitGroup
+	// callers has the callers of the running calls to perch's own servers, by their tickets.
+	callers sync.Map
 
 	// mu guards the state of each server too.
 	mu      watch.Monitor
 	servers []*Server // in the order of config.yaml
-	catalog *catalog  // nil after a change, until it is needed
 }
 
 // New returns a host without servers.
 func New(h home.Home, db *sql.DB, questions *approval.Queue) *Host {
-	host := &Host{Questions: questions, home: h, ledger: &ledger{db: db}, logins: oauth.NewManager(h), search: search.New()}
-	host.logins.OnLogin = func(server string) {
+	host := &Host{Questions: questions, home: h, Approvals: Approvals{db}, AuditLog: AuditLog{db: db}}
+	host.Catalog = Catalog{host: host, index: search.New()}
+	host.Logins = Logins{host, oauth.NewManager(h)}
+	host.manager.OnLogin = func(server string) {
 		if err := host.Restart(server); err != nil {
 			slog.Warn("cannot connect after a login", "error", err)
 		}
@@ -69,7 +75,7 @@ func (h *Host) Apply(cfg *config.Config) error {
 	h.mu.Lock()
 	unchanged := len(h.servers) == len(launches)
 	for i := 0; unchanged && i < len(launches); i++ {
-		unchanged = h.servers[i].is(cfg.MCP.Servers[i], launches[i])
+		unchanged = h.servers[i].isConfigured(cfg.MCP.Servers[i], launches[i])
 	}
 	h.mu.Unlock()
 	if !unchanged {
@@ -85,7 +91,7 @@ func (h *Host) replace(entries []config.Server, launches []launch) {
 	for _, s := range h.servers {
 		leaving[s.name] = s
 	}
-	h.servers, h.catalog = nil, nil
+	h.servers, h.snapshot = nil, nil
 	for i, entry := range entries {
 		s := leaving[entry.Name]
 		delete(leaving, entry.Name)
@@ -112,9 +118,9 @@ func (h *Host) Restart(name string) error {
 // Close ends every server, and returns when their processes are gone.
 func (h *Host) Close() {
 	h.mu.Change(func() { h.replace(nil, nil) })
-	h.running.Wait()
-	h.logins.Close()
-	h.ledger.flush()
+	h.supervisors.Wait()
+	h.manager.Close()
+	h.AuditLog.flush()
 }
 
 // All returns the configured servers, in the order of config.yaml. The caller must not change the slice.
@@ -134,33 +140,33 @@ func (h *Host) Server(name string) (*Server, error) {
 }
 
 // Changed returns a channel that is closed at the next change of a server, or of what it offers.
-func (h *Host) Changed() <-chan struct{} { return h.mu.Look(func() {}) }
+func (h *Host) Changed() <-chan struct{} { return h.mu.Changed() }
 
 // LogPath is the log of a server's stderr, stray lines and log messages.
 func LogPath(h home.Home, server string) string { return h.Log("mcp-" + SafeName(server)) }
 
 // How long after a server's start it is still worth waiting for.
 const (
-	// TurnGrace is short: a turn goes on without a server that it knows nothing of.
+	// TurnGrace is short, since a turn can go on without a server whose tools are not known yet.
 	TurnGrace = 5 * time.Second
-	// ListGrace is for those who ask for a list once, and may never ask again.
+	// ListGrace is longer, since a client may ask for a list only once.
 	ListGrace = 15 * time.Second
 )
 
-// Await waits for the servers whose tools are not known yet, from this run or
-// the last, but for none past grace after its start.
+// Await waits until the tools of each server are known, from this run or the last.
+// It waits for no server that was started more than grace ago.
 func (h *Host) Await(ctx context.Context, grace time.Duration) error {
 	return h.awaitEach(ctx, grace, (*Server).isKnown)
 }
 
-// Settle is [Host.Await] for every server's first try to connect.
+// Settle is like [Host.Await], but waits until each server has connected or failed.
 func (h *Host) Settle(ctx context.Context, grace time.Duration) error {
 	return h.awaitEach(ctx, grace, (*Server).hasTried)
 }
 
 func (h *Host) awaitEach(ctx context.Context, grace time.Duration, met func(*Server) bool) error {
 	for _, s := range h.All() {
-		s.revalidate()
+		s.refreshExpired()
 		s.await(ctx, grace, met)
 	}
 	return context.Cause(ctx)

@@ -29,7 +29,7 @@ type launch struct {
 
 	program string
 	args    []string
-	env     proc.Env // the server's own
+	env     proc.Env // Only the server's own variables.
 	dir     string
 	url     string
 	headers map[string]string
@@ -44,7 +44,7 @@ type launch struct {
 	startupTimeout time.Duration
 	// secrets are the values that must stay out of logs and errors.
 	secrets secret.Redactor
-	// credentials are those of them that are surely no ordinary text.
+	// credentials are the secrets that are keys or tokens, and so cannot be mistaken for ordinary text.
 	credentials []string
 	baseEnv     proc.Env
 }
@@ -52,7 +52,7 @@ type launch struct {
 func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) launch {
 	l := launch{disabled: !entry.Enabled, problem: entry.Problem, startupTimeout: entry.StartupTimeout, baseEnv: baseEnv}
 	if l.disabled || l.problem != "" {
-		l.login = oauth.SettingsOf(entry, secrets.Resolve) // for a logout
+		l.login = oauth.SettingsOf(entry, secrets.Resolve) // A logout still needs these.
 		return l
 	}
 	l.protocol = entry.Protocol
@@ -82,9 +82,9 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		l.args = append(l.args, home.Expand(expand(arg)))
 	}
 	// The daemon has no working directory that would mean anything to the user.
-	l.dir = inside(home.Expand("~"), home.Expand(expand(entry.Cwd)))
+	l.dir = resolveIn(home.Expand("~"), home.Expand(expand(entry.Cwd)))
 	for _, root := range entry.Roots {
-		l.roots = append(l.roots, inside(l.dir, home.Expand(expand(root))))
+		l.roots = append(l.roots, resolveIn(l.dir, home.Expand(expand(root))))
 	}
 	if entry.URL != "" {
 		l.login = oauth.SettingsOf(entry, expand)
@@ -95,7 +95,7 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 	}
 	command := home.Expand(expand(entry.Command))
 	if filepath.Base(command) != command {
-		command = inside(l.dir, command)
+		command = resolveIn(l.dir, command)
 	}
 	var err error
 	if l.program, err = baseEnv.With(l.env).LookPath(command); err != nil && l.problem == "" {
@@ -114,7 +114,8 @@ func (l launch) same(other launch) bool {
 	return reflect.DeepEqual(l, other)
 }
 
-func inside(dir, path string) string {
+// resolveIn makes a relative path absolute.
+func resolveIn(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}

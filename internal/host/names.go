@@ -15,8 +15,8 @@ const (
 	maxMCPNameLength = 128
 )
 
-// brainName is mcp__<server>__<tool>, made legal.
-func brainName(server, tool string) string { return SafeName(namePrefix + server + separator + tool) }
+// modelName is mcp__<server>__<tool>, made legal.
+func modelName(server, tool string) string { return SafeName(namePrefix + server + separator + tool) }
 
 // GatewayName is <server>__<name>, for a tool or a prompt, made legal in MCP.
 func GatewayName(server, name string) string {
@@ -28,10 +28,10 @@ func GatewayName(server, name string) string {
 	})
 }
 
-// SafeName returns name if any provider and file system takes it, and else such a one that stands for it.
+// SafeName returns name if any provider and file system takes it, and otherwise a legal name that stands for it.
 func SafeName(name string) string { return madeLegal(name, maxNameLength, legal) }
 
-// madeLegal ends a name that it had to change in a hash of the original, so that it stays distinct, and the same from run to run.
+// madeLegal appends a hash of the original to a name that it has to change. So the name stays distinct, and the same from run to run.
 func madeLegal(name string, limit int, legal func(rune) rune) string {
 	if safe := strings.Map(legal, name); safe != name || len(name) > limit {
 		return hashed(safe, name, limit)

@@ -19,11 +19,11 @@ func TestAnyToolsGetLegalDistinctSteadyNames(t *testing.T) {
 		}
 		return text
 	}
-	c := &catalog{byName: map[string]int{}, byOwnName: map[[2]string]int{}}
+	c := &snapshot{byName: map[string]int{}, byOwnName: map[[2]string]int{}}
 	for range 20_000 {
 		server, name := word(), word()
 		if _, has := c.byOwnName[[2]string{server, name}]; !has {
-			c.add(Tool{Info: tool.Info{Server: server, Tool: name, Name: brainName(server, name)}})
+			c.add(Tool{Info: tool.Info{Server: server, Tool: name, Name: modelName(server, name)}})
 		}
 	}
 	for _, tool := range c.tools {

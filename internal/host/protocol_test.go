@@ -138,8 +138,8 @@ func TestToolsThatHaveExpiredAreListedAgain(t *testing.T) {
 		}
 		return `"result":{"ttlMs":1,"tools":[{"name":"new"}]}`
 	}}))
-	defer f.Listen(func(notice host.Notice) {
-		if notice.Method == wire.ToolsChanged && slices.Contains(f.names(), "mcp__s__new") {
+	defer f.Listen(func(n host.Notification) {
+		if n.Method == wire.ToolsChanged && slices.Contains(f.names(), "mcp__s__new") {
 			announcements.Add(1)
 		}
 	})()

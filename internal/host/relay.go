@@ -7,14 +7,16 @@ import (
 	"fmt"
 	"strings"
 
-	"perch/internal/host/link"
+	"github.com/tidwall/gjson"
+
+	"perch/internal/mcp/client"
 	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/tool"
 )
 
 // send waits for a server that is starting. It repeats a request only if that certainly never ran.
-func (s *Server) send(ctx context.Context, request link.Request) (result json.RawMessage, err error) {
+func (s *Server) send(ctx context.Context, request client.Request) (result json.RawMessage, err error) {
 	const tries = 3
 	for try := 1; ; try++ {
 		conn, err := s.connection(ctx)
@@ -24,12 +26,12 @@ func (s *Server) send(ctx context.Context, request link.Request) (result json.Ra
 		if result, err = conn.Call(ctx, request); err == nil {
 			return result, nil
 		}
-		if _, unsent := errors.AsType[*link.NotSentError](err); unsent && try < tries {
+		if _, unsent := errors.AsType[*client.NotSentError](err); unsent && try < tries {
 			continue
 		}
 		secrets := s.host.secretsOf(conn.launch)
 		if refusal, ok := errors.AsType[*wire.Error](err); ok {
-			return nil, &wire.Error{Code: refusal.Code, Message: secrets.Text(refusal.Message + visitsIn(refusal)), Data: secrets.JSON(refusal.Data)}
+			return nil, &wire.Error{Code: refusal.Code, Message: secrets.Text(refusal.Message + pagesToOpen(refusal)), Data: secrets.JSON(refusal.Data)}
 		}
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("the call to the server %q did not finish: %w", s.name, context.Cause(ctx))
@@ -38,9 +40,9 @@ func (s *Server) send(ctx context.Context, request link.Request) (result json.Ra
 	}
 }
 
-// visitsIn spells out the pages to which a refusal sends the user. Most callers see only an error's message.
-func visitsIn(refusal *wire.Error) string {
-	if refusal.Code != wire.CodeVisitRequired {
+// pagesToOpen puts into words the pages that an error asks the user to open, since most callers see only its message.
+func pagesToOpen(refusal *wire.Error) string {
+	if refusal.Code != wire.CodeURLElicitation {
 		return ""
 	}
 	var visits strings.Builder
@@ -50,14 +52,14 @@ func visitsIn(refusal *wire.Error) string {
 	return visits.String()
 }
 
-// Relay sends a request other than a tool's call, under the server's time-out, and returns its result.
+// Relay sends any request but a tool's call, under the server's time-out, and returns its result.
 func (s *Server) Relay(ctx context.Context, method string, params wire.Object, caller tool.Caller) (json.RawMessage, error) {
 	if method == wire.CallTool {
 		return nil, errors.New("a tool's call must pass the gate")
 	}
 	ctx, timeout := startTimeout(ctx, s.Entry().Timeout)
 	defer timeout.Stop(nil)
-	return s.send(ctx, link.Request{Method: method, Params: params, Peer: s.peerOf(caller, timeout)})
+	return s.send(ctx, client.Request{Method: method, Params: params, Peer: peerOf(s, caller, timeout)})
 }
 
 // List returns the server's prompts, resources or templates as they are now. It
@@ -82,38 +84,28 @@ func (s *Server) List(ctx context.Context, list wire.List) ([]json.RawMessage, e
 
 // Read returns the contents of a server's resource.
 func (h *Host) Read(ctx context.Context, server, uri string) (tool.Result, error) {
-	s, err := h.Server(server)
-	if err != nil {
-		return tool.Result{}, err
-	}
-	raw, err := s.Relay(ctx, wire.ReadResource, wire.Object{}.With("uri", uri), tool.Caller{})
-	if err != nil {
-		return tool.Result{}, err
-	}
-	var r rendering
-	for _, contents := range wire.View(raw).Get("contents").ForEach {
-		r.addResource(contents)
-	}
-	return r.result(), nil
+	return h.fetch(ctx, server, wire.ReadResource, wire.Object{}.With("uri", uri), "contents", (*rendering).addResource)
 }
 
 // Prompt returns the messages of a server's prompt, one after the other.
 func (h *Host) Prompt(ctx context.Context, server, name string, arguments map[string]string) (tool.Result, error) {
-	s, err := h.Server(server)
-	if err != nil {
-		return tool.Result{}, err
-	}
 	params := wire.Object{}.With("name", name)
 	if len(arguments) > 0 {
 		params = params.With("arguments", arguments)
 	}
-	raw, err := s.Relay(ctx, wire.GetPrompt, params, tool.Caller{})
+	return h.fetch(ctx, server, wire.GetPrompt, params, "messages", func(r *rendering, message gjson.Result) { r.addBlock(message.Get("content")) })
+}
+
+// fetch makes a request, and renders each item in one field of its result.
+func (h *Host) fetch(ctx context.Context, server, method string, params wire.Object, field string, add func(*rendering, gjson.Result)) (tool.Result, error) {
+	s, err := h.Server(server)
 	if err != nil {
 		return tool.Result{}, err
 	}
+	raw, err := s.Relay(ctx, method, params, tool.Caller{})
 	var r rendering
-	for _, message := range wire.View(raw).Get("messages").ForEach {
-		r.addBlock(message.Get("content"))
+	for _, item := range wire.View(raw).Get(field).ForEach {
+		add(&r, item)
 	}
-	return r.result(), nil
+	return r.result(), err
 }

@@ -15,7 +15,8 @@ import (
 	"perch/internal/tool"
 )
 
-func (s *Server) resultOf(raw json.RawMessage) tool.Result {
+// resultOf renders the tool's result for a model or a person.
+func (t Tool) resultOf(raw json.RawMessage) tool.Result {
 	fields := wire.ObjectOf(raw)
 	var r rendering
 	for _, block := range wire.View(fields.Get("content")).Array() {
@@ -29,8 +30,8 @@ func (s *Server) resultOf(raw json.RawMessage) tool.Result {
 	}
 	result := r.result()
 	result.Structured, result.Raw, result.IsError = structured, raw, string(fields.Get("isError")) == "true"
-	if result.IsError { // errors often quote the request that failed
-		secrets := s.host.secretsOf(s.currentLaunch())
+	if result.IsError { // Errors often quote the request that failed.
+		secrets := t.owner.host.secretsOf(t.owner.currentLaunch())
 		result.Text, result.Structured, result.Raw = secrets.Text(result.Text), secrets.JSON(structured), secrets.JSON(raw)
 	}
 	return result

@@ -2,14 +2,12 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
-	"sync"
 	"time"
 
 	"perch/internal/config"
-	"perch/internal/host/link"
+	"perch/internal/mcp/client"
 )
 
 // Server is one configured server. It stays the same across restarts and edits of its entry.
@@ -17,33 +15,31 @@ type Server struct {
 	host *Host
 	name string
 	// lifetime ends when the server is removed.
-	lifetime context.Context
-	cancel   context.CancelFunc
-	// subscribing is held while a subscription is made or ended.
-	subscribing   sync.Mutex
-	subscriptions map[string]*subscription // by URI
+	lifetime      context.Context
+	cancel        context.CancelFunc
+	subscriptions subscriptions
 
 	// The host's lock guards the rest.
 	entry  config.Server
 	launch launch
-	// abandon ends the work on the present launch.
-	abandon  context.CancelFunc
-	launched time.Time
-	state    State
-	problem  string
-	tried    bool // this launch has connected, or failed, at least once
-	conn     *connection
-	offering *offering
-	// twin speaks the other era of the protocol, once a client has needed that. It is not among the host's servers.
-	twin *Server
+	// cancelLaunch ends the supervisor of the present launch.
+	cancelLaunch context.CancelFunc
+	launched     time.Time
+	state        State
+	problem      string
+	tried        bool // This launch has connected, or failed, at least once.
+	conn         *connection
+	listed       *toolList
+	// otherEra is a second connection in the other era of the protocol, once a client has needed that. It is not among the host's servers.
+	otherEra *Server
 }
 
 // start runs under the lock.
 func (h *Host) start(parent context.Context, entry config.Server, l launch) *Server {
-	s := &Server{host: h, name: entry.Name, entry: entry, abandon: func() {}, subscriptions: map[string]*subscription{}}
+	s := &Server{host: h, name: entry.Name, entry: entry, cancelLaunch: func() {}, subscriptions: subscriptions{byURI: map[string]*subscription{}}}
 	s.lifetime, s.cancel = context.WithCancel(parent)
 	s.relaunch(l)
-	h.running.Go(s.run)
+	h.supervisors.Go(func() { supervise(s) })
 	return s
 }
 
@@ -70,8 +66,8 @@ func (s *Server) currentConnection() *connection {
 	return s.conn
 }
 
-// is reports whether the server is configured so already. It runs under the lock, as do the next three.
-func (s *Server) is(entry config.Server, l launch) bool {
+// isConfigured reports whether the server has these settings already. It runs under the lock, as do the next three.
+func (s *Server) isConfigured(entry config.Server, l launch) bool {
 	return s.launch.same(l) && reflect.DeepEqual(s.entry, entry)
 }
 
@@ -80,19 +76,19 @@ func (s *Server) configure(entry config.Server, l launch) {
 	if !s.launch.same(l) {
 		s.relaunch(l)
 	}
-	if s.twin != nil {
-		s.twin.entry = entry
+	if s.otherEra != nil {
+		s.otherEra.entry = entry
 	}
 }
 
 // relaunch has the server's goroutine drop its connection, and begin anew.
 func (s *Server) relaunch(l launch) {
-	s.abandon()
-	if s.twin != nil {
-		s.twin.remove()
+	s.cancelLaunch()
+	if s.otherEra != nil {
+		s.otherEra.remove()
 	}
 	s.launch, s.launched = l, time.Now()
-	s.conn, s.twin, s.offering, s.host.catalog = nil, nil, nil, nil
+	s.conn, s.otherEra, s.listed, s.host.snapshot = nil, nil, nil, nil
 	switch {
 	case l.disabled:
 		s.state, s.problem, s.tried = Disabled, "", true
@@ -100,7 +96,7 @@ func (s *Server) relaunch(l launch) {
 		s.state, s.problem, s.tried = Failed, l.problem, true
 	default:
 		s.state, s.problem, s.tried = Starting, "", false
-		s.offering = s.recall()
+		s.listed = loadToolList(s, l.fingerprint)
 	}
 }
 
@@ -113,9 +109,16 @@ func (s *Server) remove() {
 func (s *Server) hasTried() bool { return s.tried }
 
 // isKnown reports whether the server's tools are known, from this run or the last, or that it has none.
-func (s *Server) isKnown() bool { return s.tried || s.offering != nil }
+func (s *Server) isKnown() bool { return s.tried || s.listed != nil }
 
-// await waits until met, which runs under the lock, but not past grace after the launch.
+// refreshExpired has the tools listed again in the background, if they have expired.
+func (s *Server) refreshExpired() {
+	if conn := s.currentConnection(); conn != nil && conn.ToolsExpired() {
+		signal(conn.toolsExpired)
+	}
+}
+
+// await waits until met, which runs under the lock, is true, or until the launch is older than grace.
 func (s *Server) await(ctx context.Context, grace time.Duration, met func(*Server) bool) {
 	s.host.mu.Lock()
 	already, deadline := met(s), s.launched.Add(grace)
@@ -135,7 +138,7 @@ func (s *Server) connection(ctx context.Context) (conn *connection, err error) {
 		if s.state == Disabled {
 			problem = "it is disabled in config.yaml"
 		}
-		// One that has just ended is about to be replaced.
+		// A connection that has just ended is about to be replaced.
 		return s.state != Starting && (conn == nil || conn.Err() == nil)
 	})
 	if err == nil && conn == nil {
@@ -144,44 +147,44 @@ func (s *Server) connection(ctx context.Context) (conn *connection, err error) {
 	return conn, err
 }
 
-// Greeting is what the server last said of itself. It waits as [Host.Await] does.
-func (s *Server) Greeting(ctx context.Context, grace time.Duration) (link.Greeting, error) {
-	s.revalidate()
+// Info is what the server last said of itself. It waits as [Host.Await] does.
+func (s *Server) Info(ctx context.Context, grace time.Duration) (client.ServerInfo, error) {
+	s.refreshExpired()
 	s.await(ctx, grace, (*Server).isKnown)
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
-	if s.offering == nil {
-		return link.Greeting{}, errors.New(s.describeAbsence())
+	if s.listed == nil {
+		return client.ServerInfo{}, s.notRunning()
 	}
-	return s.offering.Greeting, nil
+	return s.listed.Info, nil
 }
 
-// InEra returns the server as it is in one era of the protocol. A server that speaks both
-// does other things in each, so it gets a second connection. For any other, the caller translates.
+// InEra returns the server to use for a client of one era. A server that speaks both eras may behave
+// differently in each, so it gets a second connection. For any other server, the caller translates.
 func (s *Server) InEra(ctx context.Context, modern bool) *Server {
 	s.await(ctx, TurnGrace, (*Server).hasTried)
 	h := s.host
 	h.mu.Lock()
-	conn, twin, pinned := s.conn, s.twin, s.launch.protocol != ""
+	conn, other, pinned := s.conn, s.otherEra, s.launch.protocol != ""
 	h.mu.Unlock()
 	if conn == nil || pinned || conn.IsModern() == modern || conn.otherEra() == "" {
 		return s
 	}
-	if twin == nil {
+	if other == nil {
 		h.mu.Change(func() {
-			if s.twin == nil && s.conn == conn {
+			if s.otherEra == nil && s.conn == conn {
 				l := s.launch
 				l.protocol, l.fingerprint = conn.otherEra(), ""
-				s.twin = h.start(s.lifetime, s.entry, l)
+				s.otherEra = h.start(s.lifetime, s.entry, l)
 			}
-			twin = s.twin
+			other = s.otherEra
 		})
 	}
-	if twin == nil {
+	if other == nil {
 		return s
 	}
-	if _, err := twin.connection(ctx); err != nil {
+	if _, err := other.connection(ctx); err != nil {
 		return s
 	}
-	return twin
+	return other
 }

@@ -25,14 +25,14 @@ const (
 type ServerStatus struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
-	// Tools counts those on offer, which a starting server has from its last run.
+	// Tools counts the tools on offer. A starting server has those of its last run.
 	Tools int `json:"tools"`
 	// Error says why it failed or needs a login, with the end of what it printed.
 	Error string `json:"error,omitempty"`
 	// Transport, which is "stdio", "http" or "sse", and Revision are those of its connection.
 	Transport string `json:"transport,omitempty"`
 	Revision  string `json:"revision,omitempty"`
-	oauth.Standing
+	oauth.LoginStatus
 }
 
 // Servers describes every configured server.
@@ -47,10 +47,10 @@ func (h *Host) Servers() []ServerStatus {
 // Status describes the server.
 func (s *Server) Status() ServerStatus {
 	tools := slices.DeleteFunc(s.Tools(), func(tool Tool) bool { return tool.Excluded })
-	standing := s.host.logins.Standing(s.currentLaunch().login)
+	login := s.host.manager.Status(s.currentLaunch().login)
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
-	status := ServerStatus{Name: s.name, State: s.state, Tools: len(tools), Error: s.problem, Standing: standing}
+	status := ServerStatus{Name: s.name, State: s.state, Tools: len(tools), Error: s.problem, LoginStatus: login}
 	if s.conn != nil {
 		status.Transport, status.Revision = s.conn.Transport, s.conn.Revision
 	}
@@ -68,14 +68,14 @@ func (h *Host) Absences() (sentences []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, s := range h.servers {
-		if s.offering == nil && s.state != Disabled {
+		if s.listed == nil && s.state != Disabled {
 			sentences = append(sentences, fmt.Sprintf("The server %s is left out: %s", s.name, cmp.Or(s.problem, "it is still starting")))
 		}
 	}
 	return sentences
 }
 
-// describeAbsence runs under the lock.
-func (s *Server) describeAbsence() string {
-	return fmt.Sprintf("the server %q is not running: %s", s.name, cmp.Or(s.problem, "it is "+string(s.state)))
+// notRunning runs under the lock.
+func (s *Server) notRunning() error {
+	return fmt.Errorf("the server %q is not running: %s", s.name, cmp.Or(s.problem, "it is "+string(s.state)))
 }

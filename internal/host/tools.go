@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"perch/internal/config"
@@ -19,14 +18,14 @@ type Tool struct {
 	// Denied says that its policy refuses every call.
 	Denied bool `json:"denied,omitempty"`
 
-	// Excluded says that its server's include or exclude takes it off the offer.
+	// Excluded says that its server's "include" or "exclude" hides it.
 	Excluded bool `json:"-"`
 	// Definition is all that its server says of it.
 	Definition json.RawMessage `json:"-"`
 	// Mirrors are the arguments that a modern request repeats in its headers.
 	Mirrors []wire.Mirror `json:"-"`
-	// LooseOutput says that its output schema is not an object's, as only the modern era allows.
-	LooseOutput bool `json:"-"`
+	// NonObjectOutput says that its output schema is not an object's, as only the modern era allows.
+	NonObjectOutput bool `json:"-"`
 
 	needsTask bool
 	owner     *Server
@@ -41,17 +40,17 @@ func toolOf(s *Server, definition json.RawMessage) Tool {
 	}}
 	t.needsTask = fields.Inner("execution").Text("taskSupport") == "required"
 	if schema := fields.Get("outputSchema"); schema != nil {
-		t.LooseOutput = wire.ObjectOf(schema).Text("type") != "object"
+		t.NonObjectOutput = wire.ObjectOf(schema).Text("type") != "object"
 	}
-	t.Name = brainName(s.name, t.Tool)
+	t.Name = modelName(s.name, t.Tool)
 	if mirrors, err := wire.Mirrors(t.InputSchema); err == nil {
 		t.Mirrors = mirrors
 	}
 	return t
 }
 
-// under returns the tool with what its server's entry says of it.
-func (t Tool) under(entry config.Server) Tool {
+// withPolicy returns the tool with what its server's entry says of it.
+func (t Tool) withPolicy(entry config.Server) Tool {
 	t.Policy, t.Excluded = entry.PolicyFor(t.Tool), !entry.Offers(t.Tool)
 	t.Denied = t.Policy == config.ApproveDeny
 	return t
@@ -65,9 +64,9 @@ func (s *Server) Tools() []Tool {
 }
 
 func (s *Server) tools() (tools []Tool) {
-	if s.offering != nil {
-		for _, tool := range s.offering.tools {
-			tools = append(tools, tool.under(s.entry))
+	if s.listed != nil {
+		for _, tool := range s.listed.tools {
+			tools = append(tools, tool.withPolicy(s.entry))
 		}
 	}
 	return tools
@@ -76,18 +75,18 @@ func (s *Server) tools() (tools []Tool) {
 // Owner is the tool's server.
 func (t Tool) Owner() *Server { return t.owner }
 
-// Find takes the server's own name for a tool on offer. It waits for the server, if that is starting.
+// Find looks up a tool that is not excluded, by the server's own name for it. It waits for the server, if that is starting.
 func (s *Server) Find(ctx context.Context, name string) (Tool, error) {
 	if _, err := s.connection(ctx); err != nil {
 		return Tool{}, err
 	}
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
-	if s.offering == nil {
-		return Tool{}, errors.New(s.describeAbsence())
+	if s.listed == nil {
+		return Tool{}, s.notRunning()
 	}
-	if i, found := s.offering.byName[name]; found && s.entry.Offers(name) {
-		return s.offering.tools[i].under(s.entry), nil
+	if i, found := s.listed.byName[name]; found && s.entry.Offers(name) {
+		return s.listed.tools[i].withPolicy(s.entry), nil
 	}
 	return Tool{}, &UnknownToolError{fmt.Sprintf("the server %q offers no tool %q", s.name, plain.Excerpt(name, maxNameLength))}
 }

@@ -1,5 +1,6 @@
-// Package httpx holds perch's listeners and the guards in front of them, the
-// framing of messages as lines and as events, and the bridge from stdio to HTTP.
+// Package httpx holds the HTTP helpers that perch's servers and clients share:
+// listeners on loopback ports and owner-only sockets, the checks that keep web
+// pages and strangers out, and the writing of JSON and server-sent [Events].
 package httpx
 
 import (

@@ -2,30 +2,26 @@ package repl
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
-	"net/http"
-	"time"
 
-	"perch/internal/httpx"
+	"perch/internal/mcp/bridge"
 	"perch/internal/mcp/wire"
 	"perch/internal/repl/server"
 	"perch/internal/repl/sockets"
 )
 
-// Bridge relays a client's stdio to the session at socket, whenever one is there.
+// Bridge relays a client's stdio to the session at socket. While none is there, the tools say how to start one.
 func Bridge(ctx context.Context, socket string, stdin io.Reader, stdout io.Writer) {
 	command := "perch repl"
 	if socket != sockets.Default() {
 		command += " --mcp-socket " + socket
 	}
-	httpx.Bridge{
-		Client: sockets.Client(socket), URL: "http://localhost/mcp", Header: http.Header{wire.HeaderParty: {rand.Text()}},
-		Ordered: true, Drain: time.Minute,
+	bridge.Bridge{
+		Transport: sockets.Client(socket).Transport, URL: "http://localhost/mcp", Ordered: true,
 		Absent: func(request wire.Message, cause error) wire.Message {
 			why := fmt.Errorf("no Python session is running at %s. Ask the user to start one in a terminal, with `%s`, and then call again", socket, command)
 			_, refused := errors.AsType[*net.OpError](cause)
@@ -33,7 +29,7 @@ func Bridge(ctx context.Context, socket string, stdin io.Reader, stdout io.Write
 			if !absent || errors.Is(cause, fs.ErrPermission) {
 				why = fmt.Errorf("cannot use the Python session: %w", cause)
 			}
-			return server.Absent(request, why)
+			return server.Absent(ctx, request, why)
 		},
 	}.Run(ctx, stdin, stdout)
 }

@@ -125,7 +125,7 @@ func (s *Sessions) isListed(pid int) bool {
 	return slices.ContainsFunc(registry.List(s.home), func(entry Info) bool { return entry.PID == pid })
 }
 
-// Busy reports whether a session that [Sessions.Start] began is running, whose variables would end with the daemon.
+// Busy reports whether a session that [Sessions.Start] began is running. Its variables would be lost if the daemon ended.
 func (s *Sessions) Busy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -147,7 +147,7 @@ func (s *Sessions) Stop() {
 	s.changed()
 }
 
-// Close is [Sessions.Stop] for good.
+// Close ends the session as [Sessions.Stop] does, and lets no other start.
 func (s *Sessions) Close() { s.stop(true) }
 
 func (s *Sessions) stop(closing bool) {

@@ -52,11 +52,11 @@ type Options struct {
 	Changed func()
 }
 
-// ErrOpenPort refuses a port at which any process could run code.
+// ErrOpenPort reports a port without a token, at which any process could run code.
 var ErrOpenPort = errors.New("any program that reaches the port could run code as you; give --mcp-token-hash, use `perch sandbox`, " +
 	"or accept that with --mcp-bypass-token-hash-check")
 
-// Run returns when Python has ended, which the end of ctx brings about.
+// Run runs a session until Python ends. The end of ctx stops Python.
 func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -99,27 +99,27 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer context.AfterFunc(ctx, live.Stop)()
 	if listener == nil {
-		return settled(ctx, live)
+		return awaitEnd(ctx, live)
 	}
-	offer := &server.Server{Session: live, Packages: o.Packages, Guides: o.Guides}
-	var public http.Handler = offer
+	served := server.New(live, o.Packages, o.Guides)
+	var public http.Handler = served
 	if o.Port != 0 {
-		public = server.Guard(offer, o.TokenHash)
+		public = server.Guard(served, o.TokenHash)
 	}
 	defer shutDown(httpx.Serve(listener, public))
 	if entry.Python, err = live.Python(ctx); err == nil {
-		leave, err := o.register(ctx, entry, offer.Private())
+		unregister, err := o.register(ctx, entry, served.Private())
 		if err != nil {
 			_, _ = fmt.Fprintf(o.Log, "\r\nwarning: the dashboard and `perch chat` will not find this session: %v\r\n", err)
 		} else {
-			defer leave()
+			defer unregister()
 		}
 	}
-	return settled(ctx, live)
+	return awaitEnd(ctx, live)
 }
 
-// settled waits for the session's end. One that was asked for is no failure.
-func settled(ctx context.Context, live *session.Session) error {
+// awaitEnd waits for the session to end. That is no failure if ctx asked for it.
+func awaitEnd(ctx context.Context, live *session.Session) error {
 	if err := live.Err(); ctx.Err() == nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (o Options) listen(ctx context.Context) (net.Listener, error) {
 	}
 }
 
-// publish says where assistants find the session.
+// publish tells the person where assistants reach the session, and returns that address.
 func (o Options) publish(ctx context.Context, listener net.Listener) (address string, err error) {
 	address = listener.Addr().String()
 	if o.Port != 0 {
@@ -168,8 +168,8 @@ func (o Options) publish(ctx context.Context, listener net.Listener) (address st
 	return address, nil
 }
 
-// register opens the daemon's own way in, which needs no token, and lists the session in its home.
-func (o Options) register(ctx context.Context, entry registry.Entry, private http.Handler) (leave func(), err error) {
+// register opens a socket for the daemon, which needs no token, and lists the session in its home.
+func (o Options) register(ctx context.Context, entry registry.Entry, private http.Handler) (unregister func(), err error) {
 	entry.Socket = sockets.Private(entry.ID)
 	listener, err := sockets.Listen(ctx, entry.Socket)
 	if err != nil {

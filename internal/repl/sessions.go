@@ -23,7 +23,7 @@ import (
 	"perch/internal/watch"
 )
 
-// What a follower sees of a session. All text in them is the code's own, and so untrusted.
+// What a follower sees of a session. Their text comes from the code that runs, so it is untrusted.
 type (
 	// Info describes a session: its folder, its Python, and whether it is headless or sandboxed.
 	Info = registry.Entry
@@ -55,27 +55,16 @@ func NewSessions(h home.Home, changed func()) *Sessions { return &Sessions{home:
 
 // Refresh looks for sessions that have begun or ended, and reports whether another is now current.
 func (s *Sessions) Refresh() (changed bool) {
-	s.mu.Lock()
-	var found *Info
-	if entries := registry.List(s.home); len(entries) > 0 {
-		found = &entries[0]
-	}
-	changed = idOf(found) != idOf(s.current)
-	if changed {
-		s.current = found
-	}
-	s.mu.Unlock()
-	if changed {
-		s.mu.Change(func() {})
-	}
+	s.mu.Change(func() {
+		var found *Info
+		if entries := registry.List(s.home); len(entries) > 0 {
+			found = &entries[0]
+		}
+		if changed = (found == nil) != (s.current == nil) || found != nil && found.ID != s.current.ID; changed {
+			s.current = found
+		}
+	})
 	return changed
-}
-
-func idOf(info *Info) string {
-	if info == nil {
-		return ""
-	}
-	return info.ID
 }
 
 // Current returns the session that is in use, or nil.
@@ -115,7 +104,7 @@ func (s *Sessions) Follow(ctx context.Context, receive func(Update)) {
 			continue
 		}
 		s.follow(following, info, receive)
-		select { // the session has probably ended, which the next refresh shows
+		select { // The session has probably ended. The next refresh will show that.
 		case <-following.Done():
 		case <-time.After(2 * time.Second):
 		}
@@ -123,7 +112,7 @@ func (s *Sessions) Follow(ctx context.Context, receive func(Update)) {
 	}
 }
 
-// largestChange is above all that a backlog can hold. A sandboxed session is not trusted to keep to that.
+// largestChange is more than a whole backlog needs. It is enforced here, since a sandboxed session is not trusted.
 const largestChange = 256 << 20
 
 func (s *Sessions) follow(ctx context.Context, info *Info, receive func(Update)) {

@@ -1,25 +1,16 @@
-// Package setupmcp is `perch mcp`: the tools with which an assistant installs
-// and runs the local model.
+// Package setupmcp is `perch mcp`: the tools with which an assistant installs and runs
+// the local model. [Serve] offers them on stdio. Each is a thin function over package control.
 package setupmcp
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"log"
-	"runtime/debug"
-	"time"
-
-	"github.com/google/jsonschema-go/jsonschema"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"perch/internal/control"
-	"perch/internal/httpx"
-	"perch/internal/plain"
-	"perch/internal/version"
+	"perch/internal/mcp/server"
+	"perch/internal/mcp/wire"
 )
 
 // Prefix begins every diagnostic.
@@ -38,67 +29,30 @@ The usual flow:
 // Serve answers on stdin and stdout until stdin ends, and the calls in flight
 // have answered or had a minute to.
 func Serve(ctx context.Context, c control.Control, stdin io.Reader, stdout, stderr io.Writer) error {
-	s := &server{
-		control:  c,
-		lifetime: ctx,
-		log:      log.New(stderr, Prefix, 0),
-		mcp: mcp.NewServer(&mcp.Implementation{Name: "perch", Version: version.String()}, &mcp.ServerOptions{
-			Instructions: instructions,
-			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
-		}),
-	}
-	s.addTools()
-	err := s.mcp.Run(ctx, &httpx.ToClient{Stdin: stdin, Stdout: stdout, Drain: time.Minute})
-	if errors.Is(err, io.EOF) || ctx.Err() != nil {
-		return nil
-	}
-	return err
+	h := handler{server.NewToolServer(server.Info{Instructions: instructions, Public: true}, tools{c}.all()...)}
+	h.Log = log.New(stderr, Prefix, 0)
+	return (&server.Stdio{In: stdin, Out: stdout}).Serve(ctx, h)
 }
 
-type server struct {
-	// lifetime ends every call; the SDK would wait for them.
-	lifetime context.Context
-	control  control.Control
-	log      *log.Logger
-	mcp      *mcp.Server
-}
+// handler has only tools, but answers that it has no prompts or resources. Some clients ask without looking at the capabilities.
+type handler struct{ *server.ToolServer }
 
-// handler does a tool's work. Its error is what cannot be done, and reaches the assistant as isError.
-type handler[In, Out any] func(context.Context, *mcp.CallToolRequest, In) (Out, error)
-
-// fallible is a result that may itself be the report of a failure.
-type fallible interface{ failed() bool }
-
-// add publishes a tool. Unlike the SDK's own, it answers a bad argument with
-// -32602, survives a panic, and gives plain schemas.
-func add[In, Out any](s *server, tool mcp.Tool, arguments map[string]*jsonschema.Schema, run handler[In, Out]) {
-	input := &jsonschema.Schema{Type: "object", Properties: arguments, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}}
-	tool.InputSchema, tool.OutputSchema = input, outputSchema[Out]()
-	s.mcp.AddTool(&tool, func(ctx context.Context, request *mcp.CallToolRequest) (result *mcp.CallToolResult, err error) {
-		defer func() {
-			if fault := recover(); fault != nil {
-				s.log.Printf("%s panicked: %v: %q", tool.Name, fault, debug.Stack())
-				result, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: fmt.Sprintf("a fault in perch: %v", fault)}
-			}
-		}()
-		in, err := decode[In](input, request.Params.Arguments)
-		if err != nil {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("bad arguments for %s: %v", tool.Name, err)}
-		}
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(s.lifetime, cancel)()
-		out, err := run(ctx, request, in)
-		if err != nil {
-			s.log.Printf("%s: %s", tool.Name, plain.Line(err.Error()))
-			return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}, nil
-		}
-		data, err := json.Marshal(out)
-		report, mayFail := any(out).(fallible)
-		return &mcp.CallToolResult{
-			Content:           []mcp.Content{&mcp.TextContent{Text: string(data)}},
-			StructuredContent: json.RawMessage(data),
-			IsError:           mayFail && report.failed(),
-		}, err
-	})
+func (h handler) Handle(ctx context.Context, r *server.Request) (json.RawMessage, error) {
+	switch list, isList := wire.ListOf(r.Method); {
+	case isList && r.Params.Text("cursor") != "":
+		return nil, wire.Errorf(wire.CodeInvalidParams, "invalid params")
+	case isList:
+		result, _ := h.ToolServer.Handle(ctx, r) // It has a result only for the tools.
+		return wire.ObjectOf(result).Default(list.Field, wire.Array(nil)).With("ttlMs", 0).With("cacheScope", "public").JSON(), nil
+	case r.Method == wire.GetPrompt:
+		return nil, wire.Errorf(wire.CodeInvalidParams, "unknown prompt %q", r.Params.Text("name"))
+	case r.Method == wire.ReadResource:
+		return nil, &wire.Error{Code: wire.CodeInvalidParams, Message: "Resource not found", Data: wire.Object{}.With("uri", r.Params.Text("uri")).JSON()}
+	case r.Method == wire.SetLogLevel && !r.Modern:
+		return wire.Empty, nil
+	case r.Method == wire.Listen:
+		return r.Acknowledge(nil)
+	default:
+		return h.ToolServer.Handle(ctx, r)
+	}
 }

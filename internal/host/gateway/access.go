@@ -7,18 +7,23 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+	"time"
 
 	"perch/internal/httpx"
+	"perch/internal/mcp/server"
 	"perch/internal/statefile"
 	"perch/internal/tool"
 )
 
-// access is what a credential allows.
+// access is what one credential allows. Each has its own sessions.
 type access struct {
-	// lifetime ends its requests too.
-	lifetime context.Context
+	http server.HTTP
 	// callerOf is set for a grant, whose calls are those of a turn.
 	callerOf func(tool string) tool.Caller
+}
+
+func newAccess(lifetime context.Context, callerOf func(tool string) tool.Caller) *access {
+	return &access{server.HTTP{Lifetime: lifetime, KeepAlive: 15 * time.Second}, callerOf}
 }
 
 type tokenFile struct {
@@ -29,7 +34,7 @@ const tokenVersion = 1
 
 func (g *Gateway) tokenPath() string { return g.home.State("gateway.json") }
 
-// loadToken does without a file that is missing or damaged, which the next token replaces.
+// loadToken ignores a file that is missing or damaged. The next token replaces it.
 func (g *Gateway) loadToken() error {
 	var kept tokenFile
 	err := statefile.Load(g.tokenPath(), tokenVersion, &kept)
@@ -42,10 +47,10 @@ func (g *Gateway) loadToken() error {
 	return nil
 }
 
-// Token returns the Bearer token, which is made on the first need, or anew if rotate is set.
+// Token returns the Bearer token, which it makes if there is none yet, or if rotate is set.
 func (g *Gateway) Token(rotate bool) (string, error) {
-	g.minting.Lock()
-	defer g.minting.Unlock()
+	g.savingToken.Lock()
+	defer g.savingToken.Unlock()
 	if token := g.token.Load(); token != nil && !rotate {
 		return *token, nil
 	}
@@ -60,13 +65,12 @@ func (g *Gateway) Token(rotate bool) (string, error) {
 // Grant returns a Bearer token whose calls are those of the caller that callerOf
 // gives for a tool's name. revoke ends the token, and the calls that it is making.
 func (g *Gateway) Grant(callerOf func(tool string) tool.Caller) (token string, revoke func()) {
-	lifetime, end := context.WithCancel(g.owner.lifetime)
-	token, granted := rand.Text(), &access{lifetime, callerOf}
-	g.grants.Store(token, granted)
+	lifetime, end := context.WithCancel(g.lifetime)
+	token = rand.Text()
+	g.grants.Store(token, newAccess(lifetime, callerOf))
 	return token, func() {
 		g.grants.Delete(token)
 		end()
-		g.sessions.endEach(func(s *session) bool { return s.access == granted })
 	}
 }
 

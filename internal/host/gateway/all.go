@@ -8,8 +8,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"perch/internal/host"
+	"perch/internal/mcp/server"
 	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 )
@@ -17,24 +19,24 @@ import (
 // allServers offers every server, with tools and prompts named <server>__<name>.
 // Resources keep their URIs, so that the links in results lead to them.
 type allServers struct {
-	host      *host.Host
-	directory *directory
-	modern    bool // the client is
+	host   *host.Host
+	lists  *listCache
+	modern bool // The client is of the modern era.
 }
 
-// aliasScheme begins the URI of a resource whose own an earlier server has too. Its server and own URI follow.
+// aliasScheme renames a resource whose URI an earlier server has too, as perch-server://SERVER/URI.
 const aliasScheme = "perch-server://"
 
-func (a allServers) greeting(context.Context) (greeting, error) {
+func (a allServers) describe(context.Context) (server.Info, error) {
 	var instructions strings.Builder
 	instructions.WriteString("perch's gateway to several MCP servers. Their tools and prompts are named <server>__<name>.")
 	said := a.host.Instructions()
-	for _, server := range a.servers() {
-		if text := said[server.Name()]; text != "" {
-			fmt.Fprintf(&instructions, "\n\n## %s\n%s", server.Name(), text)
+	for _, hosted := range a.servers() {
+		if text := said[hosted.Name()]; text != "" {
+			fmt.Fprintf(&instructions, "\n\n## %s\n%s", hosted.Name(), text)
 		}
 	}
-	return greeting{capabilities: everyCapability, instructions: instructions.String()}, nil
+	return server.Info{Capabilities: everyCapability, Instructions: instructions.String()}, nil
 }
 
 func (a allServers) servers() []*host.Server { return a.host.All() }
@@ -54,7 +56,7 @@ func (a allServers) list(ctx context.Context, list wire.List) (entries []json.Ra
 		return entries, err
 	}
 	taken := map[string]bool{}
-	for _, listing := range a.directory.gather(ctx, a.servers(), list, true) {
+	for _, listing := range a.lists.gather(ctx, a.servers(), list, true) {
 		for _, entry := range listing.entries {
 			fields := wire.ObjectOf(entry)
 			key := fields.Text(list.Key)
@@ -70,47 +72,47 @@ func (a allServers) list(ctx context.Context, list wire.List) (entries []json.Ra
 	return entries, nil
 }
 
-func (a allServers) locate(ctx context.Context, list wire.List, key string) (places []place, err error) {
+func (a allServers) locate(ctx context.Context, list wire.List, key string) (locations []location, err error) {
 	if list == wire.Prompts {
 		return a.locatePrompt(ctx, key)
 	}
 	if alias, isAlias := strings.CutPrefix(key, aliasScheme); isAlias {
 		escaped, own, _ := strings.Cut(alias, "/")
 		name, _ := url.PathUnescape(escaped)
-		if server, err := a.host.Server(name); err == nil {
-			return []place{{server, own}}, nil
+		if hosted, err := a.host.Server(name); err == nil {
+			return []location{{hosted, own}}, nil
 		}
 	}
-	// A resource need not be listed, so a server is the likelier the more of the URI's beginning it lists.
+	// A resource need not be listed, so servers are ranked by how much of the URI's beginning they list.
 	likeness := map[*host.Server]int{}
 	for _, list := range []wire.List{wire.Resources, wire.Templates} {
-		for _, listing := range a.directory.gather(ctx, a.servers(), list, false) {
+		for _, listing := range a.lists.gather(ctx, a.servers(), list, false) {
 			for _, entry := range listing.entries {
 				likeness[listing.server] = max(likeness[listing.server], likenessOf(key, wire.View(entry).Get(list.Key).Str))
 			}
 		}
 	}
-	for _, server := range a.servers() {
-		if greeting, err := server.Greeting(ctx, 0); err == nil && greeting.Offers("resources") {
-			places = append(places, place{server, key})
+	for _, hosted := range a.servers() {
+		if info, err := hosted.Info(ctx, 0); err == nil && info.Offers("resources") {
+			locations = append(locations, location{hosted, key})
 		}
 	}
-	slices.SortStableFunc(places, func(x, y place) int { return cmp.Compare(likeness[y.server], likeness[x.server]) })
+	slices.SortStableFunc(locations, func(x, y location) int { return cmp.Compare(likeness[y.server], likeness[x.server]) })
 	switch {
-	case len(places) == 0:
+	case len(locations) == 0:
 		failure := wire.Errorf(wire.CodeResourceNotFound, "no server has the resource %q", plain.Excerpt(key, 200))
 		failure.Data = wire.Object{}.With("uri", key).JSON()
 		return nil, failure
-	case likeness[places[0].server] > len(key):
-		return places[:1], nil
-	case likeness[places[0].server] > 0: // the others need not learn of the URI
-		return slices.DeleteFunc(places, func(p place) bool { return likeness[p.server] == 0 }), nil
+	case likeness[locations[0].server] > len(key):
+		return locations[:1], nil
+	case likeness[locations[0].server] > 0: // The other servers need not learn of the URI.
+		return slices.DeleteFunc(locations, func(p location) bool { return likeness[p.server] == 0 }), nil
 	default:
-		return places, nil
+		return locations, nil
 	}
 }
 
-// likenessOf is the length of the beginning that two URIs share, one more if they are the same, and zero if their schemes differ.
+// likenessOf is the length of the beginning that two URIs share. It is one more if they are equal, and zero if their schemes differ.
 func likenessOf(uri, listed string) (shared int) {
 	if uri == listed {
 		return len(uri) + 1
@@ -124,15 +126,64 @@ func likenessOf(uri, listed string) (shared int) {
 	return shared
 }
 
-func (a allServers) locatePrompt(ctx context.Context, name string) ([]place, error) {
+func (a allServers) locatePrompt(ctx context.Context, name string) ([]location, error) {
 	for _, fresh := range []bool{false, true} {
-		for _, listing := range a.directory.gather(ctx, a.servers(), wire.Prompts, fresh) {
+		for _, listing := range a.lists.gather(ctx, a.servers(), wire.Prompts, fresh) {
 			for _, entry := range listing.entries {
 				if own := wire.ObjectOf(entry).Text("name"); host.GatewayName(listing.server.Name(), own) == name {
-					return []place{{listing.server, own}}, nil
+					return []location{{listing.server, own}}, nil
 				}
 			}
 		}
 	}
 	return nil, wire.Errorf(wire.CodeInvalidParams, "there is no prompt %q; prompts are named <server>__<name>", plain.Excerpt(name, 128))
+}
+
+// listCache keeps the servers' lists of prompts, resources and templates, to find which server has an entry.
+type listCache struct {
+	listings sync.Map // of []json.RawMessage, by listingKey
+}
+
+type listingKey struct {
+	server *host.Server
+	list   wire.List
+}
+
+type listing struct {
+	server  *host.Server
+	entries []json.RawMessage
+}
+
+// gather returns each server's list. It asks those that are not cached, or all if fresh is set. A server that fails lists nothing.
+func (c *listCache) gather(ctx context.Context, servers []*host.Server, list wire.List, fresh bool) []listing {
+	listings := make([]listing, len(servers))
+	var asking sync.WaitGroup
+	for i, server := range servers {
+		key := listingKey{server, list}
+		if known, found := c.listings.Load(key); found && !fresh {
+			listings[i] = listing{server, known.([]json.RawMessage)}
+			continue
+		}
+		asking.Go(func() {
+			entries, _ := server.List(ctx, list)
+			listings[i] = listing{server, entries}
+			if ctx.Err() == nil {
+				c.listings.Store(key, entries)
+			}
+		})
+	}
+	asking.Wait()
+	return listings
+}
+
+func (c *listCache) invalidate(n host.Notification) {
+	switch {
+	case n.From == nil:
+		c.listings.Clear()
+	case n.Method == wire.PromptsChanged:
+		c.listings.Delete(listingKey{n.From, wire.Prompts})
+	case n.Method == wire.ResourcesChanged:
+		c.listings.Delete(listingKey{n.From, wire.Resources})
+		c.listings.Delete(listingKey{n.From, wire.Templates})
+	}
 }

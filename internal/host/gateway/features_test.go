@@ -66,7 +66,7 @@ func TestQuestionsPassBetweenTheEras(t *testing.T) {
 	}
 }
 
-func TestAParkedCallTakesOnlyItsOwnStateOnce(t *testing.T) {
+func TestASuspendedCallTakesOnlyItsOwnStateOnce(t *testing.T) {
 	t.Parallel()
 	c := inBothEras(t).connect("/mcp/old", wire.Modern, allCapabilities)
 	resume := func(tool, state, responses string) gjson.Result {
@@ -162,7 +162,7 @@ func TestPromptsAndResourcesOfAllServersAreReached(t *testing.T) {
 	}
 }
 
-func TestNoticesReachThoseWhoAskedAcrossARestart(t *testing.T) {
+func TestNotificationsReachThoseWhoAskedAcrossARestart(t *testing.T) {
 	t.Parallel()
 	f := inBothEras(t)
 	const ofOld, ofNew = "test://watched-resource", "perch-server://new/test://watched-resource"

@@ -1,5 +1,10 @@
-// Package gateway offers the hosted servers to other MCP clients, over
-// Streamable HTTP and in any revision. What it does not need to read, it passes on as it came.
+// Package gateway offers the hosted servers to other MCP clients, over Streamable HTTP
+// and in any revision. What it does not need to read, it passes on as it came.
+//
+// A [Gateway] checks a request's credential, and hands it to an endpoint, which is a handler
+// for package server. The endpoint's view says what it offers: one server under its own
+// names, all servers, or two tools that search and call all others. A relay then takes
+// a call through the host's gate, and brings back what the server sends meanwhile.
 package gateway
 
 import (
@@ -17,10 +22,10 @@ import (
 	"perch/internal/home"
 	"perch/internal/host"
 	"perch/internal/httpx"
-	"perch/internal/mcp/wire"
+	"perch/internal/mcp/server"
 )
 
-// Path is the endpoint of all servers. That of one server is below it.
+// Path is the endpoint of all servers. The endpoint of a single server is below it.
 const Path = "/mcp"
 
 // Gateway serves the servers of one host. It is safe for concurrent use.
@@ -30,30 +35,28 @@ type Gateway struct {
 	// refresh applies an edit of the settings.
 	refresh func()
 
-	owner     *access
-	token     atomic.Pointer[string]
-	minting   sync.Mutex
-	grants    sync.Map // of *access, by their tokens
-	parked    sync.Map // of *parkedCall, by their handles
-	sessions  sessions
-	directory *directory
-	calls     atomic.Int64
-	close     func()
+	lifetime context.Context
+	close    func()
+	// owner is what the token allows, and private what the daemon's socket does.
+	owner, private *access
+	token          atomic.Pointer[string]
+	savingToken    sync.Mutex
+	grants         sync.Map // of *access, by their tokens
+	suspended      suspendedCalls
+	lists          listCache
+	calls          atomic.Int64
 }
 
 // New returns the gateway of a host. It calls refresh before each request.
 func New(h home.Home, hosted *host.Host, refresh func()) (*Gateway, error) {
-	g := &Gateway{home: h, host: hosted, refresh: refresh, directory: new(directory)}
+	g := &Gateway{home: h, host: hosted, refresh: refresh, suspended: suspendedCalls{prefix: "perch-" + h.ID() + "-"}}
 	if err := g.loadToken(); err != nil {
 		return nil, err
 	}
-	lifetime, end := context.WithCancel(context.Background())
-	g.owner = &access{lifetime: lifetime}
-	stopListening := hosted.Listen(g.directory.forget)
-	g.close = func() {
-		end()
-		stopListening()
-	}
+	g.lifetime, g.close = context.WithCancel(context.Background())
+	g.owner, g.private = newAccess(g.lifetime, nil), newAccess(g.lifetime, nil)
+	g.private.http.SkipHeaderChecks = true // This spares the bridge looking up each tool's schema.
+	context.AfterFunc(g.lifetime, hosted.Listen(g.lists.invalidate))
 	return g, nil
 }
 
@@ -67,19 +70,19 @@ func (g *Gateway) Busy() bool { return g.calls.Load() > 0 }
 func (g *Gateway) Mount(mux *http.ServeMux) {
 	mount(mux, func(w http.ResponseWriter, r *http.Request) {
 		if err := errors.Join(httpx.CheckHost(r), httpx.CheckOrigin(r)); err != nil {
-			refuse(w, http.StatusForbidden, err.Error())
+			server.Refuse(w, http.StatusForbidden, err.Error())
 		} else if allowed := g.accessOf(r); allowed != nil {
-			g.serve(w, r, allowed, true)
+			g.serve(w, r, allowed)
 		} else {
 			w.Header().Set("WWW-Authenticate", challengeFor(r))
-			refuse(w, http.StatusUnauthorized, "the gateway needs the header \"Authorization: Bearer TOKEN\"; `perch gateway token` prints the token")
+			server.Refuse(w, http.StatusUnauthorized, "the gateway needs the header \"Authorization: Bearer TOKEN\"; `perch gateway token` prints the token")
 		}
 	})
 }
 
 // MountPrivate has mux, which only the owner can reach, serve the gateway to `perch gateway`.
 func (g *Gateway) MountPrivate(mux *http.ServeMux) {
-	mount(mux, func(w http.ResponseWriter, r *http.Request) { g.serve(w, r, g.owner, false) })
+	mount(mux, func(w http.ResponseWriter, r *http.Request) { g.serve(w, r, g.private) })
 }
 
 func mount(mux *http.ServeMux, handler http.HandlerFunc) {
@@ -87,9 +90,13 @@ func mount(mux *http.ServeMux, handler http.HandlerFunc) {
 	mux.Handle(Path+"/{server...}", handler)
 }
 
-// refuse answers a request that is not read, in a form that MCP clients show.
-func refuse(w http.ResponseWriter, status int, why string) {
-	writeMessage(w, status, wire.Response(nil, nil, wire.Errorf(wire.CodeInvalidRequest, "%s", why)))
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, allowed *access) {
+	g.refresh()
+	e := endpoint{gateway: g, access: allowed, server: r.PathValue("server")}
+	if r.URL.RawQuery != "" {
+		e.search, _ = strconv.ParseBool(r.URL.Query().Get("search"))
+	}
+	allowed.http.Serve(w, r, e)
 }
 
 // Endpoint is the path and query that offer one server, or else the search, or else all.
@@ -104,11 +111,11 @@ func Endpoint(server string, search bool) string {
 	}
 }
 
-// IsOwn reports whether a server's entry leads to the gateway of this home, which has this port. Where
-// it does so by a detour, the host knows it by its greeting.
+// IsOwn reports whether a server's entry leads to the gateway of this home, which has this port.
+// An entry that leads there indirectly, as through a script, is found by the host in the handshake.
 func IsOwn(entry config.Server, secrets config.Secrets, h home.Home, port int) bool {
 	expanded := func(text string) string {
-		text, _, _ = secrets.Expand(text) // a missing variable is the host's to report
+		text, _, _ = secrets.Expand(text) // The host reports a missing variable.
 		return text
 	}
 	if address, err := url.Parse(expanded(entry.URL)); err == nil && httpx.IsLoopback(address.Hostname()) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/host"
+	"perch/internal/mcp/server"
 	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 )
@@ -23,8 +24,8 @@ const (
 
 	usualMatches = 5
 	mostMatches  = 50
-	// indexPatience is how long a search waits for the ranking by meaning, before it makes do with words.
-	indexPatience = 10 * time.Second
+	// indexTimeout is how long a search waits for the ranking by meaning, before it ranks by words alone.
+	indexTimeout = 10 * time.Second
 )
 
 var searchDefinitions = []json.RawMessage{
@@ -43,7 +44,7 @@ var searchDefinitions = []json.RawMessage{
 			"arguments": {"type": "object", "description": "Its arguments, by its input schema"}}}}`)),
 }
 
-func (s searchOnly) greeting(context.Context) (greeting, error) {
+func (s searchOnly) describe(context.Context) (server.Info, error) {
 	var servers []string
 	for _, status := range s.host.Servers() {
 		if status.Tools > 0 {
@@ -54,7 +55,7 @@ func (s searchOnly) greeting(context.Context) (greeting, error) {
 	if len(servers) > 0 {
 		instructions += " The servers, and how many tools each has: " + plain.Excerpt(strings.Join(servers, ", "), 2000)
 	}
-	return greeting{capabilities: wire.Object{}.With("tools", wire.Empty), instructions: instructions}, nil
+	return server.Info{Capabilities: wire.Object{}.With("tools", wire.Empty), Instructions: instructions}, nil
 }
 
 func (searchOnly) list(_ context.Context, list wire.List) ([]json.RawMessage, error) {
@@ -68,7 +69,7 @@ func (s searchOnly) tool(ctx context.Context, name string) (host.Tool, error) {
 	return s.host.Find(ctx, name)
 }
 
-func (searchOnly) locate(context.Context, wire.List, string) ([]place, error) {
+func (searchOnly) locate(context.Context, wire.List, string) ([]location, error) {
 	return nil, wire.Errorf(wire.CodeMethodNotFound, "this endpoint offers only the tools %s and %s", searchTools, callTool)
 }
 
@@ -87,7 +88,7 @@ func (s searchOnly) unwrap(ctx context.Context, params wire.Object) (inner wire.
 			arguments = wire.View(wire.Compact([]byte(arguments.Str)))
 		}
 		if given.Text("name") == "" || !arguments.IsObject() {
-			return nil, textResult(`Give the tool's "name", and its "arguments" as an object.`, true), nil
+			return nil, errorResult(`Give the tool's "name", and its "arguments" as an object.`), nil
 		}
 		return params.With("name", given.Get("name")).With("arguments", wire.Raw(arguments)), nil, nil
 	default:
@@ -98,10 +99,10 @@ func (s searchOnly) unwrap(ctx context.Context, params wire.Object) (inner wire.
 func (s searchOnly) search(ctx context.Context, arguments wire.Object) json.RawMessage {
 	query := strings.TrimSpace(arguments.Text("query"))
 	if query == "" {
-		return textResult(`Give a "query": a few words on what the tool is to do.`, true)
+		return errorResult(`Give a "query": a few words on what the tool is to do.`)
 	}
-	_ = s.host.Await(ctx, host.ListGrace) // once ctx has ended, nobody reads the result
-	soon, cancel := context.WithTimeout(ctx, indexPatience)
+	_ = s.host.Await(ctx, host.ListGrace) // Once ctx has ended, nobody reads the result.
+	soon, cancel := context.WithTimeout(ctx, indexTimeout)
 	defer cancel()
 	_ = s.host.SearchIndex().Await(soon)
 
@@ -118,5 +119,5 @@ func (s searchOnly) search(ctx context.Context, arguments wire.Object) json.RawM
 	if note != "" {
 		found = found.With("note", note)
 	}
-	return textResult(string(found.JSON()), false)
+	return server.TextResult(string(found.JSON()), false).JSON()
 }

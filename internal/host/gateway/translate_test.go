@@ -103,7 +103,7 @@ func TestAClientIsAskedOnlyInTheModesThatItTakes(t *testing.T) {
 func TestAModernClientGetsNoRetiredCode(t *testing.T) {
 	t.Parallel()
 	f := start(t, mirror(t, wire.LastLegacy, hasTools, oneTool))
-	for retired, modern := range map[int64]int64{wire.CodeResourceNotFound: wire.CodeInvalidParams, wire.CodeVisitRequired: wire.CodeInternalError} {
+	for retired, modern := range map[int64]int64{wire.CodeResourceNotFound: wire.CodeInvalidParams, wire.CodeURLElicitation: wire.CodeInternalError} {
 		for revision, want := range map[string]int64{wire.LastLegacy: retired, wire.Modern: modern} {
 			failing := callOf("s__work", fmt.Sprintf(`{"error":{"code":%d,"message":"no"}}`, retired))
 			if got := f.connect("/mcp", revision, "{}").ask(wire.CallTool, failing); got.Get("error.code").Int() != want {

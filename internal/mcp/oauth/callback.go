@@ -33,7 +33,7 @@ func CallbackURL(address *url.URL) string {
 }
 
 // Callbacks answers the browsers that come back from a provider, and passes all
-// other requests to next. The state is their proof: a cookie does not come along from another site.
+// other requests to next. The state parameter authenticates them, since a browser that comes from another site sends no cookie.
 func (m *Manager) Callbacks(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet || r.URL.Path != CallbackPath && !m.expects(r.URL) {
@@ -88,6 +88,6 @@ func (m *Manager) listen(redirect, callback string) (stop func(), err error) {
 		return nil, fmt.Errorf(`cannot listen for its "redirect_uri": %w; free that port, or register another`, err)
 	}
 	server := httpx.Serve(listener, m.Callbacks(http.NotFoundHandler()))
-	server.SetKeepAlivesEnabled(false) // so that the last page is still delivered, and nothing lingers after it
+	server.SetKeepAlivesEnabled(false) // So only the listener needs closing, and the last page is still delivered.
 	return func() { _ = listener.Close() }, nil
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
-
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"sync"
 )
 
 // challenge is what a server's WWW-Authenticate header says.
@@ -17,22 +17,33 @@ type challenge struct {
 	problem     string
 }
 
-func challengeOf(response *http.Response) (c challenge) {
-	for _, header := range response.Header.Values("WWW-Authenticate") {
-		// A header that cannot be read leaves the well-known addresses.
-		parsed, _ := oauthex.ParseWWWAuthenticate([]string{header})
-		for _, each := range parsed {
-			c.metadataURL = cmp.Or(c.metadataURL, each.Params["resource_metadata"])
-			if each.Scheme == "bearer" {
-				c.scope = c.scope.with(parseScopes(each.Params["scope"]))
-				c.problem = cmp.Or(c.problem, each.Params["error"])
+// challengePart matches a scheme, or a parameter with its quoted or bare value (RFC 9110, 11.6.1).
+var challengePart = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^,"]*)))?`)
+})
+
+// challengeOf takes the metadata's address from any scheme, and the rest from Bearer alone.
+func challengeOf(header http.Header) (c challenge) {
+	unquote := strings.NewReplacer(`\\`, `\`, `\`, "")
+	for _, line := range header.Values("WWW-Authenticate") {
+		bearer := false
+		for _, part := range challengePart().FindAllStringSubmatch(line, -1) {
+			switch name, value := strings.ToLower(part[1]), unquote.Replace(part[3])+strings.TrimSpace(part[4]); {
+			case part[2] == "":
+				bearer = name == "bearer"
+			case name == "resource_metadata":
+				c.metadataURL = cmp.Or(c.metadataURL, value)
+			case name == "scope" && bearer:
+				c.scope = c.scope.with(parseScopes(value))
+			case name == "error" && bearer:
+				c.problem = cmp.Or(c.problem, value)
 			}
 		}
 	}
 	return c
 }
 
-// challenge returns the server's latest refusal, and asks for one if there was none.
+// challenge returns the challenge of the server's latest 401. If there was none, it sends a request to get one.
 func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) {
 	m.mu.Lock()
 	asked, known := m.challenges[s.URL]
@@ -53,7 +64,7 @@ func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) 
 		return challenge{}, fmt.Errorf("no answer from %s: %w; check its url in config.yaml", request.URL.Host, err)
 	}
 	defer response.Body.Close()
-	return challengeOf(response), nil
+	return challengeOf(response.Header), nil
 }
 
 func (m *Manager) remember(s Settings, asked challenge) {

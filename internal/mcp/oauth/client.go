@@ -12,19 +12,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
-
 	"perch/internal/httpx"
 )
 
-// The ways in which a client shows who it is.
+// The ways in which a client authenticates at the token endpoint.
 const (
 	authNone  = "none"
 	authBasic = "client_secret_basic"
 	authPost  = "client_secret_post"
 )
 
-// client is who perch is to a provider.
+// client is perch's identity at a provider.
 type client struct {
 	ID         string `json:"id"`
 	Secret     string `json:"secret,omitempty"`
@@ -33,7 +31,7 @@ type client struct {
 	Configured bool `json:"configured,omitempty"`
 }
 
-// registration is a client that perch registered, and what for.
+// registration is a client that perch registered, with the provider, redirect URI and scopes that it is good for.
 type registration struct {
 	Client      client    `json:"client"`
 	Issuer      string    `json:"issuer"`
@@ -45,7 +43,7 @@ type registration struct {
 func (r *registration) serves(issuer, redirect string, scope scopes) bool {
 	return r != nil && r.Issuer == issuer && r.RedirectURI == redirect &&
 		(len(r.Scope) == 0 || len(scope.without(r.Scope)) == 0) &&
-		(r.ExpiresAt.IsZero() || time.Until(r.ExpiresAt) > loginPatience)
+		(r.ExpiresAt.IsZero() || time.Until(r.ExpiresAt) > loginTimeout)
 }
 
 // chooseClient prefers the person's client, then a metadata document, then an earlier registration, and else registers.
@@ -58,7 +56,7 @@ func (d *discovery) chooseClient(ctx context.Context, kept record, redirect stri
 	case s.ClientID != "":
 		return client{ID: s.ClientID, AuthMethod: p.secretMethod(), Configured: true}, nil
 	case s.ClientMetadataURL != "" && p.ReadsClientMetadata:
-		return documentedClient(s.ClientMetadataURL)
+		return metadataClient(s.ClientMetadataURL)
 	case kept.Registration.serves(p.Issuer, redirect, scope) && m.tryAgain(kept.Registration.Client):
 		return kept.Registration.Client, nil
 	}
@@ -68,7 +66,7 @@ func (d *discovery) chooseClient(ctx context.Context, kept record, redirect stri
 	}
 	registered, err := d.register(ctx, redirect, scope)
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusBadRequest && len(scope) > 0 {
-		// Some providers give a client no scope that it did not register, and others refuse to hear of a server's scopes.
+		// Some providers grant only the scopes that a client registered, so those are tried first. Others refuse scopes that they do not know.
 		registered, err = d.register(ctx, redirect, nil)
 	}
 	switch {
@@ -85,8 +83,8 @@ func (d *discovery) chooseClient(ctx context.Context, kept record, redirect stri
 	return registered.Client, err
 }
 
-// documentedClient is one whose id is the address of its metadata document.
-func documentedClient(document string) (client, error) {
+// metadataClient is a client whose id is the address of its metadata document.
+func metadataClient(document string) (client, error) {
 	address, err := url.Parse(document)
 	if err != nil || address.Scheme != "https" || address.Host == "" || address.Path == "" || address.User != nil || address.Fragment != "" {
 		return client{}, errors.New(`its "client_metadata_url" must be an https URL with a path, and no password or fragment, like https://example.com/perch.json`)
@@ -94,32 +92,43 @@ func documentedClient(document string) (client, error) {
 	return client{ID: document, AuthMethod: authNone}, nil
 }
 
-// tryAgain reports whether a stored client deserves another login. It does not until that one has come back.
+// tryAgain reports whether a stored client may be used for a login, and marks it as unconfirmed until that login succeeds.
 func (m *Manager) tryAgain(c client) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	doubted := m.doubted[c.ID]
-	m.doubted[c.ID] = true
-	return !doubted
+	unconfirmed := m.unconfirmed[c.ID]
+	m.unconfirmed[c.ID] = true
+	return !unconfirmed
+}
+
+// clientMetadata is what perch asks for when it registers.
+type clientMetadata struct {
+	RedirectURIs    []string `json:"redirect_uris"`
+	AuthMethod      string   `json:"token_endpoint_auth_method"`
+	GrantTypes      []string `json:"grant_types"`
+	ResponseTypes   []string `json:"response_types"`
+	Name            string   `json:"client_name"`
+	Scope           string   `json:"scope,omitempty"`
+	ApplicationType string   `json:"application_type"`
 }
 
 // register follows RFC 7591.
 func (d *discovery) register(ctx context.Context, redirect string, scope scopes) (*registration, error) {
 	p := d.provider
-	wish := oauthex.ClientRegistrationMetadata{
-		ClientName: "perch", RedirectURIs: []string{redirect}, Scope: scope.String(), ApplicationType: "web",
-		GrantTypes: []string{"authorization_code"}, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: authNone,
+	metadata := clientMetadata{
+		Name: "perch", RedirectURIs: []string{redirect}, Scope: scope.String(), ApplicationType: "web",
+		GrantTypes: []string{"authorization_code"}, ResponseTypes: []string{"code"}, AuthMethod: authNone,
 	}
 	if len(p.GrantTypes) == 0 || slices.Contains(p.GrantTypes, "refresh_token") || slices.Contains(p.Scopes, offlineAccess) {
-		wish.GrantTypes = append(wish.GrantTypes, "refresh_token")
+		metadata.GrantTypes = append(metadata.GrantTypes, "refresh_token")
 	}
 	if len(p.AuthMethods) > 0 && !slices.Contains(p.AuthMethods, authNone) {
-		wish.TokenEndpointAuthMethod = p.secretMethod()
+		metadata.AuthMethod = p.secretMethod()
 	}
 	if address, err := url.Parse(redirect); err == nil && httpx.IsLoopback(address.Hostname()) {
-		wish.ApplicationType = "native"
+		metadata.ApplicationType = "native"
 	}
-	body, err := json.Marshal(wish)
+	body, err := json.Marshal(metadata)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +153,7 @@ func (d *discovery) register(ctx context.Context, redirect string, scope scopes)
 		reply.AuthMethod = p.secretMethod()
 	}
 	registered := &registration{
-		Client: client{ID: reply.ID, Secret: reply.Secret, AuthMethod: cmp.Or(reply.AuthMethod, wish.TokenEndpointAuthMethod)},
+		Client: client{ID: reply.ID, Secret: reply.Secret, AuthMethod: cmp.Or(reply.AuthMethod, metadata.AuthMethod)},
 		Issuer: p.Issuer, RedirectURI: redirect, Scope: scope,
 	}
 	const year9999 = 253402214400

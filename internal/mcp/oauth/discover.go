@@ -42,7 +42,7 @@ type discovery struct {
 	failed []string
 
 	provider provider
-	// guessed says that nothing was published, so that provider has the default endpoints of 2025-03-26.
+	// guessed says that no metadata was found, so provider has the default endpoints of 2025-03-26.
 	guessed  bool
 	resource string
 	scope    scopes
@@ -86,7 +86,7 @@ func (m *Manager) discover(ctx context.Context, s Settings) (*discovery, error) 
 		base := strings.TrimSuffix(issuer, "/")
 		d.provider = provider{
 			Issuer: issuer, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register",
-			ChallengeMethods: []string{"S256"}, // which that revision demands
+			ChallengeMethods: []string{"S256"}, // That revision demands it.
 		}
 		d.guessed, err = true, nil
 	}
@@ -171,7 +171,7 @@ func (p provider) check(s Settings) error {
 	return nil
 }
 
-// covers reports whether resource names the server, or a part of its site that holds it.
+// covers reports whether resource is the server's URL, or a prefix of it on the same origin.
 func covers(resource string, server *url.URL) bool {
 	named, err := url.Parse(resource)
 	return err == nil && sameOrigin(named, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(named.Path, "/")+"/")

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	loginPatience = 10 * time.Minute
+	loginTimeout  = 10 * time.Minute
 	offlineAccess = "offline_access"
 )
 
@@ -61,7 +61,7 @@ func (m *Manager) Begin(ctx context.Context, s Settings, callback string) (*Logi
 	m.mu.Lock()
 	m.logins[s.Server] = login
 	m.mu.Unlock()
-	time.AfterFunc(loginPatience, func() { login.giveUp(errors.New("nobody signed in within ten minutes; begin again")) })
+	time.AfterFunc(loginTimeout, func() { login.giveUp(errors.New("nobody signed in within ten minutes; begin again")) })
 	return login, nil
 }
 
@@ -94,7 +94,7 @@ func (m *Manager) prepare(ctx context.Context, s Settings, redirect string) (*Lo
 	if found.resource != "" {
 		options = append(options, oauth2.SetAuthURLParam("resource", found.resource))
 	}
-	if slices.Contains(scope, offlineAccess) { // OpenID Connect ignores that scope otherwise
+	if slices.Contains(scope, offlineAccess) { // Without this, OpenID Connect ignores that scope.
 		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
 	}
 	request := oauth2.Config{ClientID: c.ID, RedirectURL: redirect, Scopes: scope, Endpoint: oauth2.Endpoint{AuthURL: p.AuthorizationEndpoint}}
@@ -111,7 +111,7 @@ func (d *discovery) chooseScope(kept record) scopes {
 	if kept.Grant != nil && kept.Grant.Issuer == d.provider.Issuer {
 		scope = kept.Grant.Scope.with(scope)
 	}
-	// Alone, it would take the place of the provider's default scopes.
+	// As the only scope, offline_access would replace the provider's default scopes.
 	if len(scope) > 0 && slices.Contains(d.provider.Scopes, offlineAccess) {
 		scope = scope.with(scopes{offlineAccess})
 	}
@@ -137,7 +137,7 @@ func (m *Manager) Finish(ctx context.Context, query url.Values) (server string, 
 
 func (l *Login) exchange(ctx context.Context, query url.Values) error {
 	m, s := l.manager, l.settings
-	// By RFC 9207 this comes first: not even an error is believed from another issuer.
+	// RFC 9207 has the issuer checked first, since even an error from another issuer must not be believed.
 	switch issuer := query.Get("iss"); {
 	case issuer == "" && l.sendsIssuer:
 		return fmt.Errorf(`the answer lacks the "iss" that %s promises, so it may be another's`, l.grant.Issuer)
@@ -169,7 +169,7 @@ func (l *Login) exchange(ctx context.Context, query url.Values) error {
 		return err
 	}
 	m.mu.Lock()
-	delete(m.doubted, g.Client.ID)
+	delete(m.unconfirmed, g.Client.ID)
 	delete(m.challenges, s.URL)
 	m.mu.Unlock()
 	if m.OnLogin != nil {
@@ -178,7 +178,7 @@ func (l *Login) exchange(ctx context.Context, query url.Values) error {
 	return nil
 }
 
-// end settles the login with what outcome returns, and reports whether it was the first to.
+// end ends the login with the error that outcome returns. If it has ended already, end does nothing and returns false.
 func (l *Login) end(outcome func() error) (first bool) {
 	l.ending.Do(func() {
 		first = true

@@ -7,37 +7,37 @@ import (
 	"os"
 )
 
-// Farewell is how a logout went.
-type Farewell struct {
+// LogoutResult is how a logout went.
+type LogoutResult struct {
 	// WasSignedIn says that there were tokens to forget.
 	WasSignedIn bool `json:"was_signed_in"`
 	// Revoked says that the provider was told, and has ended them too.
 	Revoked bool `json:"revoked"`
-	// Problem says why it was not, if it could have been.
+	// Problem says why the provider did not revoke them, if it offers revocation.
 	Problem string `json:"problem,omitempty"`
 }
 
 // Logout forgets the server's client and tokens, and asks their provider to revoke them.
-func (m *Manager) Logout(ctx context.Context, s Settings) (Farewell, error) {
+func (m *Manager) Logout(ctx context.Context, s Settings) (LogoutResult, error) {
 	m.cancelLogin(s.Server, errors.New("the login was given up by a logout"))
 	g, err := m.forget(ctx, s.Server)
 	if err != nil || g == nil {
-		return Farewell{}, err
+		return LogoutResult{}, err
 	}
 	if g.RevocationEndpoint == "" {
-		return Farewell{WasSignedIn: true}, nil
+		return LogoutResult{WasSignedIn: true}, nil
 	}
-	// The refresh token first: most providers end its access tokens with it, and some can revoke no other.
+	// The refresh token goes first: most providers end its access tokens with it, and some can revoke no other.
 	tokens := []url.Values{{"token": {g.AccessToken}, "token_type_hint": {"access_token"}}}
 	if g.RefreshToken != "" {
 		tokens = append([]url.Values{{"token": {g.RefreshToken}, "token_type_hint": {"refresh_token"}}}, tokens...)
 	}
 	for i, form := range tokens {
 		if err := m.postForm(ctx, s, g.RevocationEndpoint, g.Client, form, nil); err != nil && i == 0 {
-			return Farewell{WasSignedIn: true, Problem: err.Error()}, nil
+			return LogoutResult{WasSignedIn: true, Problem: err.Error()}, nil
 		}
 	}
-	return Farewell{WasSignedIn: true, Revoked: true}, nil
+	return LogoutResult{WasSignedIn: true, Revoked: true}, nil
 }
 
 // forget deletes the server's file, whichever URL it is for, and returns the grant that it held.
@@ -56,3 +56,6 @@ func (m *Manager) forget(ctx context.Context, server string) (*grant, error) {
 	}
 	return kept.Grant, os.RemoveAll(m.path(server))
 }
+
+// Farewell is the former name of [LogoutResult].
+type Farewell = LogoutResult

@@ -1,5 +1,10 @@
 // Package oauth signs perch in to MCP servers by OAuth 2.1, and keeps each
 // login alive across requests, processes and restarts.
+//
+// A [Manager] holds the logins of a home, one file for each server. [Manager.Begin] finds the
+// server's provider, and returns a [Login] that waits for the person's browser to come back.
+// [Manager.Transport] then adds the token to each request and refreshes it, and fails
+// with a [*NeedsLoginError] when the person must sign in again.
 package oauth
 
 import (
@@ -32,13 +37,13 @@ type Settings struct {
 	ClientMetadataURL string
 	// RedirectURI replaces the dashboard's callback.
 	RedirectURI string
-	// Issuer is what the provider's metadata must call it, if that is not what the server does.
+	// Issuer is the issuer that the provider's metadata must name, if the server names another.
 	Issuer string
 	// Resource replaces the resource indicator that the server publishes.
 	Resource string
 }
 
-// SettingsOf reads a server's entry, passing each value through expand.
+// SettingsOf reads a server's entry, temporary each value through expand.
 func SettingsOf(entry config.Server, expand func(string) string) Settings {
 	return Settings{
 		Server: entry.Name, URL: expand(entry.URL), Scope: expand(entry.Scope),
@@ -53,7 +58,7 @@ type NeedsLoginError struct {
 	Server string
 	// Reason is a clause, such as "it asks for a login".
 	Reason string
-	// StepUp says that the login is alive, and too narrow for this one request.
+	// StepUp says that the login still works, but lacks a scope for this request.
 	StepUp bool
 }
 
@@ -69,9 +74,9 @@ func Command(verb, server string) string {
 	return "perch servers " + verb + " " + server
 }
 
-// Manager holds the logins of one home. Several, in any processes, may share it.
+// Manager holds the logins of one home. Managers in several processes may share a home.
 type Manager struct {
-	// OnLogin, if set, is called once a server has new tokens, before anyone is told. Set it before the first login.
+	// OnLogin, if set, is called once a server has new tokens, before [Login.Wait] returns. Set it before the first login.
 	OnLogin func(server string)
 
 	dir string
@@ -87,15 +92,15 @@ type Manager struct {
 	challenges map[string]challenge
 	// logins are those that wait for the person, by the server's name.
 	logins map[string]*Login
-	// doubted are the ids of stored clients whose latest login never came back, as happens when a provider forgets one.
-	doubted map[string]bool
+	// unconfirmed has the ids of stored clients whose latest login never finished. The provider may have forgotten them.
+	unconfirmed map[string]bool
 }
 
 // NewManager returns the manager of a home's state/mcp-auth.
 func NewManager(h home.Home) *Manager {
 	return &Manager{
 		dir: h.State("mcp-auth"), network: http.DefaultTransport,
-		challenges: map[string]challenge{}, logins: map[string]*Login{}, doubted: map[string]bool{},
+		challenges: map[string]challenge{}, logins: map[string]*Login{}, unconfirmed: map[string]bool{},
 	}
 }
 
@@ -109,25 +114,25 @@ func (m *Manager) Close() {
 	m.closed = true
 }
 
-// Standing is what is stored of a server's login.
-type Standing struct {
-	// SignedIn says that there are tokens. Nobody was asked whether they still work.
+// LoginStatus is what is stored of a server's login.
+type LoginStatus struct {
+	// SignedIn says that there are tokens. They are not checked, and may no longer work.
 	SignedIn bool `json:"signed_in,omitempty"`
-	// MissingScope is what the server has wanted for some call, and the next login will ask for too.
+	// MissingScope has the scopes that the server demanded for some call. The next login asks for them too.
 	MissingScope string `json:"missing_scope,omitempty"`
 }
 
-// Standing looks a server's login up.
-func (m *Manager) Standing(s Settings) Standing {
+// Status looks a server's login up.
+func (m *Manager) Status(s Settings) LoginStatus {
 	if s.URL == "" {
-		return Standing{}
+		return LoginStatus{}
 	}
 	kept, _ := m.load(s)
 	g := kept.grantFor(s)
 	if g == nil {
-		return Standing{}
+		return LoginStatus{}
 	}
-	return Standing{SignedIn: true, MissingScope: plain.Excerpt(kept.Wanted.without(g.Scope).String(), longestQuote)}
+	return LoginStatus{SignedIn: true, MissingScope: plain.Excerpt(kept.Wanted.without(g.Scope).String(), longestQuote)}
 }
 
 // Tokens lists the secrets of a server's login, which the server may repeat in its errors.

@@ -33,9 +33,9 @@ func TestWithOIDCProvider(t *testing.T) {
 	s.expectWorks()
 
 	copied := kit.Read(s.file())
-	farewell, err := s.Logout(t.Context(), s.settings)
+	result, err := s.Logout(t.Context(), s.settings)
 	kit.Must(t, err)
-	expect(t, "revoked", farewell.Revoked, true)
+	expect(t, "revoked", result.Revoked, true)
 	kit.Write(t, s.file(), copied)
 	s.expectNeedsLogin("whoami", "invalid_grant")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,7 @@ type record struct {
 	Lapsed string `json:"lapsed,omitempty"`
 	// ClientIssuer is the provider of the client that the person registered, once its grant has lapsed.
 	ClientIssuer *clientIssuer `json:"client_issuer,omitempty"`
-	// Wanted are the scopes that the server has missed in some request. Later logins ask for them too.
+	// Wanted are the scopes that the server demanded for some request. Later logins ask for them too.
 	Wanted scopes `json:"wanted,omitempty"`
 }
 
@@ -37,7 +38,7 @@ type clientIssuer struct {
 	Issuer   string `json:"issuer"`
 }
 
-// lapse drops the grant, but not where its client belongs: that secret must go to no other provider.
+// lapse drops the grant. It remembers the provider of a configured client, whose secret must never go to another.
 func (r *record) lapse(why string) {
 	if r.Grant.Client.Configured {
 		r.ClientIssuer = &clientIssuer{r.Grant.Client.ID, r.Grant.Issuer}
@@ -135,7 +136,7 @@ func (m *Manager) load(s Settings) (record, error) {
 
 // lock keeps every other goroutine and process from changing the server's file.
 func (m *Manager) lock(ctx context.Context, server string) (release func(), err error) {
-	// Apart from the logins, so that their folder holds nothing else.
+	// The locks have a folder of their own, so that the logins' folder holds only logins.
 	locks := m.dir + "-locks"
 	if err := errors.Join(home.MakePrivate(m.dir), home.MakePrivate(locks)); err != nil {
 		return nil, err
@@ -174,3 +175,24 @@ func (m *Manager) update(ctx context.Context, s Settings, change func(*record) e
 func (m *Manager) save(server string, kept record) error {
 	return statefile.Save(m.path(server), recordVersion, kept)
 }
+
+// scopes is a set that keeps the order in which its members were added.
+type scopes []string
+
+func parseScopes(text string) scopes { return scopes(nil).with(strings.Fields(text)) }
+
+func (s scopes) with(more scopes) scopes {
+	union := slices.Clone(s)
+	for _, scope := range more {
+		if !slices.Contains(union, scope) {
+			union = append(union, scope)
+		}
+	}
+	return union
+}
+
+func (s scopes) without(others scopes) scopes {
+	return slices.DeleteFunc(slices.Clone(s), func(scope string) bool { return slices.Contains(others, scope) })
+}
+
+func (s scopes) String() string { return strings.Join(s, " ") }

@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// Bearer returns an access token for a program that cannot refresh it: one that
-// lasts at least for lasting, if the provider gives such. It is empty for a server
-// that never had a login, and the error is a [*NeedsLoginError] if its login has lapsed.
+// Bearer returns an access token for a program that cannot refresh it. One that would expire within
+// lasting is refreshed first. The token is empty for a server that never had a login. The error
+// is a [*NeedsLoginError] if its login has lapsed.
 func (m *Manager) Bearer(ctx context.Context, s Settings, lasting time.Duration) (string, error) {
 	kept, err := m.fresh(ctx, s)
 	if g := kept.grantFor(s); err == nil && g != nil && g.RefreshToken != "" && !g.ExpiresAt.IsZero() && time.Until(g.ExpiresAt) < lasting {
@@ -37,7 +37,7 @@ func (m *Manager) fresh(ctx context.Context, s Settings) (record, error) {
 	return m.refreshEarly(ctx, s, kept)
 }
 
-// refreshEarly makes do with the token at hand, while that lasts, if the provider is down.
+// refreshEarly refreshes a token before it expires. If that fails, it keeps the old token for as long as it is valid.
 func (m *Manager) refreshEarly(ctx context.Context, s Settings, kept record) (record, error) {
 	renewed, err := m.refresh(ctx, s, kept.Grant)
 	if err != nil && !kept.Grant.expired() {
@@ -46,10 +46,10 @@ func (m *Manager) refreshEarly(ctx context.Context, s Settings, kept record) (re
 	return renewed, err
 }
 
-// errSuperseded ends a refresh that someone else has made needless.
+// errSuperseded stops a refresh when another goroutine or process has already replaced the token.
 var errSuperseded = errors.New("superseded")
 
-// refresh replaces stale, and returns the record as saved: without a grant, if that is dead.
+// refresh replaces the stale grant, and returns the record as saved. That has no grant if the provider refused.
 // It runs to its end even if ctx does not, since a rotating token can be used only once.
 func (m *Manager) refresh(ctx context.Context, s Settings, stale *grant) (record, error) {
 	outcome := m.refreshes.DoChan(s.Server+"\x00"+stale.AccessToken, func() (any, error) {
@@ -78,7 +78,7 @@ func (m *Manager) renew(ctx context.Context, s Settings, kept *record) error {
 		kept.lapse("its login has expired, and came without a refresh token")
 		return nil
 	}
-	// A rotating token works once, so it is not spent while its successor could not be saved, as on a full disk.
+	// A rotating token works only once. Saving first shows that its successor can be saved too, which it cannot on a full disk.
 	if err := m.save(s.Server, *kept); err != nil {
 		return fmt.Errorf("cannot refresh the login: %w", err)
 	}
@@ -87,7 +87,7 @@ func (m *Manager) renew(ctx context.Context, s Settings, kept *record) error {
 	switch {
 	case err == nil:
 		kept.Grant = &renewed
-	case refused == nil || refused.passing():
+	case refused == nil || refused.temporary():
 		return fmt.Errorf("cannot refresh the login: %w; it is kept, so try again later", err)
 	case refused.ofClient() && kept.Grant.Client.Configured:
 		return fmt.Errorf("cannot refresh the login: %w; check client_id and client_secret in config.yaml", err)

@@ -187,11 +187,11 @@ func TestBearer(t *testing.T) {
 func TestLogout(t *testing.T) {
 	p, s := signedIn(t)
 	copied := kit.Read(s.file())
-	for _, want := range []oauth.Farewell{{WasSignedIn: true, Revoked: true}, {}} {
+	for _, want := range []oauth.LogoutResult{{WasSignedIn: true, Revoked: true}, {}} {
 		got, err := s.Logout(t.Context(), s.settings)
 		kit.Must(t, err)
 		expect(t, "the logout", got, want)
-		expect(t, "signed in", s.Standing(s.settings).SignedIn, false)
+		expect(t, "signed in", s.Status(s.settings).SignedIn, false)
 	}
 	kit.Write(t, s.file(), copied)
 	s.expectNeedsLogin("whoami", "invalid_grant")
@@ -200,7 +200,7 @@ func TestLogout(t *testing.T) {
 	p.Handle("/revoke", refuse(503, ""))
 	got, err := s.Logout(t.Context(), s.settings)
 	kit.Must(t, err)
-	expect(t, "a logout during an outage", got, oauth.Farewell{WasSignedIn: true, Problem: "HTTP 503"})
+	expect(t, "a logout during an outage", got, oauth.LogoutResult{WasSignedIn: true, Problem: "HTTP 503"})
 	expect(t, "the file", kit.Read(s.file()), "")
 }
 

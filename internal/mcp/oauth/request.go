@@ -24,7 +24,7 @@ const (
 	longestQuote = 200
 )
 
-// refusal is a provider's "no".
+// refusal is a provider's error response.
 type refusal struct {
 	status      int
 	Code        string `json:"error"`
@@ -43,8 +43,8 @@ func (r *refusal) ofClient() bool {
 	return r.Code == "invalid_client" || r.Code == "unauthorized_client"
 }
 
-// passing reports whether the refusal says nothing of the grant: a proxy's page, an outage, a rate limit.
-func (r *refusal) passing() bool {
+// temporary reports whether the refusal says nothing about the grant, as with a proxy's error page, an outage or a rate limit.
+func (r *refusal) temporary() bool {
 	switch {
 	case r.status == http.StatusTooManyRequests || r.Code == "temporarily_unavailable" || r.Code == "server_error":
 		return true
@@ -131,7 +131,7 @@ func (m *Manager) postForm(ctx context.Context, s Settings, endpoint string, c c
 	return m.do(s, request, reply, secret, form.Get("code"), form.Get("code_verifier"), form.Get("refresh_token"), form.Get("token"))
 }
 
-// requestTokens returns g with the tokens that form earns.
+// requestTokens posts form to the token endpoint, and returns g with the new tokens.
 func (m *Manager) requestTokens(ctx context.Context, s Settings, g grant, form url.Values) (grant, error) {
 	if g.Resource != "" {
 		form.Set("resource", g.Resource)
@@ -139,8 +139,8 @@ func (m *Manager) requestTokens(ctx context.Context, s Settings, g grant, form u
 	var reply struct {
 		AccessToken  string      `json:"access_token"`
 		RefreshToken string      `json:"refresh_token"`
-		ExpiresIn    json.Number `json:"expires_in"` // Entra's is a string
-		Scope        any         `json:"scope"`      // Twitch's is a list
+		ExpiresIn    json.Number `json:"expires_in"` // Entra sends a string.
+		Scope        any         `json:"scope"`      // Twitch sends a list.
 	}
 	asked := time.Now()
 	if err := m.postForm(ctx, s, g.TokenEndpoint, g.Client, form, &reply); err != nil {

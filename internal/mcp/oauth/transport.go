@@ -73,7 +73,7 @@ func (t *bearerTransport) send(request *http.Request, kept record) (*http.Respon
 	if err != nil || response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
 		return response, err
 	}
-	asked := challengeOf(response)
+	asked := challengeOf(response.Header)
 	tooNarrow := asked.problem == "insufficient_scope"
 	if response.StatusCode == http.StatusForbidden && !tooNarrow {
 		return response, nil

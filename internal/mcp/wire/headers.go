@@ -21,6 +21,13 @@ const (
 	headerParam    = "Mcp-Param-"
 )
 
+// HeaderClientID is perch's own header. By it, a client without a session says which requests are its own.
+const HeaderClientID = "X-Perch-Client"
+
+// A client that sends HeaderPrefer with PreferProcessing wants the status 102 once the
+// server has accepted its request, unless the answer itself is about to follow.
+const HeaderPrefer, PreferProcessing = "Prefer", "processing"
+
 // Mirror is an argument of a tool that a modern request repeats in a header.
 type Mirror struct {
 	header string
@@ -29,7 +36,7 @@ type Mirror struct {
 
 const mirrorKeyword = "x-mcp-header"
 
-// Mirrors reads them from a tool's input schema. A tool whose schema gets them wrong must not be offered.
+// Mirrors finds the mirrored arguments in a tool's input schema. A tool for which this fails must not be offered.
 func Mirrors(schema []byte) (mirrors []Mirror, err error) {
 	if !strings.Contains(View(schema).Raw, mirrorKeyword) {
 		return nil, nil
@@ -54,7 +61,7 @@ func Mirrors(schema []byte) (mirrors []Mirror, err error) {
 				for name, property := range value.ForEach {
 					walk(property, append(slices.Clip(path), name.Str), reachable && keyword.Str == "properties")
 				}
-			case "const", "default", "enum", "examples": // data, and not schemas
+			case "const", "default", "enum", "examples": // These hold data, and not schemas.
 			default:
 				walk(value, path, false)
 			}
@@ -133,12 +140,13 @@ func CheckMirrors(header http.Header, method string, params Object, mirrors []Mi
 			}
 		}
 		if !matches {
-			return headerMismatch(name)
+			return HeaderMismatch(name)
 		}
 	}
 	return nil
 }
 
-func headerMismatch(name string) error {
+// HeaderMismatch is the error for a header that does not repeat what the body says.
+func HeaderMismatch(name string) error {
 	return Errorf(CodeHeaderMismatch, "the header %s is missing, or does not match the request's body", name)
 }

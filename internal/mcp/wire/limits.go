@@ -2,8 +2,13 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
+	"sync"
+
+	"github.com/tidwall/gjson"
 )
 
 // The limits on one message.
@@ -18,7 +23,41 @@ var (
 	ErrTooDeep  = fmt.Errorf("the message is past perch's limit of %d levels of nesting", MaxDepth)
 )
 
-// ReadBody reads a message of the given size, or of any if that is negative.
+// LimitError reports a line or an event past a limit. It keeps the two ends of
+// the message, since its id usually stands at one of them.
+type LimitError struct {
+	error
+	head, tail []byte
+}
+
+const keptEnd = 1 << 10
+
+func tooDeep(message []byte) *LimitError {
+	return &LimitError{ErrTooDeep, message[:min(len(message), keptEnd)], message[max(0, len(message)-keptEnd):]}
+}
+
+func (e *LimitError) Unwrap() error { return e.error }
+
+// ID is the id of the message, or nil if neither end shows it.
+func (e *LimitError) ID() json.RawMessage { return FindID(e.head, e.tail) }
+
+var trailingID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?}$`)
+})
+
+// FindID looks for the id in the beginning and the end of a message that cannot be parsed.
+func FindID(head, tail []byte) json.RawMessage {
+	found := gjson.GetBytes(head, "id")
+	if match := trailingID().FindSubmatch(tail); !found.Exists() && match != nil {
+		found = gjson.ParseBytes(match[1])
+	}
+	if found.Type != gjson.String && found.Type != gjson.Number || !gjson.Valid(found.Raw) {
+		return nil
+	}
+	return bytes.Clone(Raw(found))
+}
+
+// ReadBody reads an HTTP body of at most [MaxSize] bytes. size is its Content-Length, or negative if that is unknown.
 func ReadBody(r io.Reader, size int64) ([]byte, error) {
 	if size > MaxSize {
 		return nil, ErrTooLarge

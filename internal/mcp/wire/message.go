@@ -1,5 +1,11 @@
-// Package wire holds MCP's messages as raw JSON, so that what perch only relays
-// arrives unchanged: large integers, unknown fields and unknown kinds of content.
+// Package wire holds MCP's messages and their framing, for the client, the server
+// and the bridge alike.
+//
+// A [Message] keeps its params and result as raw JSON, so that what perch only
+// relays arrives unchanged: large integers, unknown fields and unknown kinds of
+// content. An [Object] reads and edits the members of such JSON without decoding
+// them. [Lines] frames messages on stdio, and an [EventReader] in server-sent
+// events. Both enforce [MaxSize] and [MaxDepth], and go on after a message past them.
 package wire
 
 import (
@@ -19,7 +25,7 @@ const (
 	CodeInvalidParams       = -32602
 	CodeInternalError       = -32603
 	CodeResourceNotFound    = -32002 // before 2026-07-28, which uses CodeInvalidParams
-	CodeVisitRequired       = -32042 // only in 2025-11-25: the user must first open a URL
+	CodeURLElicitation      = -32042 // only in 2025-11-25: the user must first open a URL
 	CodeHeaderMismatch      = -32020
 	CodeMissingCapability   = -32021
 	CodeUnsupportedRevision = -32022
@@ -54,7 +60,12 @@ type Message struct {
 	Error  *Error
 }
 
-// IsRequest reports whether the message is owed a response.
+// Cancellation is the notification that cancels the request with this id.
+func Cancellation(id json.RawMessage) Message {
+	return Message{Method: Cancelled, Params: Object{}.With("requestId", id).JSON()}
+}
+
+// IsRequest reports whether the message expects a response.
 func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
 // IsResponse reports whether the message answers a request.
@@ -68,7 +79,7 @@ func (m Message) Outcome() (json.RawMessage, error) {
 	return m.Result, nil
 }
 
-// Response answers the request with this id.
+// Response answers the request with this id. An error that holds no [Error] becomes an internal one.
 func Response(id, result json.RawMessage, err error) Message {
 	if err == nil {
 		return Message{ID: id, Result: result}
@@ -89,7 +100,7 @@ func Parse(data []byte) (messages []Message, batch bool, failure *Error) {
 	case !gjson.ValidBytes(data):
 		return nil, false, Errorf(CodeParseError, "the message is not valid JSON")
 	}
-	OneLine(data)
+	removeLineBreaks(data)
 	parts := []gjson.Result{View(data)}
 	batch = parts[0].IsArray()
 	if batch {
@@ -121,8 +132,9 @@ func parseOne(o Object) (m Message, ok bool) {
 	return m, View(o.Get("jsonrpc")).Str == "2.0" && (m.Method != "" || m.Result != nil || m.Error != nil)
 }
 
-// OneLine turns the line breaks of valid JSON, where they are only white space, into spaces.
-func OneLine(data []byte) {
+// removeLineBreaks turns them into spaces, so that the message can be passed on as one line.
+// In valid JSON they are only ever white space.
+func removeLineBreaks(data []byte) {
 	for _, lineBreak := range []byte("\n\r") {
 		for rest := data; ; {
 			i := bytes.IndexByte(rest, lineBreak)
@@ -134,7 +146,7 @@ func OneLine(data []byte) {
 	}
 }
 
-// Compact returns valid JSON without its white space.
+// Compact returns JSON without its white space. What is not valid stays as it is.
 func Compact(data json.RawMessage) json.RawMessage {
 	var compact bytes.Buffer
 	if json.Compact(&compact, data) != nil {

@@ -31,7 +31,7 @@ func Raw(value gjson.Result) json.RawMessage {
 	return unsafe.Slice(unsafe.StringData(value.Raw), len(value.Raw))
 }
 
-// ObjectOf splits valid JSON. What is not an object has no members.
+// ObjectOf splits valid JSON into its members. It returns nil for what is not an object.
 func ObjectOf(raw []byte) (o Object) {
 	if value := View(raw); value.IsObject() {
 		o = make(Object, 0, 4)
@@ -52,7 +52,7 @@ func (o Object) Get(name string) json.RawMessage {
 	return nil
 }
 
-// Text returns a member that is a string, or "". It is a copy, which keeps no message in memory.
+// Text returns a member that is a string, or "". It is a copy, so keeping it does not keep the whole message in memory.
 func (o Object) Text(name string) string { return strings.Clone(View(o.Get(name)).Str) }
 
 // Inner returns a member that is an object.
@@ -121,7 +121,7 @@ func Encode(value any) json.RawMessage {
 	return encoded
 }
 
-// Array joins values as they are.
+// Array joins JSON values into an array, without checking or changing them.
 func Array(values []json.RawMessage) json.RawMessage {
 	out := []byte{'['}
 	for i, value := range values {

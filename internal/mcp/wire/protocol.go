@@ -1,13 +1,14 @@
 package wire
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 
 	"perch/internal/version"
 )
 
-// The revisions of MCP fall into two eras. In the first, a session begins with
+// The revisions of MCP fall into two eras. In the legacy one, a session begins with
 // "initialize", and a server may send requests of its own. In the modern one,
 // each request describes its client, and a server asks by answering "input_required".
 const (
@@ -18,7 +19,7 @@ const (
 // Revisions lists those that perch speaks, the latest first.
 var Revisions = []string{Modern, LastLegacy, "2025-06-18", "2025-03-26", "2024-11-05"}
 
-// IsLegacy reports whether a revision is a known one of the first era.
+// IsLegacy reports whether a revision is a known one of the legacy era.
 func IsLegacy(revision string) bool { return slices.Contains(Revisions[1:], revision) }
 
 // The keys in _meta that belong to one hop, and that a relay replaces.
@@ -33,7 +34,11 @@ const (
 	MetaProgress     = "progressToken"
 )
 
-// The methods that perch does more with than pass on.
+// The keys in _meta of a call from the host to one of perch's own servers. MetaCaller has the caller's
+// name. With MetaTicket, that server can make further calls in the name of the same caller.
+const MetaCaller, MetaTicket = "perch/caller", "perch/ticket"
+
+// The methods that perch knows. Those that list are in [Tools], [Prompts], [Resources] and [Templates].
 const (
 	Initialize  = "initialize"
 	Initialized = "notifications/initialized"
@@ -66,7 +71,7 @@ const (
 	CancelTask = "tasks/cancel"
 )
 
-// The resultTypes of the modern era. By InputRequired a server asks its questions.
+// The values of a modern result's "resultType". With InputRequired, a server asks the client for input.
 const (
 	Completed     = "complete"
 	InputRequired = "input_required"
@@ -91,20 +96,72 @@ func Subject(method string) string {
 	}
 }
 
-// CapabilityFor names what a client declares if it can answer a server's question.
+// CapabilityFor names the capability that a client declares if it can answer this request of a server.
 func CapabilityFor(method string) string {
 	return map[string]string{Elicit: "elicitation", Sample: "sampling", ListRoots: "roots"}[method]
 }
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-// Severity ranks a log level from 1 up. What is none has 0.
+// Severity ranks a log level from 1 up. An unknown level has 0.
 func Severity(level string) int { return slices.Index(logLevels, level) + 1 }
 
-// CheckLogLevel refuses what is none.
-func CheckLogLevel(level string) error {
-	if Severity(level) == 0 {
-		return Errorf(CodeInvalidParams, "the log level is not one of MCP, such as debug, info or error")
-	}
-	return nil
+// List is a kind of thing that a server lists.
+type List struct {
+	Method string
+	// Field is the member of the result that holds the entries, and Key the member that identifies an entry.
+	Field, Key string
+	// Capability is what a server that has such a list declares.
+	Capability string
+	// Changed is the notification of a change.
+	Changed string
 }
+
+// The lists.
+var (
+	Tools     = List{"tools/list", "tools", "name", "tools", ToolsChanged}
+	Prompts   = List{"prompts/list", "prompts", "name", "prompts", PromptsChanged}
+	Resources = List{"resources/list", "resources", "uri", "resources", ResourcesChanged}
+	Templates = List{"resources/templates/list", "resourceTemplates", "uriTemplate", "resources", ResourcesChanged}
+)
+
+// ListOf finds the list that a method asks for.
+func ListOf(method string) (list List, found bool) {
+	for _, list := range []List{Tools, Prompts, Resources, Templates} {
+		if list.Method == method {
+			return list, true
+		}
+	}
+	return List{}, false
+}
+
+// Changing returns the lists for which the capabilities declare "listChanged". Resources stands for Templates too.
+func Changing(capabilities json.RawMessage) (lists []List) {
+	for _, list := range []List{Tools, Prompts, Resources} {
+		if View(capabilities).Get(list.Capability + ".listChanged").Bool() {
+			lists = append(lists, list)
+		}
+	}
+	return lists
+}
+
+// Filter is the field by which a "subscriptions/listen" asks for the list's changes.
+func (l List) Filter() string { return l.Capability + "ListChanged" }
+
+// Peer is the client for whom perch sends a request to a server. All its fields are optional.
+type Peer struct {
+	// ID is the same for all calls of one client. Without it, each call counts as a different client's.
+	ID string
+	// Notify gets the call's progress and log messages. It must not block.
+	Notify func(method string, params json.RawMessage)
+	// Answer gets the requests that the server makes during the call.
+	Answer Answerer
+	// LogLevel is the least severe of the log messages that the client wants.
+	LogLevel string
+	// Capabilities is set for a modern client. A modern server gets these in place of
+	// perch's own, and its "input_required" is returned for the client to answer.
+	Capabilities json.RawMessage
+}
+
+// Answerer answers a server's request: an elicitation, a sampling, or for the roots.
+type Answerer func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)

@@ -5,39 +5,38 @@ import (
 	"fmt"
 	"strings"
 
-	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/session"
 )
 
-// check_python's overview stays within a few thousand bytes, beside a cell's output.
+// These limits keep check_python's overview to a few thousand bytes, which leaves room for a cell's output.
 const (
 	personsCells  = 5
 	mostVariables = 60
 	overviewSize  = 3 << 10
 )
 
-func (s *Server) check(x *exchange, arguments wire.Object) answer {
-	x.taken()
-	python, err := s.Session.Python(x.wanted)
+func (c call) check(ctx context.Context) (answer, error) {
+	c.Accept()
+	python, err := c.session.Python(ctx)
 	if err != nil {
-		return failure(err)
+		return answer{}, err
 	}
-	ctx, stop := patience(x, arguments, 0)
+	waiting, stop := c.withWait(ctx, 0)
 	defer stop()
-	cells := s.Session.Unreported(x.author)
+	cells := c.session.Unreported(c.author)
 	if len(cells) == 0 {
-		s.Session.AwaitIdle(ctx)
+		c.session.AwaitIdle(waiting)
 	}
 	for _, cell := range cells {
-		s.awaitCell(ctx, x, cell)
+		c.await(waiting, cell)
 	}
-	status := s.Session.Status(personsCells)
-	overview := s.describeVariables(x.wanted) + describePersons(status.Persons)
-	if x.wanted.Err() != nil { // the reports wait for a call that is still wanted
-		return failure(context.Canceled)
+	status := c.session.Status(personsCells)
+	overview := describeVariables(c.session.Variables(ctx)) + describePersonsCells(status.Persons)
+	if ctx.Err() != nil { // Output is reported only once, so it is kept for a call that is not cancelled.
+		return answer{}, context.Canceled
 	}
-	a := s.reportOn(cells, false)
+	a := c.reportOn(cells, false)
 	if len(a.text) > 40<<10 {
 		overview = strings.ToValidUTF8(overview[:min(len(overview), overviewSize)], "") + "\n"
 	}
@@ -46,7 +45,7 @@ func (s *Server) check(x *exchange, arguments wire.Object) answer {
 	}
 	a.text = fmt.Sprintf("%s\n\n%s%s\nPython %s, IPython %s; sys.executable is %s",
 		describeStatus(status), a.text, overview, python.Version, python.IPython, python.Executable)
-	return a
+	return a, nil
 }
 
 func describeStatus(status session.Status) string {
@@ -62,8 +61,7 @@ func describeStatus(status session.Status) string {
 	return text
 }
 
-func (s *Server) describeVariables(ctx context.Context) string {
-	variables, err := s.Session.Variables(ctx)
+func describeVariables(variables []session.Variable, err error) string {
 	switch {
 	case err != nil:
 		return "Variables: " + err.Error() + "\n"
@@ -83,23 +81,23 @@ func (s *Server) describeVariables(ctx context.Context) string {
 	return text.String()
 }
 
-func describePersons(cells []session.View) string {
+func describePersonsCells(cells []session.View) string {
 	if len(cells) == 0 {
 		return ""
 	}
 	var text strings.Builder
 	text.WriteString("\nThe person's latest cells:\n")
 	for _, c := range cells {
-		fmt.Fprintf(&text, "In [%d]: %s\n", c.Count, ends(c.Code))
-		if out := ends(c.Output); out != "" {
+		fmt.Fprintf(&text, "In [%d]: %s\n", c.Count, cutMiddle(c.Code))
+		if out := cutMiddle(c.Output); out != "" {
 			text.WriteString(out + "\n")
 		}
 	}
 	return text.String()
 }
 
-// ends keeps those of a text.
-func ends(text string) string {
+// cutMiddle shortens a long text to its beginning and its end.
+func cutMiddle(text string) string {
 	const each = 400
 	text = strings.TrimSpace(plain.Text(text))
 	if len(text) <= 2*each {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"perch/internal/httpx"
+	mcp "perch/internal/mcp/server"
 )
 
 // ParseTokenHash reads the SHA-256 of a token, in hexadecimal.
@@ -24,18 +25,18 @@ func ParseTokenHash(text string) ([]byte, error) {
 	return hash, nil
 }
 
-// Guard stands before a TCP port. It refuses web pages, and unless tokenHash is nil, all who lack the token.
+// Guard protects a TCP port. It refuses web pages. Unless tokenHash is nil, it also refuses requests without the token.
 func Guard(next http.Handler, tokenHash []byte) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := cmp.Or(httpx.CheckHost(r), httpx.CheckOrigin(r)); err != nil {
-			refuse(w, http.StatusForbidden, err.Error())
+			mcp.Refuse(w, http.StatusForbidden, err.Error())
 			return
 		}
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		given := sha256.Sum256([]byte(token))
 		if tokenHash != nil && (subtle.ConstantTimeCompare(given[:], tokenHash) != 1 || !strings.EqualFold(scheme, "Bearer")) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "send `Authorization: Bearer TOKEN`, with the token whose hash was given to --mcp-token-hash")
+			mcp.Refuse(w, http.StatusUnauthorized, "send `Authorization: Bearer TOKEN`, with the token whose hash was given to --mcp-token-hash")
 			return
 		}
 		next.ServeHTTP(w, r)

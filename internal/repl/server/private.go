@@ -9,7 +9,7 @@ import (
 	"perch/internal/repl/session"
 )
 
-// The routes by which the person uses the session from elsewhere. Each is a POST, and fails with a line of text.
+// The routes by which the dashboard uses the session. Each is a POST, and fails with a line of text.
 const (
 	// FollowPath answers with a line of JSON for each [session.Change].
 	FollowPath = "/session/follow"
@@ -20,7 +20,7 @@ const (
 	PicturePath   = "/session/picture"
 )
 
-// Private is MCP and those routes, for a socket that only the daemon is told of.
+// Private serves those routes beside MCP. It is for the socket that only the daemon knows.
 func (s *Server) Private() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", s)
@@ -32,7 +32,7 @@ func (s *Server) Private() http.Handler {
 		})
 	}
 	handle(FollowPath, func(w http.ResponseWriter, r *http.Request) error {
-		s.Session.Follow(r.Context(), func(change session.Change) {
+		s.session.Follow(r.Context(), func(change session.Change) {
 			_ = json.NewEncoder(w).Encode(change)
 			_ = http.NewResponseController(w).Flush()
 		})
@@ -43,21 +43,21 @@ func (s *Server) Private() http.Handler {
 		if err != nil {
 			return err
 		}
-		cell, err := s.Session.Submit(string(code), session.Author{Person: true, Name: "dashboard"})
+		cell, err := s.session.Submit(string(code), session.Author{Person: true, Name: "dashboard"})
 		if err != nil {
 			return err
 		}
 		return json.NewEncoder(w).Encode(cell.ID())
 	})
 	handle(InterruptPath, func(_ http.ResponseWriter, r *http.Request) error {
-		cell, err := s.Session.Find(number(r, "cell"))
+		cell, err := s.session.Find(number(r, "cell"))
 		if err == nil {
-			s.Session.Interrupt(cell)
+			s.session.Interrupt(cell)
 		}
 		return err
 	})
 	handle(PicturePath, func(w http.ResponseWriter, r *http.Request) error {
-		picture, err := s.Session.Picture(number(r, "cell"), number(r, "n"))
+		picture, err := s.session.Picture(number(r, "cell"), number(r, "n"))
 		if err == nil {
 			_, _ = w.Write(picture.Data)
 		}

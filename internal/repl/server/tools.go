@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/base64"
@@ -8,11 +9,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	mcp "perch/internal/mcp/server"
 	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/output"
@@ -24,16 +23,13 @@ import (
 //go:embed tools.json
 var toolsJSON []byte
 
-var toolDefinitions = sync.OnceValue(func() json.RawMessage { return wire.Compact(toolsJSON) })
-
-// schemas are the tools' input schemas, by name.
-var schemas = sync.OnceValue(func() map[string]wire.Object {
-	byName := map[string]wire.Object{}
-	for _, tool := range wire.View(toolDefinitions()).Array() {
-		byName[tool.Get("name").Str] = wire.ObjectOf(wire.Raw(tool.Get("inputSchema")))
-	}
-	return byName
-})
+// call is a running call of a tool that needs the session.
+type call struct {
+	*mcp.Request
+	session   *session.Session
+	author    session.Author
+	arguments wire.Object
+}
 
 // answer is a tool's result.
 type answer struct {
@@ -42,70 +38,44 @@ type answer struct {
 	failed   bool
 }
 
-func failure(err error) answer { return answer{text: err.Error(), failed: true} }
+// toolsOf joins the definitions in tools.json to their functions.
+func toolsOf(d docs) (tools []mcp.Tool) {
+	if err := json.Unmarshal(toolsJSON, &tools); err != nil {
+		panic(err)
+	}
+	needsSession := map[string]func(call, context.Context) (answer, error){
+		"execute_python": call.execute, "check_python": call.check, "interrupt_python": call.interrupt,
+	}
+	for i, tool := range tools {
+		tools[i].Call = d.readDocs
+		if run, found := needsSession[tool.Name]; found {
+			tools[i].Call = func(ctx context.Context, r *mcp.Request, arguments wire.Object) (wire.Object, error) {
+				if d.session == nil {
+					return nil, d.absence
+				}
+				a, err := run(call{r, d.session, authorOf(r), arguments}, ctx)
+				return a.result(), err
+			}
+		}
+	}
+	return tools
+}
 
-func (s *Server) callTool(x *exchange) (wire.Object, error) {
-	name := x.params.Text("name")
-	schema, known := schemas()[name]
-	if !known {
-		return nil, wire.Errorf(wire.CodeInvalidParams, "the Python session has no tool %q; execute_python runs code", plain.Excerpt(name, 80))
-	}
-	var a answer
-	arguments := x.params.Inner("arguments")
-	switch err := checkArguments(x.params.Get("arguments"), schema); {
-	case err != nil:
-		a = failure(fmt.Errorf("bad arguments for %s: %w", name, err))
-	case name == "read_docs":
-		a = s.readDocs(x, arguments.Text("uri"))
-	case s.Session == nil:
-		a = failure(s.absence)
-	case name == "execute_python":
-		a = s.execute(x, arguments)
-	case name == "check_python":
-		a = s.check(x, arguments)
-	default:
-		a = s.interrupt(x)
-	}
-	content := []json.RawMessage{wire.Object{}.With("type", "text").With("text", a.text).JSON()}
+func (a answer) result() wire.Object {
+	var images []json.RawMessage
 	for _, picture := range a.pictures {
 		data := base64.StdEncoding.EncodeToString(picture.Data)
-		content = append(content, wire.Object{}.With("type", "image").With("mimeType", picture.MediaType).With("data", data).JSON())
+		images = append(images, wire.Object{}.With("type", "image").With("mimeType", picture.MediaType).With("data", data).JSON())
 	}
-	return wire.Object{}.With("content", wire.Array(content)).With("isError", a.failed), nil
+	return mcp.TextResult(a.text, a.failed, images...)
 }
 
-// checkArguments knows as much of JSON Schema as tools.json uses.
-func checkArguments(arguments json.RawMessage, schema wire.Object) error {
-	properties := schema.Inner("properties")
-	given := wire.View(arguments)
-	if given.Type != gjson.Null && !given.IsObject() {
-		return fmt.Errorf("they must be an object, and not %s", plain.Excerpt(given.Raw, 40))
-	}
-	for _, name := range wire.View(schema.Get("required")).Array() {
-		if given.Get(name.Str).Type == gjson.Null {
-			return fmt.Errorf("%q is missing", name.Str)
-		}
-	}
-	for name, value := range given.ForEach {
-		switch kind := properties.Inner(name.Str).Text("type"); {
-		case value.Type == gjson.Null:
-		case kind == "":
-			return fmt.Errorf("there is no argument %q", plain.Excerpt(name.Str, 40))
-		case kind == "string" && value.Type != gjson.String:
-			return fmt.Errorf("%q must be a string", name.Str)
-		case kind == "number" && (value.Type != gjson.Number || value.Num < 0):
-			return fmt.Errorf("%q must be a number, 0 or more", name.Str)
-		}
-	}
-	return nil
-}
-
-// patience ends when the request is cancelled, or after its wait_seconds.
-func patience(x *exchange, arguments wire.Object, fallback time.Duration) (context.Context, context.CancelFunc) {
-	if seconds := wire.View(arguments.Get("wait_seconds")); seconds.Type == gjson.Number {
+// withWait returns a context that ends after the call's wait_seconds, or else after fallback.
+func (c call) withWait(ctx context.Context, fallback time.Duration) (context.Context, context.CancelFunc) {
+	if seconds := wire.View(c.arguments.Get("wait_seconds")); seconds.Exists() {
 		fallback = time.Duration(min(seconds.Num, forever.Seconds()) * float64(time.Second))
 	}
-	return context.WithTimeout(x.wanted, fallback)
+	return context.WithTimeout(ctx, fallback)
 }
 
 const (
@@ -114,49 +84,36 @@ const (
 	grace = 2 * time.Second
 )
 
-func (s *Server) execute(x *exchange, arguments wire.Object) answer {
-	cell, err := s.Session.Submit(arguments.Text("code"), x.author)
+func (c call) execute(ctx context.Context) (answer, error) {
+	cell, err := c.session.Submit(c.arguments.Text("code"), c.author)
 	if err != nil {
-		return failure(err)
+		return answer{}, err
 	}
-	ctx, stop := patience(x, arguments, forever)
+	waiting, stop := c.withWait(ctx, forever)
 	defer stop()
 	go func() {
 		select {
 		case <-cell.Interrupted():
 			stop()
-		case <-ctx.Done():
+		case <-waiting.Done():
 		}
 	}()
-	s.awaitCell(ctx, x, cell)
-	if x.wanted.Err() != nil {
-		s.Session.Interrupt(cell)
+	c.await(waiting, cell)
+	if ctx.Err() != nil {
+		c.session.Interrupt(cell)
 	}
 	interrupted := cell.WasInterrupted()
 	if interrupted {
-		ctx, stop := context.WithTimeout(x.connected, grace)
+		finishing, stop := context.WithTimeout(c.Connected, grace)
 		defer stop()
-		s.awaitCell(ctx, x, cell)
+		c.await(finishing, cell)
 	}
-	if x.connected.Err() != nil {
-		s.Session.Abandon(cell)
-		return failure(context.Canceled)
+	if c.Connected.Err() != nil {
+		c.session.Abandon(cell)
+		return answer{}, context.Canceled
 	}
-	report := s.Session.Leave(cell)
-	return answer{describe(report, interrupted), report.NewPictures, report.State.Final() && report.State != session.Done}
-}
-
-func (s *Server) awaitCell(ctx context.Context, x *exchange, cell *session.Cell) {
-	x.await(ctx, cell.Done(), func() string {
-		switch line, state := s.Session.LastLine(cell); {
-		case state == session.Queued:
-			return "waiting for its turn"
-		case line == "":
-			return "running"
-		default:
-			return line
-		}
-	})
+	report := c.session.Leave(cell)
+	return answer{describe(report, interrupted), report.NewPictures, report.State.Final() && report.State != session.Done}, nil
 }
 
 // describe is a cell's new output, and what became of the cell unless it simply ended.
@@ -186,32 +143,32 @@ func describe(report session.Report, interrupted bool) string {
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }
 
-func (s *Server) interrupt(x *exchange) answer {
-	x.taken()
-	cells := slices.DeleteFunc(s.Session.Unreported(x.author), func(cell *session.Cell) bool {
-		_, state := s.Session.LastLine(cell)
+func (c call) interrupt(ctx context.Context) (answer, error) {
+	c.Accept()
+	cells := slices.DeleteFunc(c.session.Unreported(c.author), func(cell *session.Cell) bool {
+		_, state := c.session.LastLine(cell)
 		return state.Final()
 	})
 	if len(cells) == 0 {
-		if running := s.Session.Status(0).Running; running != nil {
-			return answer{text: fmt.Sprintf("Nothing was interrupted: the cell that is running is not yours, but that of the %s.", running.Author)}
+		if running := c.session.Status(0).Running; running != nil {
+			return answer{text: fmt.Sprintf("Nothing was interrupted: the cell that is running is not yours, but that of the %s.", running.Author)}, nil
 		}
-		return answer{text: "Nothing was interrupted: no cell is running."}
+		return answer{text: "Nothing was interrupted: no cell is running."}, nil
 	}
-	for _, cell := range slices.Backward(cells) { // or the next would begin
-		s.Session.Interrupt(cell)
+	for _, cell := range slices.Backward(cells) { // The waiting ones go first, or they would start.
+		c.session.Interrupt(cell)
 	}
-	ctx, stop := context.WithTimeout(x.wanted, grace)
+	ctx, stop := context.WithTimeout(ctx, grace)
 	defer stop()
-	s.awaitCell(ctx, x, cells[0])
-	return s.reportOn(cells, true)
+	c.await(ctx, cells[0])
+	return c.reportOn(cells, true), nil
 }
 
 // reportOn fits the reports on several cells into one answer.
-func (s *Server) reportOn(cells []*session.Cell, interrupted bool) (a answer) {
+func (c call) reportOn(cells []*session.Cell, interrupted bool) (a answer) {
 	var parts []string
 	for _, cell := range cells {
-		report := s.Session.Report(cell)
+		report := c.session.Report(cell)
 		parts = append(parts, fmt.Sprintf("Your cell %s: %s\n%s", title(report.View), report.State, describe(report, interrupted)))
 		a.pictures = append(a.pictures, report.NewPictures...)
 	}
@@ -228,4 +185,40 @@ func title(cell session.View) string {
 		return code
 	}
 	return fmt.Sprintf("In [%d] %s", cell.Count, code)
+}
+
+const (
+	// acceptDelay lets a quick cell answer before the client is told that its request was accepted, which saves a message.
+	acceptDelay = 2 * time.Millisecond
+	// progressInterval is how often progress is looked at, and longestSilence how long the same progress goes unreported.
+	progressInterval, longestSilence = 250 * time.Millisecond, 5 * time.Second
+)
+
+// await waits until a cell or ctx ends, and reports the cell's last line of output as progress.
+func (c call) await(ctx context.Context, cell *session.Cell) {
+	began := time.Now()
+	timer := time.NewTimer(acceptDelay)
+	defer timer.Stop()
+	said, saidAt := "", began
+	for ; ; timer.Reset(progressInterval) {
+		select {
+		case <-cell.Done():
+			return
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		}
+		c.Accept()
+		if c.ProgressToken() == nil || time.Since(began) < progressInterval {
+			continue
+		}
+		line, state := c.session.LastLine(cell)
+		if state == session.Queued {
+			line = "waiting for its turn"
+		}
+		if text := plain.Excerpt(cmp.Or(line, "running"), 200); text != said || time.Since(saidAt) > longestSilence {
+			said, saidAt = text, time.Now()
+			c.Progress(float64(time.Since(began).Milliseconds())/1000, 0, text)
+		}
+	}
 }

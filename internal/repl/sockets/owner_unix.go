@@ -17,7 +17,7 @@ func bind(path string) (net.Listener, error) {
 
 func ownerOf(info os.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
-// checkFolder refuses one in which another user could put their socket in place of this one's.
+// checkFolder refuses a folder in which another user could replace the socket with their own.
 func checkFolder(dir string) error {
 	info, err := os.Stat(dir)
 	switch {

@@ -1,4 +1,6 @@
-// Package sockets opens and reaches the sockets of live sessions, for their owner alone.
+// Package sockets opens and reaches the Unix sockets of live sessions. Whoever connects can
+// run code as the user, so [Listen] keeps other users and sandboxes out, and [Client] refuses
+// a socket that another user could have put there.
 package sockets
 
 import (
@@ -40,12 +42,12 @@ func Default() string { return filepath.Join(Dir(), "mcp.sock") }
 // ErrTaken reports a socket at which a program answers.
 var ErrTaken = errors.New("another session listens there")
 
-// longestPath is the least of the systems' limits.
+// longestPath is the smallest limit that any supported system has for a socket's path.
 const longestPath = 103
 
 // PrepareDir makes [Dir], and checks that it is the user's alone.
 func PrepareDir() error {
-	// In /tmp, another user could have put a link to a folder of this one's.
+	// In /tmp, another user could have put a link here that leads to one of this user's folders.
 	if info, err := os.Lstat(Dir()); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is not a plain folder; remove it, or set XDG_RUNTIME_DIR", Dir())
 	}

@@ -1,0 +1,47 @@
+package host
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// Approvals remembers the tools that the person has allowed "always".
+type Approvals struct{ db *sql.DB }
+
+// AllowedAlways reports whether the person has allowed a tool "always". It is false on a fault too, so that they are asked.
+func (a *Approvals) AllowedAlways(ctx context.Context, t Tool) bool {
+	var one int
+	return a.db.QueryRowContext(ctx, `SELECT 1 FROM approvals WHERE server = ? AND tool = ?`, approvalKey(t), t.Tool).Scan(&one) == nil
+}
+
+func (a *Approvals) remember(ctx context.Context, t Tool) error {
+	_, err := a.db.ExecContext(ctx, `INSERT OR IGNORE INTO approvals (server, tool, created_at) VALUES (?, ?, ?)`, approvalKey(t), t.Tool, time.Now().UnixMilli())
+	return err
+}
+
+func (a *Approvals) forget(ctx context.Context, t Tool) (found bool, err error) {
+	result, err := a.db.ExecContext(ctx, `DELETE FROM approvals WHERE server = ? AND tool = ?`, approvalKey(t), t.Tool)
+	if err != nil {
+		return false, err
+	}
+	deleted, err := result.RowsAffected()
+	return deleted > 0, err
+}
+
+// approvalKey differs for a server that has a caution. So an "always" for sandboxed Python does not hold for Python outside the sandbox.
+func approvalKey(t Tool) string {
+	if t.owner != nil && t.owner.Entry().Caution != "" {
+		return t.Server + "\ncautioned"
+	}
+	return t.Server
+}
+
+// Forget withdraws the "always" that the person gave to a tool, and reports whether there was one.
+func (h *Host) Forget(ctx context.Context, name string) (bool, error) {
+	t, err := h.Find(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	return h.forget(ctx, t)
+}
