@@ -20,15 +20,6 @@ func (a *Approvals) remember(ctx context.Context, t Tool) error {
 	return err
 }
 
-func (a *Approvals) forget(ctx context.Context, t Tool) (found bool, err error) {
-	result, err := a.db.ExecContext(ctx, `DELETE FROM approvals WHERE server = ? AND tool = ?`, approvalKey(t), t.Tool)
-	if err != nil {
-		return false, err
-	}
-	deleted, err := result.RowsAffected()
-	return deleted > 0, err
-}
-
 // approvalKey differs for a server that has a caution. So an "always" for sandboxed Python does not hold for Python outside the sandbox.
 func approvalKey(t Tool) string {
 	if t.owner != nil && t.owner.Entry().Caution != "" {
@@ -43,5 +34,10 @@ func (h *Host) Forget(ctx context.Context, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return h.forget(ctx, t)
+	result, err := h.Approvals.db.ExecContext(ctx, `DELETE FROM approvals WHERE server = ? AND tool = ?`, approvalKey(t), t.Tool)
+	if err != nil {
+		return false, err
+	}
+	deleted, err := result.RowsAffected()
+	return deleted > 0, err
 }

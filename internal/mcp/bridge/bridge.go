@@ -119,10 +119,10 @@ func (r *relay) call(ctx context.Context, m wire.Message, accept func()) (wire.M
 			mayRepeat = false
 		case mayRepeat && m.Method == wire.CallTool && response.Error != nil && response.Error.Code == wire.CodeHeaderMismatch:
 			mayRepeat, mirrors = false, r.findMirrors(ctx, to, wire.ObjectOf(m.Params))
-		case err == nil:
-			r.session.remember(m, response)
+		case err == nil && response.Error == nil:
+			r.session.remember(m)
 			return response, nil
-		case m.Method == wire.Listen && (listened || errors.Is(explain(err), errInterrupted)) && pause.Wait(ctx, 0):
+		case err != nil && m.Method == wire.Listen && (listened || errors.Is(explain(err), errInterrupted)) && pause.Wait(ctx, 0):
 			listened = true
 		default:
 			return response, err
@@ -186,7 +186,7 @@ func (r *relay) findMirrors(ctx context.Context, to *client.Streamable, call wir
 }
 
 // ownID is the id of a request that the bridge makes itself.
-func ownID(n int) []byte { return wire.Encode(fmt.Sprint("perch-bridge-", n)) }
+func ownID(suffix any) []byte { return wire.Encode(fmt.Sprint("perch-bridge-", suffix)) }
 
 // failure is the answer to a request that the server did not answer.
 func (r *relay) failure(m wire.Message, err error) wire.Message {

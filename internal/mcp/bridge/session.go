@@ -3,9 +3,8 @@ package bridge
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"perch/internal/mcp/client"
@@ -14,38 +13,23 @@ import (
 
 // session is what it takes to carry a legacy client's session over to a new server.
 type session struct {
-	// handshaking is held for the whole of a handshake.
+	// handshaking is held for the whole of a handshake, and guards initialize.
 	handshaking sync.Mutex
-
-	mu sync.Mutex
-	// transport is nil until a server has accepted the handshake, and again once that server is gone.
-	transport *client.Streamable
 	// initialize is the client's own request, if it sent one.
 	initialize wire.Message
-	// replay has the client's subscriptions by their URIs, and its log level under "".
-	replay map[string]wire.Message
+	// transport is nil until a server has accepted the handshake, and again once that server is gone.
+	transport atomic.Pointer[client.Streamable]
+	// replay has the wire.Message of each of the client's subscriptions by its URI, and of its log level under "".
+	replay sync.Map
 }
 
-// remember keeps a request that a new server must get too.
-func (s *session) remember(m, response wire.Message) {
-	if response.Error != nil || m.Method != wire.Subscribe && m.Method != wire.Unsubscribe && m.Method != wire.SetLogLevel {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if uri := wire.ObjectOf(m.Params).Text("uri"); m.Method == wire.Unsubscribe {
-		delete(s.replay, uri)
-	} else if s.replay != nil {
-		s.replay[uri] = m
-	}
-}
-
-// replace changes the transport, unless another request has already replaced old.
-func (s *session) replace(old, next *client.Streamable) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.transport == old {
-		s.transport = next
+// remember keeps a request that succeeded, if a new server must get it too.
+func (s *session) remember(m wire.Message) {
+	switch m.Method {
+	case wire.Subscribe, wire.SetLogLevel:
+		s.replay.Store(wire.ObjectOf(m.Params).Text("uri"), m)
+	case wire.Unsubscribe:
+		s.replay.Delete(wire.ObjectOf(m.Params).Text("uri"))
 	}
 }
 
@@ -55,7 +39,7 @@ func (r *relay) newTransport() *client.Streamable {
 		if !errors.Is(err, client.ErrSessionLost) {
 			return
 		}
-		r.session.replace(t, nil)
+		r.session.transport.CompareAndSwap(t, nil)
 		// Reconnecting at once lets an idle client hear from the new server. A session that is lost
 		// during its own handshake waits for the next request, or the handshakes would never end.
 		if r.session.handshaking.TryLock() {
@@ -68,18 +52,16 @@ func (r *relay) newTransport() *client.Streamable {
 
 // current returns the session's transport, or else one without a session.
 func (r *relay) current() *client.Streamable {
-	r.session.mu.Lock()
-	defer r.session.mu.Unlock()
-	if r.session.transport == nil {
-		return r.newTransport()
+	if t := r.session.transport.Load(); t != nil {
+		return t
 	}
-	return r.session.transport
+	return r.newTransport()
 }
 
 func (r *relay) endSession() {
-	t := r.current()
-	r.session.replace(t, nil)
-	t.Close()
+	if t := r.session.transport.Swap(nil); t != nil {
+		t.Close()
+	}
 }
 
 // initialize answers the client's own "initialize", which begins its session anew.
@@ -92,11 +74,9 @@ func (r *relay) initialize(m wire.Message) wire.Message {
 	if err != nil {
 		response = r.failure(m, err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.initialize, s.replay = wire.Message{}, nil
-	if response.Error == nil {
-		s.initialize, s.replay = m, map[string]wire.Message{}
+	s.replay.Clear()
+	if s.initialize = (wire.Message{}); response.Error == nil {
+		s.initialize = m
 	}
 	return response
 }
@@ -106,13 +86,10 @@ func (r *relay) connect(ctx context.Context) (*client.Streamable, error) {
 	s := &r.session
 	s.handshaking.Lock()
 	defer s.handshaking.Unlock()
-	s.mu.Lock()
-	connected, initialize, replay := s.transport != nil, s.initialize, slices.Collect(maps.Values(s.replay))
-	s.mu.Unlock()
-	if connected || initialize.Method == "" {
+	if s.transport.Load() != nil || s.initialize.Method == "" {
 		return r.current(), nil
 	}
-	response, err := r.handshake(ctx, initialize)
+	response, err := r.handshake(ctx, s.initialize)
 	if err == nil {
 		_, err = response.Outcome()
 	}
@@ -120,8 +97,9 @@ func (r *relay) connect(ctx context.Context) (*client.Streamable, error) {
 		return nil, err
 	}
 	t := r.current()
-	for i, m := range replay {
-		m.ID = ownID(i)
+	for uri, kept := range s.replay.Range {
+		m := kept.(wire.Message)
+		m.ID = ownID(uri)
 		_, _ = r.post(ctx, t, client.Post{Message: m}, nil)
 	}
 	// This server may offer other things than the last one did.
@@ -138,7 +116,7 @@ func (r *relay) handshake(ctx context.Context, initialize wire.Message) (wire.Me
 		return response, err
 	}
 	t.Revision = wire.ObjectOf(response.Result).Text("protocolVersion")
-	r.session.replace(nil, t)
+	r.session.transport.Store(t)
 	if t.HasSession() {
 		t.Listen(time.Second, client.NewBackoff(longestPause), r.forward)
 	}

@@ -45,11 +45,8 @@ func challengeOf(header http.Header) (c challenge) {
 
 // challenge returns the challenge of the server's latest 401. If there was none, it sends a request to get one.
 func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) {
-	m.mu.Lock()
-	asked, known := m.challenges[s.URL]
-	m.mu.Unlock()
-	if known {
-		return asked, nil
+	if asked, known := m.challenges.Load(s.URL); known {
+		return asked.(challenge), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -65,10 +62,4 @@ func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) 
 	}
 	defer response.Body.Close()
 	return challengeOf(response.Header), nil
-}
-
-func (m *Manager) remember(s Settings, asked challenge) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.challenges[s.URL] = asked
 }

@@ -94,10 +94,7 @@ func metadataClient(document string) (client, error) {
 
 // tryAgain reports whether a stored client may be used for a login, and marks it as unconfirmed until that login succeeds.
 func (m *Manager) tryAgain(c client) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	unconfirmed := m.unconfirmed[c.ID]
-	m.unconfirmed[c.ID] = true
+	_, unconfirmed := m.unconfirmed.LoadOrStore(c.ID, nil)
 	return !unconfirmed
 }
 

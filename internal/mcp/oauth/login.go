@@ -7,7 +7,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"sync"
@@ -58,9 +57,7 @@ func (m *Manager) Begin(ctx context.Context, s Settings, callback string) (*Logi
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign in to %s: %w", s.Server, err)
 	}
-	m.mu.Lock()
-	m.logins[s.Server] = login
-	m.mu.Unlock()
+	m.logins.Store(s.Server, login)
 	time.AfterFunc(loginTimeout, func() { login.giveUp(errors.New("nobody signed in within ten minutes; begin again")) })
 	return login, nil
 }
@@ -168,10 +165,8 @@ func (l *Login) exchange(ctx context.Context, query url.Values) error {
 	}); err != nil {
 		return err
 	}
-	m.mu.Lock()
-	delete(m.unconfirmed, g.Client.ID)
-	delete(m.challenges, s.URL)
-	m.mu.Unlock()
+	m.unconfirmed.Delete(g.Client.ID)
+	m.challenges.Delete(s.URL)
 	if m.OnLogin != nil {
 		m.OnLogin(s.Server)
 	}
@@ -186,9 +181,7 @@ func (l *Login) end(outcome func() error) (first bool) {
 			l.err = fmt.Errorf("cannot sign in to %s: %w", l.settings.Server, err)
 		}
 		l.stopListening()
-		l.manager.mu.Lock()
-		maps.DeleteFunc(l.manager.logins, func(_ string, waiting *Login) bool { return waiting == l })
-		l.manager.mu.Unlock()
+		l.manager.logins.CompareAndDelete(l.settings.Server, l)
 		close(l.done)
 	})
 	return first
@@ -209,17 +202,15 @@ func (l *Login) Wait(ctx context.Context) error {
 	}
 }
 
-func (m *Manager) waiting() []*Login {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Values(m.logins))
+func (m *Manager) waiting() (logins []*Login) {
+	for _, login := range m.logins.Range {
+		logins = append(logins, login.(*Login))
+	}
+	return logins
 }
 
 func (m *Manager) cancelLogin(server string, cause error) {
-	m.mu.Lock()
-	login := m.logins[server]
-	m.mu.Unlock()
-	if login != nil {
-		login.giveUp(cause)
+	if login, found := m.logins.Load(server); found {
+		login.(*Login).giveUp(cause)
 	}
 }

@@ -87,21 +87,17 @@ type Manager struct {
 	writing sync.RWMutex
 	closed  bool
 
-	mu sync.Mutex
-	// challenges are the latest 401s, by the server's URL.
-	challenges map[string]challenge
-	// logins are those that wait for the person, by the server's name.
-	logins map[string]*Login
+	// challenges has the challenge of each server's latest 401, by its URL.
+	challenges sync.Map
+	// logins has each *Login that waits for the person, by its server's name.
+	logins sync.Map
 	// unconfirmed has the ids of stored clients whose latest login never finished. The provider may have forgotten them.
-	unconfirmed map[string]bool
+	unconfirmed sync.Map
 }
 
 // NewManager returns the manager of a home's state/mcp-auth.
 func NewManager(h home.Home) *Manager {
-	return &Manager{
-		dir: h.State("mcp-auth"), network: http.DefaultTransport,
-		challenges: map[string]challenge{}, logins: map[string]*Login{}, unconfirmed: map[string]bool{},
-	}
+	return &Manager{dir: h.State("mcp-auth"), network: http.DefaultTransport}
 }
 
 // Close gives up the logins that wait, and lets a refresh in flight save its tokens.

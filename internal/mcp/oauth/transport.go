@@ -79,7 +79,7 @@ func (t *bearerTransport) send(request *http.Request, kept record) (*http.Respon
 		return response, nil
 	}
 	_ = response.Body.Close()
-	t.manager.remember(t.settings, asked)
+	t.manager.challenges.Store(t.settings.URL, asked)
 	if tooNarrow && g != nil {
 		return nil, t.stepUp(request.Context(), g, asked.scope)
 	}
