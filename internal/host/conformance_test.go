@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheConformanceSuitesClientScenariosPass(t *testing.T) {
+	t.Parallel()
 	client := kit.Program(t, "perch/internal/testkit/conformer")
 	for revision, want := range map[string]int{wire.LastLegacy: 18, wire.Modern: 32} {
 		t.Run(revision, func(t *testing.T) {

@@ -39,6 +39,7 @@ func wren() tool.Caller {
 }
 
 func TestAServersQuestionsAreAnsweredOrDeclined(t *testing.T) {
+	t.Parallel()
 	f := inBothEras(t, "")
 	person := wren()
 	for _, tc := range []struct{ tool, arguments, answered, unattended string }{
@@ -59,6 +60,7 @@ func TestAServersQuestionsAreAnsweredOrDeclined(t *testing.T) {
 }
 
 func TestThePersonsTimeIsNotTheCalls(t *testing.T) {
+	t.Parallel()
 	f := inBothEras(t, "timeout: 1s, ")
 	result, err := f.Call(t.Context(), "old__test_elicitation", json.RawMessage(`{"message":"who?"}`), tool.Caller{Ask: declining(1200 * time.Millisecond)})
 	kit.Must(t, err)
@@ -66,6 +68,7 @@ func TestThePersonsTimeIsNotTheCalls(t *testing.T) {
 }
 
 func TestProgressImagesResourcesAndPromptsArrive(t *testing.T) {
+	t.Parallel()
 	f := inBothEras(t, "")
 	for _, server := range []string{"old", "new"} {
 		var steps []float64
@@ -86,6 +89,7 @@ func TestProgressImagesResourcesAndPromptsArrive(t *testing.T) {
 }
 
 func TestASamplingIsShownToThePersonAndGoesToAModelWithoutTools(t *testing.T) {
+	t.Parallel()
 	f, model := inBothEras(t, ""), llmtest.Saying("a wren")
 	f.Sampler = model.Open
 	for _, allow := range []bool{false, true} {

@@ -25,6 +25,20 @@ import (
 	"perch/internal/tool"
 )
 
+// TestMain keeps the tests away from the user's own folders. It does so once for all, so that they can run in parallel.
+func TestMain(m *testing.M) {
+	kit.CacheDir() // It is found from HOME.
+	dir, err := os.MkdirTemp("", "home")
+	if err == nil {
+		err = os.Setenv("HOME", dir)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	m.Run()
+}
+
 type fixture struct {
 	*host.Host
 	t    *testing.T
@@ -35,7 +49,8 @@ type fixture struct {
 // start hosts servers, each given as the fields of its entry.
 func start(t *testing.T, servers ...string) *fixture {
 	t.Helper()
-	f := &fixture{t: t, home: kit.Home(t)}
+	f := &fixture{t: t, home: home.Home(t.TempDir())}
+	kit.Must(t, f.home.Create())
 	var err error
 	f.db, err = store.Open(t.Context(), f.home.Database())
 	kit.Must(t, err)
@@ -90,6 +105,7 @@ func (f *fixture) names() (names []string) {
 }
 
 func TestOddServersWork(t *testing.T) {
+	t.Parallel()
 	for _, quirk := range []string{"chatty", "cursor", "strict", "modern"} {
 		t.Run(quirk, func(t *testing.T) {
 			f := start(t, "name: s, "+kit.MCPServer(t, quirk))
@@ -104,6 +120,7 @@ func TestOddServersWork(t *testing.T) {
 }
 
 func TestAFailedServerSaysWhyAndSparesTheOthers(t *testing.T) {
+	t.Parallel()
 	f := start(t,
 		`name: broken, env: {TOKEN: "${env:TOKEN}"}, `+kit.MCPServer(t, "broken"),
 		"name: silent, startup_timeout: 50ms, "+kit.MCPServer(t, "silent"),
@@ -133,6 +150,7 @@ func TestAServerGetsItsOwnEnvironmentAndNoMore(t *testing.T) {
 }
 
 func TestAServerThatDiesFailsItsCallOnceAndComesBack(t *testing.T) {
+	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t))
 	proof := filepath.Join(t.TempDir(), "ran")
 	_, err := f.try("s__die", kit.JSON(map[string]string{"file": proof, "text": "ran"}))
@@ -144,6 +162,7 @@ func TestAServerThatDiesFailsItsCallOnceAndComesBack(t *testing.T) {
 }
 
 func TestLimitsFailOneCallAlone(t *testing.T) {
+	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t), "name: quick, timeout: 50ms, "+kit.MCPServer(t))
 	process := f.call("s__args", "")
 	if got := f.call("s__large", `{"bytes": 12000000}`); len(got) != 12_000_008 {
@@ -159,6 +178,7 @@ func TestLimitsFailOneCallAlone(t *testing.T) {
 }
 
 func TestEditsTakeEffectAndSpareAnUnchangedServer(t *testing.T) {
+	t.Parallel()
 	f := start(t, "name: a, "+kit.MCPServer(t), "name: b, "+kit.MCPServer(t, "stubborn", t.Name()))
 	process := f.call("a__args", "")
 	f.apply("name: a, include: [a*, e*], exclude: [env], "+kit.MCPServer(t), "name: c, include: grow*, "+kit.MCPServer(t))
@@ -175,6 +195,7 @@ func TestEditsTakeEffectAndSpareAnUnchangedServer(t *testing.T) {
 }
 
 func TestNamesAreLegalDistinctAndMappedBack(t *testing.T) {
+	t.Parallel()
 	f := start(t, "name: "+strings.Repeat("long", 15)+", "+kit.MCPServer(t, "dotted"), "name: é s, "+kit.MCPServer(t, "dotted"), "name: s, "+kit.MCPServer(t, "dotted"))
 	if names := slices.Compact(slices.Sorted(slices.Values(f.names()))); len(names) != 9 || !slices.Contains(names, "mcp__s__notes_add") {
 		t.Errorf("got the names %q", names)
@@ -187,6 +208,7 @@ func TestNamesAreLegalDistinctAndMappedBack(t *testing.T) {
 }
 
 func TestResultsLoseNothing(t *testing.T) {
+	t.Parallel()
 	f := start(t, "name: s, "+kit.MCPServer(t))
 	for result, want := range map[string]string{
 		`{"content":[{"type":"text","text":"found 2"}],"structuredContent":{"ids":[4,9]}}`:                           "found 2\n" + `{"ids":[4,9]}`,
@@ -206,6 +228,7 @@ func TestResultsLoseNothing(t *testing.T) {
 }
 
 func TestTheGate(t *testing.T) {
+	t.Parallel()
 	allow, always, deny := &approval.Answer{Allow: true}, &approval.Answer{Allow: true, Always: true}, &approval.Answer{Reason: "not now"}
 	var servers []string
 	for _, policy := range []string{"auto", "ask", "allow", "deny"} {

@@ -23,6 +23,7 @@ func wrapped(t *testing.T, before string, quirks ...string) string {
 }
 
 func TestASlowServerDelaysNothingOnceItsToolsAreKnown(t *testing.T) {
+	t.Parallel()
 	gate := kit.Write(t, filepath.Join(t.TempDir(), "open"), "")
 	slow := "name: slow, " + wrapped(t, fmt.Sprintf("until [ -e %q ]; do sleep 0.02; done", gate))
 	f := start(t, slow)
@@ -50,6 +51,7 @@ func TestASlowServerDelaysNothingOnceItsToolsAreKnown(t *testing.T) {
 }
 
 func TestNoDescendantOutlivesItsServer(t *testing.T) {
+	t.Parallel()
 	mark := t.TempDir()
 	f := start(t, fmt.Sprintf("name: s, env: {MARK: %q}, ", mark)+wrapped(t, "setsid sleep 600 </dev/null >/dev/null 2>&1 &", "stubborn"))
 	if running := kit.Processes(mark); len(running) != 3 {
@@ -60,6 +62,7 @@ func TestNoDescendantOutlivesItsServer(t *testing.T) {
 }
 
 func TestAServerThatKeepsDyingWaitsLongerUntilItIsRestarted(t *testing.T) {
+	t.Parallel()
 	starts, mended := filepath.Join(t.TempDir(), "starts"), filepath.Join(t.TempDir(), "mended")
 	f := start(t, "name: s, "+wrapped(t, fmt.Sprintf("date +%%s%%N >> %q; [ -e %q ] || { echo no database >&2; exit 1; }", starts, mended)))
 	kit.Eventually(t, "it was tried four times", func() bool { return strings.Count(kit.Read(starts), "\n") >= 4 })
@@ -78,6 +81,7 @@ func TestAServerThatKeepsDyingWaitsLongerUntilItIsRestarted(t *testing.T) {
 }
 
 func TestTheLimitOfTools(t *testing.T) {
+	t.Parallel()
 	entry := func(name string, count int) string {
 		tools := make([]string, count)
 		for i := range tools {
@@ -94,6 +98,7 @@ func TestTheLimitOfTools(t *testing.T) {
 }
 
 func TestADirectEntryHasItsSecretsAndOnlyUngatedServers(t *testing.T) {
+	t.Parallel()
 	r := newRemote(t, "sse", nil)
 	f := start(t, `name: s, env: {KEY: "${TOKEN}"}, `+kit.MCPServer(t), r.entry()+`, headers: {x-key: "${TOKEN}"}`,
 		"name: ask, approve: ask, "+kit.MCPServer(t), "name: part, tools: {die: deny}, "+kit.MCPServer(t), "name: less, exclude: [die], "+kit.MCPServer(t))

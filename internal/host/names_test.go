@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnyToolsGetLegalDistinctSteadyNames(t *testing.T) {
+	t.Parallel()
 	forBrains, forMCP := regexp.MustCompile(`^mcp__[\w-]{1,59}$`), regexp.MustCompile(`^[\w.-]{1,128}$`)
 	pieces := []string{"a", "b", "_", "__", "mcp", "mcp__", ".", "/", " ", "é", "\x00", "\xff", strings.Repeat("long", 15)}
 	random := rand.New(rand.NewPCG(1, 2))

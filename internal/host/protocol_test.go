@@ -80,6 +80,7 @@ func taskServer(t *testing.T, lines script, result func(s scene, progressToken s
 }
 
 func TestAToolThatRequiresATaskRunsLikeAnyOther(t *testing.T) {
+	t.Parallel()
 	answers := make(chan string, 1)
 	takeAnswer := func(s scene) string {
 		answers <- s.message.Get("result").Raw
@@ -100,6 +101,7 @@ func TestAToolThatRequiresATaskRunsLikeAnyOther(t *testing.T) {
 }
 
 func TestACancelledCallCancelsItsTask(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancelled := make(chan string, 1)
 	takeCancel := func(s scene) string {
@@ -117,6 +119,7 @@ func TestACancelledCallCancelsItsTask(t *testing.T) {
 }
 
 func TestAnEmptyCursorLeadsOnInTheModernEraAlone(t *testing.T) {
+	t.Parallel()
 	for revision, want := range map[string]int{wire.Modern: 2, wire.LastLegacy: 1} {
 		f := start(t, scripted(t, revision, hasTools, script{wire.Tools.Method: func(s scene) string {
 			if s.message.Get("params.cursor").Exists() {
@@ -131,6 +134,7 @@ func TestAnEmptyCursorLeadsOnInTheModernEraAlone(t *testing.T) {
 }
 
 func TestToolsThatHaveExpiredAreListedAgain(t *testing.T) {
+	t.Parallel()
 	var listings, announcements atomic.Int32
 	f := start(t, scripted(t, wire.Modern, hasTools, script{wire.Tools.Method: func(scene) string {
 		if listings.Add(1) < 4 {
@@ -153,6 +157,7 @@ func TestToolsThatHaveExpiredAreListedAgain(t *testing.T) {
 }
 
 func TestACallThatLacksANewHeaderIsRepeatedWithIt(t *testing.T) {
+	t.Parallel()
 	var refused atomic.Bool
 	f := start(t, scripted(t, wire.Modern, hasTools, script{
 		wire.Tools.Method: func(scene) string {
@@ -176,6 +181,7 @@ func TestACallThatLacksANewHeaderIsRepeatedWithIt(t *testing.T) {
 }
 
 func TestASubscriptionIsOpenedAgainHoweverItEnded(t *testing.T) {
+	t.Parallel()
 	var listens atomic.Int32
 	var grown atomic.Bool
 	f := start(t, scripted(t, wire.Modern, `{"tools":{"listChanged":true}}`, script{
@@ -200,6 +206,7 @@ func TestASubscriptionIsOpenedAgainHoweverItEnded(t *testing.T) {
 }
 
 func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
+	t.Parallel()
 	answered, withdrawn := make(chan string, 2), make(chan struct{})
 	f := start(t, scripted(t, wire.LastLegacy, hasTools, script{
 		"": func(s scene) string {
@@ -229,6 +236,7 @@ func TestAQuestionThatTheServerWithdrewGetsNoAnswer(t *testing.T) {
 }
 
 func TestWhatACallerCannotActOnFailsAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct{ revision, outcome, want string }{
 		{wire.Modern, `"result":{"resultType":"task","taskId":"t1"}`, `the type "task"`},
 		{

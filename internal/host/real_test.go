@@ -14,6 +14,7 @@ import (
 )
 
 func TestRealServers(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	kit.Must(t, exec.Command("git", "init", "--quiet", dir).Run())
 	f := start(t,

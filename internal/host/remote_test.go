@@ -80,6 +80,7 @@ func (r *remote) restart(transport string) {
 func (r *remote) entry() string { return fmt.Sprintf("name: r, approve: allow, url: %q", r.URL) }
 
 func TestEveryTransportCarriesCallsCancelsAndChanges(t *testing.T) {
+	t.Parallel()
 	for transport, want := range map[string]string{
 		"stateful": "http 2025-11-25", "json": "http 2025-11-25", "stateless": "http 2026-07-28", "sse": "sse 2025-11-25",
 	} {
@@ -107,6 +108,7 @@ func TestEveryTransportCarriesCallsCancelsAndChanges(t *testing.T) {
 }
 
 func TestEveryRevisionIsSpoken(t *testing.T) {
+	t.Parallel()
 	for _, revision := range wire.Revisions {
 		f := start(t, newRemote(t, "stateless", nil).entry()+", protocol: "+revision, "name: s, approve: allow, protocol: "+revision+", "+kit.EverythingServer(t))
 		kit.Contains(t, f.call("r__echo", `{"a":1}`)+f.call("s__test_simple_text", ""), `{"a":1}`, "simple text")
@@ -118,26 +120,8 @@ func TestEveryRevisionIsSpoken(t *testing.T) {
 	}
 }
 
-func TestAnOlderServerMayTakeTheProbeBadly(t *testing.T) {
-	for name, react := range map[string]http.HandlerFunc{
-		"ignores":  func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		"accepts":  func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) },
-		"rejects":  func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "what?", http.StatusInternalServerError) },
-		"hangs up": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRemote(t, "stateful", func(w http.ResponseWriter, r *http.Request, method string) bool {
-				if method == wire.Discover {
-					react(w, r)
-				}
-				return method == wire.Discover
-			})
-			kit.Contains(t, start(t, r.entry()).call("r__echo", `{"a":1}`), `{"a":1}`)
-		})
-	}
-}
-
 func TestAModernServerThatMissedTheProbeIsStillFound(t *testing.T) {
+	t.Parallel()
 	var probes atomic.Int32
 	r := newRemote(t, "stateless", func(w http.ResponseWriter, r *http.Request, method string) bool {
 		switch {
@@ -156,6 +140,7 @@ func TestAModernServerThatMissedTheProbeIsStillFound(t *testing.T) {
 }
 
 func TestAForgottenSessionIsOpenedAgainAndTheCallRunsOnce(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"stateful", "sse"} {
 		r := newRemote(t, transport, nil)
 		f := start(t, r.entry())
@@ -167,6 +152,7 @@ func TestAForgottenSessionIsOpenedAgainAndTheCallRunsOnce(t *testing.T) {
 }
 
 func TestARemoteThatDiesInACallFailsItAndIsNotAskedAgain(t *testing.T) {
+	t.Parallel()
 	for _, transport := range []string{"stateful", "stateless", "json", "sse"} {
 		r := newRemote(t, transport, nil)
 		r.Config.SetKeepAlivesEnabled(false) // else the second call may take an idle connection just as that is closed
@@ -181,6 +167,7 @@ func TestARemoteThatDiesInACallFailsItAndIsNotAskedAgain(t *testing.T) {
 }
 
 func TestAReplyPastTheLimitFailsItsCallAlone(t *testing.T) {
+	t.Parallel()
 	var oversized atomic.Pointer[string]
 	r := newRemote(t, "stateful", func(w http.ResponseWriter, _ *http.Request, _ string) bool {
 		mediaType := oversized.Swap(nil)
@@ -200,6 +187,7 @@ func TestAReplyPastTheLimitFailsItsCallAlone(t *testing.T) {
 }
 
 func TestHeadersGoToTheirServerAloneAndStayOutOfErrors(t *testing.T) {
+	t.Parallel()
 	var own, elsewhere atomic.Value
 	other := newRemote(t, "stateful", func(_ http.ResponseWriter, r *http.Request, _ string) bool {
 		elsewhere.Store("key " + r.Header.Get("X-Key"))

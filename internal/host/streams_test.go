@@ -31,6 +31,7 @@ func saying(text string) string {
 }
 
 func TestACallsStreamIsResumedUntilItsAnswerHasCome(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		first string
 		// setbacks are the statuses of the resumptions that bring nothing.
@@ -64,6 +65,7 @@ func TestACallsStreamIsResumedUntilItsAnswerHasCome(t *testing.T) {
 }
 
 func TestASessionsStreamIsOpenedThoughTheFirstTryFails(t *testing.T) {
+	t.Parallel()
 	var tries atomic.Int32
 	r := newRemote(t, "stateful", func(w http.ResponseWriter, r *http.Request, _ string) bool {
 		if r.Method != http.MethodGet {

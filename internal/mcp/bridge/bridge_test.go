@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/mcp/bridge"
+	"perch/internal/mcp/server"
 	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
 )
@@ -195,4 +196,25 @@ func TestABridgeSpeaksTheModernRevision(t *testing.T) {
 	_ = f.web.Load().Config.Close()
 	f.start()
 	f.next(wire.Acknowledged)
+}
+
+func TestAReplyWithoutAnAnswerFailsItsCallOnce(t *testing.T) {
+	t.Parallel()
+	for want, reply := range map[string]http.HandlerFunc{
+		"the server answered 500 Internal Server Error: no disk": func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no disk", http.StatusInternalServerError) },
+		"the server answered 202":                                func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) },
+		"the server went away before it had answered":            func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		`"code":-32600,"message":"no token"`:                     func(w http.ResponseWriter, _ *http.Request) { server.Refuse(w, http.StatusUnauthorized, "no token") },
+	} {
+		var requests atomic.Int32
+		web := kit.NewMemoryServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.Add(1)
+			reply(w, r)
+		}))
+		var out strings.Builder
+		bridge.Bridge{Transport: web.Client.Transport, URL: "http://localhost/mcp"}.Run(t.Context(), strings.NewReader(callLine("1", "echo", "{}")), &out)
+		if kit.Contains(t, out.String(), `"id":1,"error"`, want); requests.Load() != 1 {
+			t.Errorf("%s: the call was sent %d times", want, requests.Load())
+		}
+	}
 }
