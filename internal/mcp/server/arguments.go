@@ -49,9 +49,25 @@ func (e *ArgumentError) Error() string {
 
 func (e *ArgumentError) Unwrap() error { return wire.Errorf(wire.CodeInvalidParams, "%s", e.Error()) }
 
-// checkArguments returns the arguments with their defaults. It checks each by itself, so that an error
-// can name it in plain words. A null counts as absent, since some clients send one for what they leave out.
-func checkArguments(schema *jsonschema.Schema, raw json.RawMessage) (arguments wire.Object, _ *ArgumentError) {
+// inputSchema checks each argument by itself, so that an error can name it in plain words.
+type inputSchema struct {
+	jsonschema.Schema
+	resolved map[string]*jsonschema.Resolved
+}
+
+func readInputSchema(raw json.RawMessage) (*inputSchema, error) {
+	schema := &inputSchema{resolved: map[string]*jsonschema.Resolved{}}
+	err := json.Unmarshal(raw, &schema.Schema)
+	for name, property := range schema.Properties {
+		if err == nil {
+			schema.resolved[name], err = property.Resolve(nil)
+		}
+	}
+	return schema, err
+}
+
+// check returns the arguments with their defaults. A null counts as absent, since some clients send one for what they leave out.
+func (schema *inputSchema) check(raw json.RawMessage) (arguments wire.Object, _ *ArgumentError) {
 	given := wire.View(raw)
 	if given.Type != gjson.Null && !given.IsObject() {
 		return nil, &ArgumentError{Problem: NotAnObject}
@@ -67,7 +83,7 @@ func checkArguments(schema *jsonschema.Schema, raw json.RawMessage) (arguments w
 		case !known:
 			takes := cmp.Or(strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "), "no arguments")
 			return nil, &ArgumentError{Argument: plain.Excerpt(name.Str, 40), Problem: Unknown, Want: takes}
-		case !fits(property, value):
+		case schema.resolved[name.Str].Validate(value.Value()) != nil:
 			return nil, &ArgumentError{Argument: name.Str, Problem: Invalid, Want: describe(property)}
 		case property.Type == "integer": // JSON Schema takes 5.0 for an integer, and Go's decoder does not.
 			arguments = arguments.With(name.Str, value.Int())
@@ -81,11 +97,6 @@ func checkArguments(schema *jsonschema.Schema, raw json.RawMessage) (arguments w
 		}
 	}
 	return arguments, nil
-}
-
-func fits(schema *jsonschema.Schema, value gjson.Result) bool {
-	resolved, err := schema.Resolve(nil)
-	return err == nil && resolved.Validate(value.Value()) == nil
 }
 
 // describe says in words what a value must be.

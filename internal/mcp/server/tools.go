@@ -32,18 +32,19 @@ type ToolServer struct {
 	info    Info
 	list    json.RawMessage
 	tools   map[string]Tool
-	schemas map[string]*jsonschema.Schema
+	schemas map[string]*inputSchema
 }
 
-// NewToolServer adds the capability of tools to info. It panics on an input schema that cannot be read.
+// NewToolServer adds the capability of tools to info. It panics on an input schema that is not valid.
 func NewToolServer(info Info, tools ...Tool) *ToolServer {
 	info.Capabilities = info.Capabilities.Default("tools", wire.Empty)
-	s := &ToolServer{info: info, list: wire.Encode(tools), tools: map[string]Tool{}, schemas: map[string]*jsonschema.Schema{}}
+	s := &ToolServer{info: info, list: wire.Encode(tools), tools: map[string]Tool{}, schemas: map[string]*inputSchema{}}
 	for _, tool := range tools {
-		s.tools[tool.Name], s.schemas[tool.Name] = tool, new(jsonschema.Schema)
-		if err := json.Unmarshal(tool.InputSchema, s.schemas[tool.Name]); err != nil {
+		schema, err := readInputSchema(tool.InputSchema)
+		if err != nil {
 			panic(err)
 		}
+		s.tools[tool.Name], s.schemas[tool.Name] = tool, schema
 	}
 	return s
 }
@@ -75,7 +76,7 @@ func (s *ToolServer) call(ctx context.Context, r *Request) (_ json.RawMessage, e
 			err = wire.Errorf(wire.CodeInternalError, "a fault in perch: %v", fault)
 		}
 	}()
-	arguments, bad := checkArguments(s.schemas[name], r.Params.Get("arguments"))
+	arguments, bad := s.schemas[name].check(r.Params.Get("arguments"))
 	if bad != nil {
 		bad.Tool = name
 		return nil, bad
