@@ -15,7 +15,7 @@ func (a *Approvals) AllowedAlways(ctx context.Context, t Tool) bool {
 	return a.db.QueryRowContext(ctx, `SELECT 1 FROM approvals WHERE server = ? AND tool = ?`, approvalKey(t), t.Tool).Scan(&one) == nil
 }
 
-func (a *Approvals) remember(ctx context.Context, t Tool) error {
+func (a *Approvals) allowAlways(ctx context.Context, t Tool) error {
 	_, err := a.db.ExecContext(ctx, `INSERT OR IGNORE INTO approvals (server, tool, created_at) VALUES (?, ?, ?)`, approvalKey(t), t.Tool, time.Now().UnixMilli())
 	return err
 }

@@ -53,19 +53,19 @@ type AuditLog struct {
 	unwritten []Record
 }
 
-func (l *AuditLog) add(record Record) {
+func (l *AuditLog) addRecord(record Record) {
 	l.mu.Lock()
 	l.unwritten = append(l.unwritten, record)
 	count := len(l.unwritten)
 	l.mu.Unlock()
 	if count == 1 {
-		time.AfterFunc(flushDelay, l.flush)
+		time.AfterFunc(flushDelay, l.flushRecords)
 	} else if count >= maxUnwritten {
-		l.flush()
+		l.flushRecords()
 	}
 }
 
-func (l *AuditLog) flush() {
+func (l *AuditLog) flushRecords() {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
 	l.mu.Lock()
@@ -107,7 +107,7 @@ func (l *AuditLog) ActivityChanged() <-chan struct{} { return l.mu.Changed() }
 
 // Activity returns at most limit audit records, the latest first. They are older than the one with the ID before, unless that is zero.
 func (l *AuditLog) Activity(ctx context.Context, before int64, limit int) (records []Record, err error) {
-	l.flush()
+	l.flushRecords()
 	if before == 0 {
 		before = math.MaxInt64
 	}

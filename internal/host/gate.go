@@ -67,7 +67,7 @@ func (t Tool) Run(ctx context.Context, params wire.Object, caller tool.Caller) (
 		began = time.Now()
 		result, err = t.invoke(ctx, params.With("name", t.Tool), caller)
 	}
-	h.AuditLog.add(Record{Began: began, Took: time.Since(began), Caller: caller.Name, Server: t.Server, Tool: t.Tool, Outcome: outcomeOf(ctx, result, err)})
+	h.addRecord(Record{Began: began, Took: time.Since(began), Caller: caller.Name, Server: t.Server, Tool: t.Tool, Outcome: outcomeOf(ctx, result, err)})
 	return result, err
 }
 
@@ -105,7 +105,7 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller tool.
 	case !answer.Allow:
 		return &RefusedError{"the user declined"}
 	case answer.Always && auto:
-		return s.host.Approvals.remember(ctx, t)
+		return s.host.allowAlways(ctx, t)
 	}
 	return nil
 }

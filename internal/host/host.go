@@ -120,7 +120,7 @@ func (h *Host) Close() {
 	h.mu.Change(func() { h.replace(nil, nil) })
 	h.supervisors.Wait()
 	h.manager.Close()
-	h.AuditLog.flush()
+	h.flushRecords()
 }
 
 // All returns the configured servers, in the order of config.yaml. The caller must not change the slice.

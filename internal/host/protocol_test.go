@@ -40,8 +40,8 @@ func always(outcome string) func(scene) string { return func(scene) string { ret
 // scripted returns the entry of a server "s" over HTTP that says what the official SDK would not.
 func scripted(t *testing.T, revision, capabilities string, lines script) string {
 	t.Helper()
-	greeting := always(fmt.Sprintf(`"result":{"protocolVersion":%q,"supportedVersions":[%[1]q],"capabilities":%s}`, revision, capabilities))
-	lines[wire.Initialize], lines[wire.Discover] = greeting, greeting
+	handshake := always(fmt.Sprintf(`"result":{"protocolVersion":%q,"supportedVersions":[%[1]q],"capabilities":%s}`, revision, capabilities))
+	lines[wire.Initialize], lines[wire.Discover] = handshake, handshake
 	if lines[wire.Tools.Method] == nil {
 		lines[wire.Tools.Method] = always(`"result":{"tools":[{"name":"work"}]}`)
 	}

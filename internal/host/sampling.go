@@ -49,7 +49,7 @@ func readSamplingMessage(written gjson.Result) (llm.Message, error) {
 		case "text":
 			texts = append(texts, block.Get("text").Str)
 		case "image":
-			data, _ := base64.StdEncoding.DecodeString(block.Get("data").Str) // what is not base64 is no image
+			data, _ := base64.StdEncoding.DecodeString(block.Get("data").Str) // Broken base64 fails below, as no image.
 			image, err := llm.NewImage(data)
 			if err != nil {
 				return message, fmt.Errorf("an image of the sampling request cannot be used: %w", err)

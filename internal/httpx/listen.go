@@ -86,7 +86,7 @@ func ListenSocket(path string) (net.Listener, error) {
 // path, provided that its folder is the user's own.
 func SocketClient(path string) *http.Client {
 	return &http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true, // the next request may be for the next daemon
+		DisableKeepAlives: true, // The next request may be for the next daemon.
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			if _, err := os.Lstat(path); err != nil {
 				return nil, &net.OpError{Op: "dial", Net: "unix", Err: err}

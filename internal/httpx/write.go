@@ -62,7 +62,7 @@ func (e *Events) KeepAlive(interval time.Duration) (stop func() (committed bool)
 func (e *Events) Send(name string, v any) {
 	data, err := json.Marshal(v)
 	if err != nil {
-		panic(err) // only perch's own types are sent
+		panic(err) // Only perch's own types are sent.
 	}
 	e.SendText(name, string(data))
 }

@@ -179,11 +179,12 @@ func TestASessionsStreamIsReopenedWithGrowingPausesUntilItIsClosed(t *testing.T)
 		c.Close(nil)
 		time.Sleep(time.Hour)
 		close(requests)
-		var all string
+		var methods []string
 		for method := range requests {
-			all += method + " "
+			methods = append(methods, method)
 		}
-		if tries := strings.Count(all, http.MethodGet); tries < 10 || tries > 15 || !strings.HasSuffix(all, "POST DELETE ") {
+		all := strings.Join(methods, " ")
+		if tries := strings.Count(all, http.MethodGet); tries < 10 || tries > 15 || !strings.HasSuffix(all, "POST DELETE") {
 			t.Errorf("the server got %s", all)
 		}
 	})

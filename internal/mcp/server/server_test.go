@@ -136,13 +136,13 @@ func TestTranscripts(t *testing.T) {
 				for _, step := range steps[1:] {
 					sent, rest, _ := strings.Cut(step+"\n", "\n")
 					_, _ = io.WriteString(in, sent+"\n")
-					want := ""
+					var want strings.Builder
 					for line := range strings.Lines(rest) {
 						if expected, found := strings.CutPrefix(line, "< "); found {
-							want += expected
+							want.WriteString(expected)
 						}
 					}
-					if diff := cmp.Diff(want, out.take()); diff != "" {
+					if diff := cmp.Diff(want.String(), out.take()); diff != "" {
 						t.Errorf("after %s:\n%s", sent, diff)
 					}
 				}

@@ -26,7 +26,10 @@ const HeaderClientID = "X-Perch-Client"
 
 // A client that sends HeaderPrefer with PreferProcessing wants the status 102 once the
 // server has accepted its request, unless the answer itself is about to follow.
-const HeaderPrefer, PreferProcessing = "Prefer", "processing"
+const (
+	HeaderPrefer     = "Prefer"
+	PreferProcessing = "processing"
+)
 
 // Mirror is an argument of a tool that a modern request repeats in a header.
 type Mirror struct {

@@ -36,7 +36,10 @@ const (
 
 // The keys in _meta of a call from the host to one of perch's own servers. MetaCaller has the caller's
 // name. With MetaTicket, that server can make further calls in the name of the same caller.
-const MetaCaller, MetaTicket = "perch/caller", "perch/ticket"
+const (
+	MetaCaller = "perch/caller"
+	MetaTicket = "perch/ticket"
+)
 
 // The methods that perch knows. Those that list are in [Tools], [Prompts], [Resources] and [Templates].
 const (
