@@ -104,6 +104,7 @@ func TestOnStdioTheLegacyEraIsTriedFirst(t *testing.T) {
 		s = begin(t, "")
 		s.answer(s.expect(wire.Initialize), refusal)
 		time.Sleep(4 * time.Second) // It ignores the probe.
+		synctest.Wait()
 		kit.Fails(t, s.err, "no such method")
 
 		s = begin(t, "")

@@ -249,6 +249,7 @@ func TestAnAcceptedRequestGets102IfItAsks(t *testing.T) {
 				return nil
 			}})
 			_ = serve(t, new(server.HTTP), new(demo)).with(wire.HeaderPrefer, prefer).do(ctx, http.MethodPost, hang).Body.Close()
+			synctest.Wait()
 			if close(statuses); <-statuses != want {
 				t.Errorf("with %q, want the status %d", prefer, want)
 			}
