@@ -46,7 +46,7 @@ func (b *bench) search() {
 
 	for _, engine := range [][]string{{"ollama", "bin", "ollama"}, {"llama.cpp", "bin", "llama-server"}} {
 		check(os.Setenv("PERCH_ENGINE", kit.Cached(b, engine...)))
-		check(install.InstallEmbedding(context.Background(), h, embedding.Unattended{}))
+		check(install.FetchEmbedding(context.Background(), h, embedding.Unattended{}))
 		runner := embedding.NewRunner(h)
 		b.Cleanup(runner.Close)
 		start := milliseconds(func() {

@@ -112,6 +112,3 @@ func withoutData(images []llm.Image) (bare []llm.Image) {
 	}
 	return bare
 }
-
-// Interrupted is the text of a [Returned] event whose call has no result.
-const Interrupted = history.Interrupted

@@ -12,7 +12,7 @@ var (
 	LogIn = Stream[string, LoginStep]{"/v1/servers/login"}
 	// FinishLogin takes the address at which a browser ended that cannot reach the dashboard.
 	FinishLogin = Route[string, None]{"/v1/servers/login/finish"}
-	LogOut      = Route[string, oauth.Farewell]{"/v1/servers/logout"}
+	LogOut      = Route[string, oauth.LogoutResult]{"/v1/servers/logout"}
 )
 
 // LoginStep has either the provider's page, or how the login ended.

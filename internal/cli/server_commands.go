@@ -266,7 +266,7 @@ func (g serverCommands) runLogout(ctx context.Context, args []string) error {
 	})
 }
 
-func (g serverCommands) warnUnrevoked(logout oauth.Farewell) {
+func (g serverCommands) warnUnrevoked(logout oauth.LogoutResult) {
 	if logout.Problem != "" {
 		g.console.warn("warning: the tokens are deleted here, but the provider has not revoked them (%s); withdraw perch's access in your account there", logout.Problem)
 	}

@@ -135,7 +135,7 @@ func (g toolCommands) runIndex(ctx context.Context, yes bool, _ []string) error 
 		return err
 	}
 	if cfg.Search.IsLocal() {
-		if err := install.InstallEmbedding(ctx, g.home, &installUI{console: g.console, yes: yes}); err != nil {
+		if err := install.FetchEmbedding(ctx, g.home, &installUI{console: g.console, yes: yes}); err != nil {
 			return err
 		}
 	}

@@ -21,8 +21,8 @@ type Status struct {
 	Brain     string              `json:"brain"`
 	Install   install.Progress    `json:"install"`
 	Server    local.Status        `json:"server"`
-	Dashboard Endpoint            `json:"dashboard"`
-	Gateway   Endpoint            `json:"gateway"`
+	Dashboard Dashboard           `json:"dashboard"`
+	Gateway   Gateway             `json:"gateway"`
 	Servers   []host.ServerStatus `json:"mcp_servers"`
 	// Advice says how to get a better model, or the GPU to work.
 	Advice []string `json:"advice"`
@@ -41,8 +41,13 @@ type Installed struct {
 	Environment   map[string]string `json:"environment"`
 }
 
-// Endpoint is where the daemon serves something. URL is "" while the daemon is down.
-type Endpoint struct {
+// Gateway is where the MCP gateway is. URL is "" while the daemon is down.
+type Gateway struct {
+	URL string `json:"url"`
+}
+
+// Dashboard is where the dashboard is. URL is "" while the daemon is down.
+type Dashboard struct {
 	URL string `json:"url"`
 	// Note says why the port is not the configured one, if it is not.
 	Note string `json:"note,omitempty"`
@@ -77,7 +82,7 @@ func (c Control) Status(ctx context.Context) (Status, error) {
 	case err == nil:
 		status.Server, status.Servers = running.Model, running.Servers
 		status.Gateway.URL = running.GatewayURL
-		status.Dashboard = Endpoint{URL: running.DashboardURL, Note: running.DashboardNote}
+		status.Dashboard = Dashboard{URL: running.DashboardURL, Note: running.DashboardNote}
 	case !errors.Is(err, api.ErrNoDaemon):
 		return status, err
 	}

@@ -99,7 +99,7 @@ func (t *turn) add(event agent.Event) (changed []*block) {
 	case agent.Done, agent.Stopped, agent.Failed:
 		t.Running = false
 		for _, card := range t.Blocks {
-			cutOff := card.State == "failed" && (card.Text() == agent.Interrupted || strings.HasSuffix(card.Text(), context.Canceled.Error()))
+			cutOff := card.State == "failed" && (card.Text() == history.Interrupted || strings.HasSuffix(card.Text(), context.Canceled.Error()))
 			if card.State == "running" || cutOff && event.Type == agent.Stopped {
 				card.State = "stopped"
 				card.Questions = nil

@@ -25,7 +25,7 @@ func newClosed(t *testing.T, address config.Dashboard) *Dashboard {
 	db, err := store.Open(t.Context(), h.Database())
 	kit.Must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	return New(Options{Home: h, DB: db, Address: address}) // a route that got past the guard would find nothing, and panic
+	return New(Options{Host: new(host.Host), Home: h, DB: db, Address: address}) // a route that got past the guard would find nothing, and panic
 }
 
 func TestEveryRouteNeedsASessionAndItsOwnOrigin(t *testing.T) {

@@ -12,6 +12,7 @@ type inbox struct{ questions *approval.Queue }
 
 func (i inbox) routes(s *shell) routes {
 	return routes{
+		// Released clients know the inbox as "desk", in this route and as a class of its element.
 		"POST /api/desk":                s.action(i.answer),
 		"POST /api/chats/{chat}/answer": s.action(i.answer),
 	}

@@ -13,13 +13,15 @@ import (
 	"perch/internal/plain"
 	"perch/internal/proc"
 	"perch/internal/repl/python"
-	"perch/internal/repl/sandbox"
+	"perch/internal/sandbox"
 )
 
 // probe prints a Python's version, and which of three modules it has. It imports nothing from the working directory.
 const probe = `import sys; sys.path[:] = [p for p in sys.path if p]
 import importlib.util as u
 print("%d.%d" % sys.version_info[:2], *filter(u.find_spec, ["IPython", "pip", "ensurepip"]))`
+
+var errTimeout = fmt.Errorf("it did not end in %v", timeout)
 
 // python never runs a .venv of the working directory, since sandboxed code may have written it.
 func (d *doctor) python(ctx context.Context) []Check {
@@ -39,7 +41,7 @@ func (d *doctor) python(ctx context.Context) []Check {
 		return failed("python", Warning, path+" is older than Python 3.8", mend)
 	}
 	found := fmt.Sprintf("Python 3.%d at %s", minor, path)
-	fetched, _ := os.ReadDir(python.SupplyDir(d.home))
+	fetched, _ := os.ReadDir(python.IPythonDir(d.home))
 	_, noUV := env.LookPath("uv")
 	switch modules := strings.Fields(printed)[1:]; {
 	case slices.Contains(modules, "IPython"):
@@ -55,11 +57,13 @@ func (d *doctor) sandbox(ctx context.Context) []Check {
 	if runtime.GOOS != "linux" {
 		return passed("sandbox", "there is none on this system")
 	}
-	path, err := sandbox.FindBubblewrap(proc.Inherit("PATH"), nil)
+	path, err := sandbox.Find(proc.Inherit("PATH"), nil)
 	if err != nil {
 		return failed("sandbox", Warning, "bubblewrap (bwrap) is not on PATH", "install it if you want `perch sandbox`, as with `sudo apt install bubblewrap`")
 	}
-	if _, err := lastLine(ctx, path, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--", path, "--version"); err != nil {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	defer cancel()
+	if err := sandbox.Check(ctx, path); err != nil {
 		return failed("sandbox", Warning, fmt.Sprintf("%s cannot make a sandbox: %v", path, err),
 			"let users make namespaces: see the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or your container's settings")
 	}
@@ -68,7 +72,7 @@ func (d *doctor) sandbox(ctx context.Context) []Check {
 
 // lastLine runs a program for the last line that it prints, which is also its error if it fails.
 func lastLine(ctx context.Context, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end in %v", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
 	out, err := proc.Output(ctx, exec.Command(program, args...))
 	out = strings.TrimSpace(out)

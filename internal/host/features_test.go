@@ -11,9 +11,9 @@ import (
 
 	"perch/internal/approval"
 	"perch/internal/approval/form"
-	"perch/internal/llm/llmtest"
 	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 	"perch/internal/tool"
 )
 

@@ -12,11 +12,11 @@ import (
 	"perch/internal/home"
 	"perch/internal/httpx"
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/openai"
 	"perch/internal/llm/remote"
 	"perch/internal/local/engine"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 // fakeEngine answers as the scripted brain does.

@@ -17,7 +17,7 @@ import (
 	"perch/internal/logfile"
 	"perch/internal/proc"
 	"perch/internal/repl/registry"
-	"perch/internal/repl/sandbox"
+	"perch/internal/sandbox"
 )
 
 // Headless says what session the daemon is to start.
@@ -33,7 +33,7 @@ type Headless struct {
 // CanSandbox reports whether bubblewrap is present, so that [Sessions.Start] will use it.
 func (s *Sessions) CanSandbox() bool {
 	env, _ := config.ChildEnv(s.home)
-	_, err := sandbox.FindBubblewrap(env, nil)
+	_, err := sandbox.Find(env, nil)
 	return err == nil
 }
 

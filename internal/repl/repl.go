@@ -83,11 +83,11 @@ func Run(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if sandbox.HasOutside() {
+	if sandbox.HasBroker() {
 		o.Tools = sandbox.Tools
 	}
 	live, err := session.Start(session.Options{
-		Python: executable, Packages: o.Packages, Load: o.Load, Runtime: python.SupplyDir(o.Home), Pagers: python.Pagers(o.Home),
+		Python: executable, Packages: o.Packages, Load: o.Load, Runtime: python.IPythonDir(o.Home), Pagers: python.Pagers(o.Home),
 		Headless: o.Headless, Screen: o.Screen, Log: o.Log, Colour: o.Colour,
 		Tools: func(ctx context.Context, request session.ToolRequest) (json.RawMessage, error) {
 			request.Session = entry.ID
@@ -155,7 +155,7 @@ func (o Options) publish(ctx context.Context, listener net.Listener) (address st
 		return address, nil
 	}
 	isDefault := address == sockets.Default()
-	if sandbox.HasOutside() && filepath.Dir(address) == sockets.Dir() {
+	if sandbox.HasBroker() && filepath.Dir(address) == sockets.Dir() {
 		if address, isDefault, err = sandbox.Expose(ctx, address); err != nil {
 			return "", err
 		}
@@ -176,7 +176,7 @@ func (o Options) register(ctx context.Context, entry registry.Entry, private htt
 		return nil, err
 	}
 	web := httpx.Serve(listener, private)
-	if sandbox.HasOutside() {
+	if sandbox.HasBroker() {
 		if err := sandbox.Register(ctx, entry); err != nil {
 			return nil, errors.Join(err, web.Close())
 		}

@@ -14,9 +14,9 @@ import (
 	"perch/internal/agent/prompt"
 	"perch/internal/agent/toolset"
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/prompted"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 	"perch/internal/tool"
 )
 

@@ -12,10 +12,10 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/openai"
 	"perch/internal/llm/remote"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 func newRouter(t *testing.T, h home.Home, section string) *routing.Router {

@@ -12,9 +12,9 @@ import (
 
 	"perch/internal/approval"
 	"perch/internal/approval/form"
-	"perch/internal/llm/llmtest"
 	"perch/internal/mcp/wire"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 // inBothEras hosts the same server as "old" and as "new".

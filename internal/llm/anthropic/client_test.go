@@ -12,9 +12,9 @@ import (
 
 	"perch/internal/llm"
 	"perch/internal/llm/anthropic"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/remote"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 func serve(t testing.TB, handler http.HandlerFunc) llm.Model {

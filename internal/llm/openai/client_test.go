@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/openai"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 func serve(t testing.TB, handler http.HandlerFunc) llm.Model {

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/program"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 // newProgram leaves no file behind, however it ends.

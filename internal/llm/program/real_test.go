@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/program"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 func realClaude(t *testing.T, fault llmtest.Fault) llmtest.Subject {

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/prompted"
+	"perch/internal/testkit/llmtest"
 )
 
 // inPieces is a model that says text in pieces of size bytes.

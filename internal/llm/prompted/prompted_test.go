@@ -11,11 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/openai"
 	"perch/internal/llm/prompted"
 	"perch/internal/llm/remote"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 // plainModel says free when it is free to, and bound under a schema, a byte at a time.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/remote"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 // The providers publish their APIs as the types of their SDKs.

@@ -14,10 +14,10 @@ import (
 
 	"perch/internal/llm"
 	"perch/internal/llm/anthropic"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/openai"
 	"perch/internal/llm/remote"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 func openAI(e remote.Endpoint) llm.Model   { return openai.Client{Endpoint: e} }

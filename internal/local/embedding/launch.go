@@ -18,7 +18,7 @@ import (
 func launch(ctx context.Context, h home.Home) (server, error) {
 	model, err := install.LoadEmbedding(h)
 	if errors.Is(err, install.ErrNoEmbedding) && model.Agreed {
-		if err = install.InstallEmbedding(ctx, h, Unattended{}); err == nil {
+		if err = install.FetchEmbedding(ctx, h, Unattended{}); err == nil {
 			model, err = install.LoadEmbedding(h)
 		}
 	}

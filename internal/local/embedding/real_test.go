@@ -20,7 +20,7 @@ func TestTheRealModelInBothOfTheStartersEngines(t *testing.T) {
 	texts := []string{"Will I need an umbrella tomorrow?", "Gets the weather forecast for a city.", "Merges a pull request.", strings.Repeat("查询天气 한글 ", 500)}
 	for _, engine := range []string{kit.Cached(t, "ollama", "bin", "ollama"), kit.Cached(t, "llama.cpp", "bin", "llama-server")} {
 		t.Setenv("PERCH_ENGINE", engine)
-		kit.Must(t, install.InstallEmbedding(t.Context(), h, Unattended{}))
+		kit.Must(t, install.FetchEmbedding(t.Context(), h, Unattended{}))
 		runner := NewRunner(h)
 		vectors, err := runner.Embed(t.Context(), texts)
 		runner.Close()

@@ -11,12 +11,12 @@ import (
 	"testing"
 
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	"perch/internal/llm/prompted"
 	"perch/internal/local/catalog"
 	"perch/internal/local/engine"
 	"perch/internal/proc"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 const contextSize = 2048

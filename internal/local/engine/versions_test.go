@@ -15,8 +15,8 @@ import (
 
 	"perch/internal/httpx"
 	"perch/internal/llm"
-	"perch/internal/llm/llmtest"
 	kit "perch/internal/testkit"
+	"perch/internal/testkit/llmtest"
 )
 
 // answering is an engine that has only the given route.

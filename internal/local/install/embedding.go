@@ -92,12 +92,12 @@ func AgreeToEmbedding(h home.Home) error {
 
 func embeddingLock(h home.Home) string { return h.State("embedding.lock") }
 
-// FetchingEmbedding reports whether some process is in [InstallEmbedding].
+// FetchingEmbedding reports whether some process is in [FetchEmbedding].
 func FetchingEmbedding(h home.Home) bool { return proc.Alive(embeddingLock(h)) }
 
-// InstallEmbedding gets what is missing of the embedding model and of an engine
+// FetchEmbedding gets what is missing of the embedding model and of an engine
 // for it. It leaves the chat model's install, and its progress, as they are.
-func InstallEmbedding(ctx context.Context, h home.Home, ui UI) error {
+func FetchEmbedding(ctx context.Context, h home.Home, ui UI) error {
 	if FetchingEmbedding(h) {
 		ui.Say("Waiting for another process, which is getting the embedding model…")
 	}

@@ -185,13 +185,13 @@ func TestTheEmbeddingModelNeedsConsentAndLeavesTheProgressAlone(t *testing.T) {
 		f.hub.Add(install.EmbeddingRepo+"/"+name, content)
 	}
 	f.decline = true
-	kit.Fails(t, install.InstallEmbedding(t.Context(), f.home, f), "search stays lexical")
+	kit.Fails(t, install.FetchEmbedding(t.Context(), f.home, f), "search stays lexical")
 	kit.Must(t, install.AgreeToEmbedding(f.home))
 	if e, err := install.LoadEmbedding(f.home); !errors.Is(err, install.ErrNoEmbedding) || !e.Agreed {
 		t.Fatalf("got %+v, %v", e, err)
 	}
 
-	kit.Must(t, install.InstallEmbedding(t.Context(), f.home, f))
+	kit.Must(t, install.FetchEmbedding(t.Context(), f.home, f))
 	e, err := install.LoadEmbedding(f.home)
 	kit.Must(t, err)
 	kept, _ := filepath.Glob(filepath.Join(filepath.Dir(e.Weights), "*"))
@@ -201,7 +201,7 @@ func TestTheEmbeddingModelNeedsConsentAndLeavesTheProgressAlone(t *testing.T) {
 	if exists(f.home.InstallState()) || exists(f.home.Log("install")) || install.FetchingEmbedding(f.home) {
 		t.Error("it has touched the chat model's install, or still counts as running")
 	}
-	f.expectServed(0, func() { kit.Must(t, install.InstallEmbedding(t.Context(), f.home, f)) })
+	f.expectServed(0, func() { kit.Must(t, install.FetchEmbedding(t.Context(), f.home, f)) })
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {

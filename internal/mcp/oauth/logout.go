@@ -56,6 +56,3 @@ func (m *Manager) forget(ctx context.Context, server string) (*grant, error) {
 	}
 	return kept.Grant, os.RemoveAll(m.path(server))
 }
-
-// Farewell is the former name of [LogoutResult].
-type Farewell = LogoutResult

@@ -23,8 +23,8 @@ import importlib.util as u, sysconfig
 print(bool(u.find_spec("IPython")), sys.implementation.cache_tag + "-" + sysconfig.get_platform())`
 )
 
-// SupplyDir is where a home keeps the copies that [EnsureIPython] fetches.
-func SupplyDir(h home.Home) string { return h.Runtime("python") }
+// IPythonDir is where a home keeps the copies that [EnsureIPython] fetches.
+func IPythonDir(h home.Home) string { return h.Runtime("python") }
 
 // EnsureIPython returns "" for a Python that has IPython. For any other it fetches a copy
 // into dir, once, and returns its folder. It installs nothing into that Python's environment.

@@ -36,8 +36,8 @@ func mountsSentinel(mountinfo string) (readOnly bool) {
 	return readOnly
 }
 
-// HasOutside reports whether this process runs under `perch sandbox`, and so has a broker.
-func HasOutside() bool {
+// HasBroker reports whether this process runs under `perch sandbox`, and so has a broker.
+func HasBroker() bool {
 	_, err := os.Lstat(brokerSocket)
 	return err == nil
 }

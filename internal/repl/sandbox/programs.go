@@ -35,15 +35,15 @@ func revealPrograms(ctx context.Context, p *sandbox.Policy, o Options, self stri
 	}
 	isREPL := len(o.Command) > 1 && o.Command[1] == "repl" && (o.Command[0] == "perch" || sandbox.Resolve(command) == sandbox.Resolve(self))
 	if isREPL && !p.CanChange(executable) && !hasIPython(executable) {
-		if _, err := python.EnsureIPython(ctx, executable, python.SupplyDir(o.Home), o.Say); err != nil {
+		if _, err := python.EnsureIPython(ctx, executable, python.IPythonDir(o.Home), o.Say); err != nil {
 			o.Say("warning: " + err.Error())
 		}
 	}
-	copies, _ := os.ReadDir(python.SupplyDir(o.Home))
+	copies, _ := os.ReadDir(python.IPythonDir(o.Home))
 	for _, entry := range copies {
 		if entry.IsDir() {
 			p.Extra = append(p.Extra, sandbox.Mount{
-				Source: filepath.Join(python.SupplyDir(o.Home), entry.Name()), Target: filepath.Join(python.SupplyDir(home.Home(insideHome)), entry.Name()),
+				Source: filepath.Join(python.IPythonDir(o.Home), entry.Name()), Target: filepath.Join(python.IPythonDir(home.Home(insideHome)), entry.Name()),
 			})
 		}
 	}

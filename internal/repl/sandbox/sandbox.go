@@ -52,9 +52,6 @@ type Options struct {
 	Say      func(string)
 }
 
-// FindBubblewrap is [sandbox.Find].
-var FindBubblewrap = sandbox.Find
-
 // Run runs the command in a sandbox, and returns its exit status.
 func Run(ctx context.Context, o Options) (status int, err error) {
 	policy, err := newPolicy(o)

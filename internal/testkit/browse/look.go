@@ -18,7 +18,7 @@ const findFaults = `(async () => {
 	const {violations} = await axe.run(document, {resultTypes: ["violations"], preload: false});
 	const faults = violations.filter(v => ["serious", "critical"].includes(v.impact))
 		.flatMap(v => v.nodes.map(n => v.id + " at " + n.target + ": " + n.failureSummary));
-	for (const e of document.querySelectorAll("html, .scroller, .top, .desk, dialog[open]"))
+	for (const e of document.querySelectorAll("html, .scroller, .top, .inbox, dialog[open]"))
 		if (e.scrollWidth > e.clientWidth) faults.push(e.cloneNode().outerHTML + " overflows");
 	return faults.join("\n");
 })()`
