@@ -31,7 +31,7 @@ func newClosed(t *testing.T, address config.Dashboard) *Dashboard {
 func TestEveryRouteNeedsASessionAndItsOwnOrigin(t *testing.T) {
 	d := newClosed(t, config.Default().Dashboard)
 	var patterns []string
-	for _, page := range pageRoutes(Options{}, d.logins) {
+	for _, page := range pageRoutes(Options{Host: new(host.Host)}, d.logins) {
 		patterns = slices.AppendSeq(patterns, maps.Keys(page))
 	}
 	for _, pattern := range patterns {
