@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"perch/internal/watch"
 )
 
@@ -54,18 +56,19 @@ type Index struct {
 	build, lastBuild *build
 	// dimensions is the length of the model's latest vectors, or 0 before it has given any.
 	dimensions int
-	// queries holds the vectors of recent requests.
-	queries map[string][]float32
+	// queries holds the vectors of recent queries, by the model's name and their text.
+	queries *lru.Cache[string, []float32]
 	waiters int
 	closed  bool
 }
 
 // New returns an empty index, which ranks by words alone.
 func New() *Index {
+	queries, _ := lru.New[string, []float32](64) // it refuses only a size below one
 	return &Index{
 		lexical:  func() *lexicalIndex { return newLexicalIndex(nil) },
 		embedder: Embedder{Absent: "there is no embedding model"},
-		queries:  map[string][]float32{},
+		queries:  queries,
 	}
 }
 
@@ -87,7 +90,8 @@ func (x *Index) SetEmbedder(embedder Embedder) {
 		}
 		if embedder.Model != x.embedder.Model || embedder.Embed == nil {
 			x.cancelBuild()
-			x.dimensions, x.queries = 0, map[string][]float32{}
+			x.dimensions = 0
+			x.queries.Purge()
 		}
 		x.embedder = embedder
 	})
@@ -213,34 +217,24 @@ func (x *Index) await(ctx context.Context, keepWaiting func(*build) bool) (v sna
 
 // compare gives each doc's similarity to a query, or nil if the query has no words.
 func (x *Index) compare(ctx context.Context, v snapshot, q parsedQuery) ([]float32, error) {
-	const maxQueries = 64
 	text := q.passage()
 	if text == "" {
 		return nil, nil
 	}
 	key := v.embedder.Model + "\n" + text
-	var query []float32
-	x.state.Look(func() { query = x.queries[key] })
-	if query == nil {
+	query, known := x.queries.Get(key)
+	if !known {
 		vectors, err := x.embed(ctx, v.embedder, []string{text})
 		if err != nil {
 			return nil, err
 		}
 		query = vectors[0]
 	}
-	fits := len(query) == len(v.vectors[0].Values)
-	x.state.Change(func() {
-		if !fits || len(x.queries) >= maxQueries {
-			clear(x.queries)
-		}
-		if fits {
-			x.queries[key] = query
-		} else {
-			x.cancelBuild()
-		}
-	})
-	if !fits {
+	if len(query) != len(v.vectors[0].Values) {
+		x.queries.Purge()
+		x.state.Change(x.cancelBuild)
 		return nil, errResized
 	}
+	x.queries.Add(key, query)
 	return similarities(v.vectors, query), nil
 }

@@ -6,12 +6,12 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"perch/internal/mcp/wire"
 	"perch/internal/plain"
@@ -31,9 +31,15 @@ type HTTP struct {
 	// SkipHeaderChecks takes a modern request whose headers do not repeat its body.
 	SkipHeaderChecks bool
 
-	running  inFlight
-	sessions sessionTable
+	running inFlight
+	// sessions are by their ids. The first request makes the table.
+	sessions *lru.Cache[string, *session]
+	setUp    sync.Once
 }
+
+// maxSessions bounds them, since many clients leave without a DELETE. Past it, the least recently
+// used one ends. A session never expires by age alone, since some clients would not begin another.
+const maxSessions = 4096
 
 // exchange is one HTTP request, which may carry several messages.
 type exchange struct {
@@ -48,12 +54,15 @@ type exchange struct {
 
 // Serve answers one HTTP request. A session works only with the handler that began it, so h must be comparable.
 func (s *HTTP) Serve(w http.ResponseWriter, r *http.Request, h Handler) {
+	s.setUp.Do(func() {
+		s.sessions, _ = lru.NewWithEvict(maxSessions, func(_ string, gone *session) { gone.end() }) // It refuses only a size below one.
+	})
 	x := &exchange{HTTP: s, handler: h, request: r, revision: r.Header.Get(wire.HeaderRevision), client: Client{ID: r.Header.Get(wire.HeaderClientID)}}
 	lifetime := s.Lifetime
 	if id := r.Header.Get(wire.HeaderSession); s.Stateless {
 		x.client = Client{ID: cmp.Or(x.client.ID, id), Name: nameIn(id)}
 	} else if id != "" && x.revision != wire.Modern {
-		if x.session = s.sessions.find(id); x.session == nil || x.session.handler != h {
+		if x.session, _ = s.sessions.Get(id); x.session == nil || x.session.handler != h {
 			Refuse(w, http.StatusNotFound, "the session has ended; send initialize again")
 			return
 		}
@@ -76,7 +85,7 @@ func (s *HTTP) Serve(w http.ResponseWriter, r *http.Request, h Handler) {
 	case r.Method == http.MethodGet && x.session != nil:
 		x.stream(ctx, cancel)
 	case r.Method == http.MethodDelete && x.session != nil:
-		s.sessions.end(x.session)
+		s.sessions.Remove(x.session.client.ID)
 	default:
 		refuseMethod(w, "this is an MCP endpoint; outside a session it takes only POST")
 	}
@@ -171,7 +180,7 @@ func (x *exchange) beginSession(client Client, info Info) (id string) {
 		return rand.Text() + "." + base64.RawURLEncoding.EncodeToString([]byte(plain.Excerpt(client.Name, 60)))
 	}
 	s := newSession(x.Lifetime, x.handler, client, info)
-	x.sessions.add(s)
+	x.sessions.Add(s.client.ID, s)
 	return s.client.ID
 }
 
@@ -193,45 +202,4 @@ func (x *exchange) stream(ctx context.Context, cancel context.CancelFunc) {
 	x.out.sendComment()
 	<-ctx.Done()
 	x.out.close()
-}
-
-// maxSessions bounds them, since many clients leave without a DELETE. A session
-// never expires by age alone, since some clients would not begin another.
-const maxSessions = 4096
-
-// sessionTable has the sessions by their ids. When it is full, the least recently used one ends.
-type sessionTable struct {
-	mu   sync.Mutex
-	byID map[string]*session
-}
-
-func (t *sessionTable) add(s *session) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byID == nil {
-		t.byID = map[string]*session{}
-	}
-	if len(t.byID) >= maxSessions {
-		oldest := slices.MinFunc(slices.Collect(maps.Values(t.byID)), func(a, b *session) int { return a.lastUsed.Compare(b.lastUsed) })
-		oldest.end()
-		delete(t.byID, oldest.client.ID)
-	}
-	s.lastUsed, t.byID[s.client.ID] = time.Now(), s
-}
-
-func (t *sessionTable) find(id string) *session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := t.byID[id]
-	if s != nil {
-		s.lastUsed = time.Now()
-	}
-	return s
-}
-
-func (t *sessionTable) end(s *session) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s.end()
-	delete(t.byID, s.client.ID)
 }

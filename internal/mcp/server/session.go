@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"perch/internal/mcp/wire"
 )
@@ -23,8 +22,7 @@ type session struct {
 	// asked has a chan wire.Message for each of the server's requests that waits for an answer, by its id.
 	asked sync.Map
 
-	// The rest is for HTTP. lastUsed is guarded by the lock of all sessions.
-	lastUsed  time.Time
+	// endStream ends the session's GET over HTTP.
 	endStream atomic.Pointer[context.CancelFunc]
 }
 
