@@ -9,11 +9,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"sync"
 	"time"
 
+	"perch/internal/httpx"
 	"perch/internal/mcp/client"
 	"perch/internal/mcp/wire"
 	"perch/internal/proc"
@@ -109,7 +111,9 @@ func (c *connection) httpClient() *http.Client {
 		}
 		return &http.Client{Transport: network}
 	}
-	return &http.Client{Transport: headerAdder{c.launch.headers, c.server.host.manager.Transport(c.launch.login, network)}}
+	origin, _ := url.Parse(c.launch.url) // A launch with a broken url has a problem, and never connects.
+	signedIn := c.server.host.manager.Transport(c.launch.login, network)
+	return &http.Client{Transport: httpx.OriginHeaders{Origin: origin, Headers: c.launch.headers, Next: signedIn}}
 }
 
 // notify is [client.Options.Notify].
@@ -165,24 +169,4 @@ func (c *connection) close() {
 	for _, release := range c.release {
 		release()
 	}
-}
-
-// headerAdder sends headers, which may be secrets, only to the server's own origin, and not after a redirect to another.
-type headerAdder struct {
-	headers map[string]string
-	next    http.RoundTripper
-}
-
-func (a headerAdder) RoundTrip(request *http.Request) (*http.Response, error) {
-	first := request
-	for first.Response != nil {
-		first = first.Response.Request
-	}
-	if len(a.headers) > 0 && first.URL.Host == request.URL.Host && first.URL.Scheme == request.URL.Scheme {
-		request = request.Clone(request.Context())
-		for name, value := range a.headers {
-			request.Header.Set(name, value)
-		}
-	}
-	return a.next.RoundTrip(request)
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -47,5 +49,28 @@ func TestATakenPortIsPassedOver(t *testing.T) {
 	defer next.Close()
 	if Port(next) <= Port(taken) {
 		t.Errorf("got port %d after %d", Port(next), Port(taken))
+	}
+}
+
+func TestHeadersStayWithTheirOrigin(t *testing.T) {
+	var seen []string
+	serve := func(next http.Handler) *url.URL {
+		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			seen = append(seen, r.Header.Get("X-Key"))
+			next.ServeHTTP(w, r)
+		}))
+		t.Cleanup(s.Close)
+		address, _ := url.Parse(s.URL)
+		return address
+	}
+	own := serve(http.RedirectHandler(serve(http.NotFoundHandler()).String(), http.StatusFound))
+	client := http.Client{Transport: OriginHeaders{own, map[string]string{"X-Key": "secret"}, http.DefaultTransport}}
+	response, err := client.Get(own.String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if !slices.Equal(seen, []string{"secret", ""}) {
+		t.Errorf("the origin and the other server got %q", seen)
 	}
 }

@@ -1,6 +1,7 @@
 // Package httpx holds the HTTP helpers that perch's servers and clients share:
 // listeners on loopback ports and owner-only sockets, the checks that keep web
-// pages and strangers out, and the writing of JSON and server-sent [Events].
+// pages and strangers out, the writing of JSON and server-sent [Events], and
+// requests that keep their secrets to one origin.
 package httpx
 
 import (

@@ -1,13 +1,13 @@
 package httpx
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
 	"sync"
 	"time"
+
+	"perch/internal/watch"
 )
 
 // EventStream is the media type of server-sent events.
@@ -39,21 +39,9 @@ func (e *Events) Started() bool { return e.started }
 // KeepAlive sends a comment at every interval, since clients give up on a long
 // silence. stop ends that, and reports whether the response's head has gone out.
 func (e *Events) KeepAlive(interval time.Duration) (stop func() (committed bool)) {
-	stopping := make(chan struct{})
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		for {
-			select {
-			case <-time.After(interval):
-				e.write(": waiting\n\n")
-			case <-stopping:
-				return
-			}
-		}
-	})
+	stopSending := watch.Every(interval, func() { e.write(": waiting\n\n") })
 	return func() bool {
-		close(stopping)
-		sender.Wait()
+		stopSending()
 		return e.committed
 	}
 }
@@ -93,25 +81,4 @@ func WriteJSON(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(v)
-}
-
-// NewJSONRequest posts body as JSON, or gets url if body is nil. bearer, if set, is its token.
-func NewJSONRequest(ctx context.Context, url, bearer string, body any) (*http.Request, error) {
-	method, payload := http.MethodGet, []byte(nil)
-	if body != nil {
-		var err error
-		if payload, err = json.Marshal(body); err != nil {
-			return nil, err
-		}
-		method = http.MethodPost
-	}
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(payload))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if bearer != "" {
-		request.Header.Set("Authorization", "Bearer "+bearer)
-	}
-	return request, nil
 }

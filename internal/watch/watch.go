@@ -1,9 +1,11 @@
-// Package watch lets goroutines wait, under a context, for shared state to change.
+// Package watch holds the ways in which perch's goroutines wait. A [Monitor] waits for
+// shared state to change, a [Watchdog] for a silence that is too long, and [Every] for the next tick.
 package watch
 
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // Monitor is a mutex whose holders can announce a change. The zero value is ready.
@@ -51,4 +53,21 @@ func (m *Monitor) Await(ctx context.Context, met func() bool) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// Every calls do after each interval, on a goroutine of its own, until stop is called.
+// stop waits for a call that is running, and must be called exactly once.
+func Every(interval time.Duration, do func()) (stop func()) {
+	stopping := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-time.After(interval):
+				do()
+			case <-stopping:
+				return
+			}
+		}
+	}()
+	return func() { stopping <- struct{}{} }
 }

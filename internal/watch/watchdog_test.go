@@ -27,3 +27,19 @@ func TestAWatchdogCountsOnlyUnbrokenTime(t *testing.T) {
 		}
 	})
 }
+
+func TestStoppingEveryWaitsForTheCallThatRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		finished := 0
+		stop := watch.Every(time.Minute, func() {
+			time.Sleep(10 * time.Second)
+			finished++
+		})
+		time.Sleep(135 * time.Second) // into the second call
+		stop()
+		atStop := finished
+		if time.Sleep(time.Hour); atStop != 2 || finished != 2 {
+			t.Errorf("%d calls had finished at the stop, and %d later", atStop, finished)
+		}
+	})
+}

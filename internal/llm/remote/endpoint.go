@@ -84,7 +84,7 @@ func (e Endpoint) address(route string) (*url.URL, error) {
 }
 
 var client = &http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-	if first := via[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme || len(via) > 3 {
+	if !httpx.SameOrigin(via[0].URL, next.URL) || len(via) > 3 {
 		return http.ErrUseLastResponse // the key is for this host alone
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"perch/internal/httpx"
 	"perch/internal/local/gguf"
 	"perch/internal/local/hardware"
+	"perch/internal/watch"
 )
 
 func inspectLlama(ctx context.Context, program Program) (Build, error) {
@@ -93,21 +94,17 @@ func loadStubOnce(ctx context.Context, program Program, architecture string, fla
 		return "", false
 	}
 	defer os.Remove(stub.Name())
-	_, _ = stub.Write(gguf.Stub(architecture))
+	_, _ = stub.Write(gguf.Encode(map[string]any{"general.architecture": architecture}))
 	_ = stub.Close()
 	// A build that loads lazily would serve the stub for ever.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		defer cancel()
-		probe := process{port: port}
-		for ctx.Err() == nil {
-			time.Sleep(200 * time.Millisecond)
-			if _, err := probe.fetch(ctx, "/health", nil); err == nil {
-				return
-			}
+	probe := process{port: port}
+	context.AfterFunc(ctx, watch.Every(200*time.Millisecond, func() {
+		if _, err := probe.fetch(ctx, "/health", nil); err == nil {
+			cancel()
 		}
-	}()
+	}))
 	out, err = program.output(ctx, append([]string{"--model", stub.Name(), "--host", httpx.Loopback, "--port", strconv.Itoa(port)}, flags...)...)
 	_, exited = errors.AsType[*exec.ExitError](err)
 	return out, exited

@@ -133,9 +133,3 @@ func (m metadata) kvBytesPerToken(arch string) int64 {
 	width := m.number(arch+".embedding_length") / max(1, attention("head_count"))
 	return 2 * heads * (cmp.Or(attention("key_length"), width) + cmp.Or(attention("value_length"), width))
 }
-
-// Stub returns a file that names an architecture and holds nothing else. An
-// engine's error on loading it shows whether it knows the architecture.
-func Stub(architecture string) []byte {
-	return Encode(map[string]any{"general.architecture": architecture})
-}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"perch/internal/home"
+	"perch/internal/httpx"
 	"perch/internal/local/download"
 )
 
@@ -56,32 +57,21 @@ func FromEnvironment(lookup func(name string) string) (*Client, error) {
 		token = string(saved)
 	}
 	token = strings.TrimSpace(token)
+	headers := map[string]string{}
+	if token != "" {
+		headers["Authorization"] = "Bearer " + token
+	}
 	firstByte := seconds("HF_HUB_DOWNLOAD_TIMEOUT")
 	timeout := max(firstByte, seconds("HF_HUB_ETAG_TIMEOUT"), 30*time.Second)
 	return &Client{
 		firstByte: firstByte,
-		http:      http.Client{Transport: &authorizer{next: download.NewTransport(timeout), hub: endpoint, token: token}},
+		http:      http.Client{Transport: httpx.OriginHeaders{Origin: endpoint, Headers: headers, Next: download.NewTransport(timeout)}},
 		Retry:     download.Retry{Attempts: 3},
 		endpoint:  endpoint,
 		timeout:   timeout,
 		hasToken:  token != "",
 		offline:   isOn("HF_HUB_OFFLINE"),
 	}, nil
-}
-
-// authorizer adds the token to each single request for the hub, so that a redirect to another host never carries it.
-type authorizer struct {
-	next  http.RoundTripper
-	hub   *url.URL
-	token string
-}
-
-func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
-	if a.token != "" && request.URL.Scheme == a.hub.Scheme && request.URL.Host == a.hub.Host {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+a.token)
-	}
-	return a.next.RoundTrip(request)
 }
 
 // ErrOffline reports a request that HF_HUB_OFFLINE forbids.

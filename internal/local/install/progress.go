@@ -14,6 +14,7 @@ import (
 	"perch/internal/plain"
 	"perch/internal/proc"
 	"perch/internal/statefile"
+	"perch/internal/watch"
 )
 
 // Phase is how far an install has come.
@@ -152,19 +153,9 @@ func (r *reporter) track(total int64, done *atomic.Int64) (stop func()) {
 		})
 	}
 	publish()
-	stopping := make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-time.After(200 * time.Millisecond):
-				publish()
-			case stopping <- struct{}{}:
-				return
-			}
-		}
-	}()
+	stopPublishing := watch.Every(200*time.Millisecond, publish)
 	return func() {
-		<-stopping
+		stopPublishing()
 		publish()
 	}
 }

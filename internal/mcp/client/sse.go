@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"perch/internal/httpx"
 	"perch/internal/mcp/wire"
 )
 
@@ -76,7 +77,7 @@ func (c *Client) readSSE(from *Streamable, endpoints chan<- string) error {
 func resolveEndpoint(address, endpoint string) (string, error) {
 	base, _ := url.Parse(address) // It is valid, since a request went there.
 	resolved, err := base.Parse(endpoint)
-	if err != nil || resolved.Scheme != base.Scheme || resolved.Host != base.Host {
+	if err != nil || !httpx.SameOrigin(resolved, base) {
 		return "", errors.New("it names an endpoint on another origin than its url's, which perch does not follow")
 	}
 	return resolved.String(), nil

@@ -3,11 +3,14 @@ package oauth
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync"
+
+	"perch/internal/httpx"
 )
 
 // challenge is what a server's WWW-Authenticate header says.
@@ -50,11 +53,10 @@ func (m *Manager) challenge(ctx context.Context, s Settings) (challenge, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
+	request, err := httpx.NewJSONRequest(ctx, s.URL, "", json.RawMessage(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
 	if err != nil {
 		return challenge{}, err
 	}
-	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	response, err := m.network.RoundTrip(request)
 	if err != nil {

@@ -1,10 +1,8 @@
 package oauth
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -125,22 +123,13 @@ func (d *discovery) register(ctx context.Context, redirect string, scope scopes)
 	if address, err := url.Parse(redirect); err == nil && httpx.IsLoopback(address.Hostname()) {
 		metadata.ApplicationType = "native"
 	}
-	body, err := json.Marshal(metadata)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.RegistrationEndpoint, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
 	var reply struct {
 		ID         string  `json:"client_id"`
 		Secret     string  `json:"client_secret"`
 		AuthMethod string  `json:"token_endpoint_auth_method"`
 		ExpiresAt  float64 `json:"client_secret_expires_at"`
 	}
-	if err := d.manager.do(d.settings, request, &reply); err != nil {
+	if err := d.manager.fetchJSON(ctx, d.settings, p.RegistrationEndpoint, metadata, &reply); err != nil {
 		return nil, err
 	}
 	if reply.ID == "" {

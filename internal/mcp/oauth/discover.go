@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"perch/internal/httpx"
 	"perch/internal/plain"
 )
 
@@ -104,7 +105,7 @@ func (d *discovery) findResource(ctx context.Context, server *url.URL, named str
 	}
 	for _, address := range slices.Compact(addresses) {
 		var published resourceMetadata
-		err := d.manager.getJSON(ctx, d.settings, address, &published)
+		err := d.manager.fetchJSON(ctx, d.settings, address, nil, &published)
 		if err == nil && len(published.Issuers) > 0 {
 			return published, true
 		}
@@ -130,7 +131,7 @@ func (d *discovery) findProvider(ctx context.Context, issuer string) error {
 	var impostor error
 	for _, address := range addresses {
 		var p provider
-		switch err := d.manager.getJSON(ctx, d.settings, address, &p); {
+		switch err := d.manager.fetchJSON(ctx, d.settings, address, nil, &p); {
 		case err != nil || p.AuthorizationEndpoint == "" || p.TokenEndpoint == "":
 			d.fail(address, cmp.Or(err, errors.New("it lacks an endpoint")))
 		case sameIssuer(p.Issuer, expected):
@@ -174,7 +175,7 @@ func (p provider) check(s Settings) error {
 // covers reports whether resource is the server's URL, or a prefix of it on the same origin.
 func covers(resource string, server *url.URL) bool {
 	named, err := url.Parse(resource)
-	return err == nil && sameOrigin(named, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(named.Path, "/")+"/")
+	return err == nil && httpx.SameOrigin(named, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(named.Path, "/")+"/")
 }
 
 func origin(address *url.URL) string { return address.Scheme + "://" + address.Host }

@@ -43,7 +43,7 @@ type Settings struct {
 	Resource string
 }
 
-// SettingsOf reads a server's entry, temporary each value through expand.
+// SettingsOf reads a server's entry, passing each value through expand.
 func SettingsOf(entry config.Server, expand func(string) string) Settings {
 	return Settings{
 		Server: entry.Name, URL: expand(entry.URL), Scope: expand(entry.Scope),

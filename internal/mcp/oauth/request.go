@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"perch/internal/httpx"
 	"perch/internal/plain"
 	"perch/internal/secret"
 	"perch/internal/version"
@@ -65,7 +66,7 @@ func (m *Manager) do(s Settings, request *http.Request, reply any, secrets ...st
 	request.Header.Set("User-Agent", "perch/"+version.String())
 	client := http.Client{Transport: m.network, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		// What is posted is secret, and stays with the origin that the metadata named.
-		if len(via) > 5 || request.Method == http.MethodPost && (next.Method != request.Method || !sameOrigin(next.URL, request.URL)) {
+		if len(via) > 5 || request.Method == http.MethodPost && (next.Method != request.Method || !httpx.SameOrigin(next.URL, request.URL)) {
 			return http.ErrUseLastResponse
 		}
 		return s.checkAddress(next.URL)
@@ -99,8 +100,9 @@ func (m *Manager) do(s Settings, request *http.Request, reply any, secrets ...st
 	return nil
 }
 
-func (m *Manager) getJSON(ctx context.Context, s Settings, address string, reply any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// fetchJSON posts body as JSON, or gets the address if body is nil.
+func (m *Manager) fetchJSON(ctx context.Context, s Settings, address string, body, reply any) error {
+	request, err := httpx.NewJSONRequest(ctx, address, "", body)
 	if err != nil {
 		return errors.New("this is no URL")
 	}
@@ -170,13 +172,6 @@ func (s Settings) checkAddress(address *url.URL) error {
 		return nil
 	}
 	return fmt.Errorf("%q is not an https address", plain.Excerpt(address.String(), longestQuote))
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	port := func(u *url.URL) string {
-		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	}
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
 
 // sameIssuer overlooks a final slash, which the URL types of several frameworks add.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"perch/internal/httpx"
 	"perch/internal/plain"
 )
 
@@ -28,7 +29,7 @@ type bearerTransport struct {
 // RoundTrip implements [http.RoundTripper].
 func (t *bearerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	server, err := url.Parse(t.settings.URL)
-	if err != nil || !sameOrigin(server, request.URL) || request.Header.Get("Authorization") != "" {
+	if err != nil || !httpx.SameOrigin(server, request.URL) || request.Header.Get("Authorization") != "" {
 		return t.base.RoundTrip(request)
 	}
 	ctx := request.Context()
