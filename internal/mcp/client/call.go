@@ -142,7 +142,7 @@ func (c *Client) exchange(ctx context.Context, request Request) (json.RawMessage
 }
 
 func (c *Client) roundTrip(ctx context.Context, message wire.Message, pending *call) (json.RawMessage, error) {
-	err := c.transport.send(ctx, message, pending)
+	err := c.send(ctx, message, pending)
 	if err == nil {
 		select {
 		case reply := <-pending.reply:

@@ -51,24 +51,21 @@ func (i ServerInfo) Offers(capability string) bool {
 	return declared.IsObject() || declared.Bool()
 }
 
-// transport sends messages, and passes those that come back to [Client.receive].
-type transport interface {
-	// send may return before the response has come. pending is nil unless m is a request.
-	send(ctx context.Context, m wire.Message, pending *call) error
-	Close()
-}
-
 // Client is a connection to one server, after its handshake. It is safe for concurrent use.
 type Client struct {
 	ServerInfo
 	// Transport is "stdio", "http" or "sse".
 	Transport string
 
-	options   Options
-	transport transport
-	lifetime  context.Context
-	end       context.CancelCauseFunc
-	lastID    atomic.Int64
+	options Options
+	// send hands a message to the transport, which passes what comes back to [Client.receive].
+	// It may return before the response has come. pending is nil unless m is a request.
+	send func(ctx context.Context, m wire.Message, pending *call) error
+	// session is nil unless the transport is "http".
+	session  *Streamable
+	lifetime context.Context
+	end      context.CancelCauseFunc
+	lastID   atomic.Int64
 	// revisions are all those that a modern server supports.
 	revisions []string
 	wantsLogs atomic.Bool
@@ -110,7 +107,9 @@ func (c *Client) Err() error { return context.Cause(c.lifetime) }
 // Close ends the connection. The calls in flight fail with reason.
 func (c *Client) Close(reason error) {
 	c.end(reason)
-	c.transport.Close()
+	if c.session != nil {
+		c.session.Close()
+	}
 }
 
 // bestEffortTimeout bounds a message whose outcome nobody looks at.
@@ -127,7 +126,7 @@ func (c *Client) tryCall(ctx context.Context, request Request) {
 func (c *Client) trySend(m wire.Message) {
 	ctx, cancel := context.WithTimeout(c.lifetime, bestEffortTimeout)
 	defer cancel()
-	_ = c.transport.send(ctx, m, nil)
+	_ = c.send(ctx, m, nil)
 }
 
 // NewBackoff spaces the tries to open a stream. It starts afresh after a stream that

@@ -38,7 +38,7 @@ func (c *Client) initialize(ctx context.Context) error {
 		return unknownRevision(revision)
 	}
 	c.ServerInfo = serverInfoOf(min(revision, wire.LastLegacy), fields, fields.Get("serverInfo"))
-	return c.transport.send(ctx, wire.Message{Method: wire.Initialized}, nil)
+	return c.send(ctx, wire.Message{Method: wire.Initialized}, nil)
 }
 
 // discover is the handshake of the modern era.

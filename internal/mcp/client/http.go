@@ -29,10 +29,10 @@ func ConnectHTTP(ctx context.Context, web *http.Client, address string, options 
 		}
 		mayBeModern = !isRefusal(err)
 	}
-	c, session := newHTTPClient(web, address, options)
+	c := newHTTPClient(web, address, options)
 	err := c.initialize(ctx)
 	if err == nil {
-		session.Listen(250*time.Millisecond, NewBackoff(longestPause), func(m wire.Message) { c.receive(m, nil) })
+		c.session.Listen(250*time.Millisecond, NewBackoff(longestPause), func(m wire.Message) { c.receive(m, nil) })
 		return c, nil
 	}
 	c.Close(err)
@@ -58,7 +58,7 @@ func ConnectHTTP(ctx context.Context, web *http.Client, address string, options 
 const httpProbeTimeout = 10 * time.Second
 
 func connectModern(ctx context.Context, web *http.Client, address string, options Options) (*Client, error) {
-	c, _ := newHTTPClient(web, address, options)
+	c := newHTTPClient(web, address, options)
 	probing := ctx
 	if options.Revision == "" {
 		var cancel context.CancelFunc
@@ -73,35 +73,29 @@ func connectModern(ctx context.Context, web *http.Client, address string, option
 	return c, nil
 }
 
-// httpTransport joins a [Streamable] to a [Client].
-type httpTransport struct {
-	*Streamable
-	client *Client
-}
-
-func newHTTPClient(web *http.Client, address string, options Options) (*Client, *Streamable) {
+func newHTTPClient(web *http.Client, address string, options Options) *Client {
 	c := newClient("http", options)
-	session := &Streamable{HTTP: web, URL: address, Lifetime: c.lifetime, Lost: c.end}
-	c.transport = httpTransport{session, c}
-	return c, session
+	c.session, c.send = &Streamable{HTTP: web, URL: address, Lifetime: c.lifetime, Lost: c.end}, c.post
+	return c
 }
 
-func (t httpTransport) send(ctx context.Context, m wire.Message, pending *call) error {
+// post sends a message in the client's session of Streamable HTTP.
+func (c *Client) post(ctx context.Context, m wire.Message, pending *call) error {
 	if m.Method == wire.Initialized || m.Method == wire.Discover {
-		t.Revision = t.client.Revision // These are part of the handshake, so no other request is running.
+		c.session.Revision = c.Revision // These are part of the handshake, so no other request is running.
 	}
 	post := Post{Message: m}
 	if pending != nil {
 		post.Receive = func(m wire.Message) bool {
-			t.client.receive(m, pending)
+			c.receive(m, pending)
 			return len(pending.reply) > 0
 		}
-		if t.client.IsModern() {
+		if c.IsModern() {
 			post.Header = http.Header{}
 			wire.SetMirrors(post.Header, pending.Method, pending.Params, pending.Mirrors)
 		}
 	}
-	return t.Send(ctx, post)
+	return c.session.Send(ctx, post)
 }
 
 // do sends a request. It calls Lost if the server cannot be reached, or needs a login.

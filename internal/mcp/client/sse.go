@@ -12,19 +12,14 @@ import (
 	"perch/internal/mcp/wire"
 )
 
-// sseTransport is the HTTP+SSE of revision 2024-11-05: one stream carries all that the
-// server sends, and its first event names where to post.
-type sseTransport struct {
-	// posts has the URL that the server named. No reply to a post holds an answer.
-	posts *Streamable
-}
-
 var errNotSSE = errors.New("it does not speak HTTP+SSE")
 
+// connectSSE speaks the HTTP+SSE of revision 2024-11-05: one stream carries all that the
+// server sends, and its first event names where to post. No reply to a post holds an answer.
 func connectSSE(ctx context.Context, web *http.Client, address string, options Options) (_ *Client, err error) {
 	c := newClient("sse", options)
 	posts := &Streamable{HTTP: web, sessionInURL: true, Lifetime: c.lifetime, Lost: c.end}
-	c.transport = sseTransport{posts}
+	c.send = func(ctx context.Context, m wire.Message, _ *call) error { return posts.Send(ctx, Post{Message: m}) }
 	defer func() {
 		if err != nil {
 			c.Close(err)
@@ -57,7 +52,7 @@ func (c *Client) readSSE(from *Streamable, endpoints chan<- string) error {
 	}
 	defer stream.Close()
 	why := errNotSSE
-	new(wire.EventReader).Read(stream, func(event wire.Event) bool {
+	for event := range new(wire.EventReader).Events(stream) {
 		if event.Name == "endpoint" && errors.Is(why, errNotSSE) {
 			why = ErrClosed
 			endpoints <- string(bytes.TrimSpace(event.Data))
@@ -68,8 +63,7 @@ func (c *Client) readSSE(from *Streamable, endpoints chan<- string) error {
 		for _, m := range event.Messages() {
 			c.receive(m, nil)
 		}
-		return true
-	})
+	}
 	return why
 }
 
@@ -82,9 +76,3 @@ func resolveEndpoint(address, endpoint string) (string, error) {
 	}
 	return resolved.String(), nil
 }
-
-func (t sseTransport) send(ctx context.Context, m wire.Message, _ *call) error {
-	return t.posts.Send(ctx, Post{Message: m})
-}
-
-func (sseTransport) Close() {}

@@ -17,7 +17,7 @@ import (
 func ConnectStdio(ctx context.Context, stdin io.Writer, stdout io.Reader, stray io.Writer, options Options) (*Client, error) {
 	c := newClient("stdio", options)
 	pipes := stdioTransport{client: c, lines: make(chan []byte)}
-	c.transport = pipes
+	c.send = pipes.send
 	go pipes.write(stdin)
 	go pipes.read(stdout, stray)
 
@@ -90,5 +90,3 @@ func (t stdioTransport) send(ctx context.Context, m wire.Message, _ *call) error
 		return context.Cause(ctx)
 	}
 }
-
-func (stdioTransport) Close() {}

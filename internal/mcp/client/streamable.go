@@ -194,17 +194,14 @@ func (t *Streamable) readStream(ctx context.Context, stream io.ReadCloser, recei
 	pause := NewBackoff(longestPause)
 	for fruitless := 0; ; fruitless++ {
 		if stream != nil {
-			var pastLimit error
-			before, finished := events.LastID, false
-			events.Read(stream, func(event wire.Event) bool {
+			before := events.LastID
+			for event := range events.Events(stream) {
 				if event.Err != nil {
-					pastLimit = event.Err
+					return stream, event.Err
 				}
-				finished = pastLimit != nil || deliver(event.Messages(), receive)
-				return !finished
-			})
-			if finished {
-				return stream, pastLimit
+				if deliver(event.Messages(), receive) {
+					return stream, nil
+				}
 			}
 			_ = stream.Close()
 			// A server that names a pause ends its streams on purpose. It is polled for as long as the call may take.
@@ -245,12 +242,11 @@ func (t *Streamable) keepListening(stream io.ReadCloser, pause *backoff.Backoff,
 	var events wire.EventReader
 	for {
 		if stream != nil {
-			events.Read(stream, func(event wire.Event) bool {
+			for event := range events.Events(stream) {
 				for _, m := range event.Messages() {
 					receive(m)
 				}
-				return true
-			})
+			}
 			_ = stream.Close()
 			if events.Retry > 0 {
 				pause.Reset()

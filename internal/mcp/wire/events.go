@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"iter"
 	"strconv"
 	"time"
 )
@@ -38,51 +39,55 @@ type EventReader struct {
 	Retry time.Duration
 }
 
-// Read passes each event of a stream to receive, until that returns false or the stream ends.
-func (r *EventReader) Read(stream io.Reader, receive func(Event) bool) {
-	lines := lineReader{in: bufio.NewReader(stream), maxSize: MaxSize + len("data: ")}
-	var event Event
-	id := r.LastID
-	for {
-		line, err := lines.read()
-		if tooLarge, ok := errors.AsType[*LimitError](err); ok {
-			tooLarge.head = bytes.TrimPrefix(tooLarge.head, []byte("data:"))
-			event = Event{}
-			if !receive(Event{Err: tooLarge}) {
+// Events yields each event of a stream, until that ends.
+func (r *EventReader) Events(stream io.Reader) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		lines := lineReader{in: bufio.NewReader(stream), maxSize: MaxSize + len("data: ")}
+		var event Event
+		id := r.LastID
+		for {
+			line, err := lines.read()
+			if tooLarge, ok := errors.AsType[*LimitError](err); ok {
+				tooLarge.head = bytes.TrimPrefix(tooLarge.head, []byte("data:"))
+				event = Event{}
+				if !yield(Event{Err: tooLarge}) {
+					return
+				}
+				continue
+			}
+
+			line = bytes.TrimRight(line, "\r\n")
+			field, value, _ := bytes.Cut(line, []byte(":"))
+			value = bytes.TrimPrefix(value, []byte(" "))
+			switch string(field) {
+			case "event":
+				event.Name = string(value)
+			case "id":
+				id = string(value)
+			case "retry":
+				if milliseconds, err := strconv.ParseUint(string(value), 10, 24); err == nil {
+					r.Retry = time.Duration(milliseconds) * time.Millisecond
+				}
+			case "data":
+				event.add(value)
+			}
+
+			whole := len(line) == 0 && err == nil
+			if whole { // An event that was cut off must come again when the stream is resumed.
+				r.LastID = id
+			}
+			if whole || errors.Is(err, io.EOF) {
+				if TooDeep(event.Data) {
+					event.Data, event.Err = nil, tooDeep(event.Data)
+				}
+				if (len(event.Data) > 0 || event.Err != nil) && !yield(event) {
+					return
+				}
+				event = Event{}
+			}
+			if err != nil {
 				return
 			}
-			continue
-		}
-		line = bytes.TrimRight(line, "\r\n")
-		field, value, _ := bytes.Cut(line, []byte(":"))
-		value = bytes.TrimPrefix(value, []byte(" "))
-		switch string(field) {
-		case "event":
-			event.Name = string(value)
-		case "id":
-			id = string(value)
-		case "retry":
-			if milliseconds, err := strconv.ParseUint(string(value), 10, 24); err == nil {
-				r.Retry = time.Duration(milliseconds) * time.Millisecond
-			}
-		case "data":
-			event.add(value)
-		}
-		whole := len(line) == 0 && err == nil
-		if whole { // An event that was cut off must come again when the stream is resumed.
-			r.LastID = id
-		}
-		if whole || errors.Is(err, io.EOF) {
-			if TooDeep(event.Data) {
-				event.Data, event.Err = nil, tooDeep(event.Data)
-			}
-			if (len(event.Data) > 0 || event.Err != nil) && !receive(event) {
-				return
-			}
-			event = Event{}
-		}
-		if err != nil {
-			return
 		}
 	}
 }

@@ -50,14 +50,13 @@ func TestAReplyWithoutEndFailsItsCallAtOnce(t *testing.T) {
 }
 
 func readEvents(stream string) (r EventReader, got []string) {
-	r.Read(strings.NewReader(stream), func(event Event) bool {
+	for event := range r.Events(strings.NewReader(stream)) {
 		if event.Err != nil {
 			got = append(got, fmt.Sprintf("%v, id %s", errors.Is(event.Err, ErrTooDeep), event.Err.ID()))
 		} else {
 			got = append(got, event.Name+"="+string(event.Data))
 		}
-		return true
-	})
+	}
 	return r, got
 }
 

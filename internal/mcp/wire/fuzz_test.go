@@ -36,13 +36,12 @@ func FuzzFraming(f *testing.F) {
 		}
 		overPipe := string(last.ID)
 		last = Message{}
-		new(EventReader).Read(strings.NewReader(string(noise)+"\n\ndata: "+sentinel+"\n\n"), func(event Event) bool {
+		for event := range new(EventReader).Events(strings.NewReader(string(noise) + "\n\ndata: " + sentinel + "\n\n")) {
 			messages, _, _ := Parse(event.Data)
 			for _, m := range messages {
 				take(m)
 			}
-			return true
-		})
+		}
 		if overPipe != `"sentinel"` || string(last.ID) != `"sentinel"` {
 			t.Errorf("the last messages had the ids %s and %s", overPipe, last.ID)
 		}
