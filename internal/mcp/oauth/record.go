@@ -81,12 +81,12 @@ func (r record) grantFor(s Settings) *grant {
 	return g
 }
 
-// due reports whether the access token is in its last minute, or in the last quarter of a short life.
-func (g *grant) due() bool {
-	return !g.ExpiresAt.IsZero() && time.Until(g.ExpiresAt) < min(time.Minute, g.ExpiresAt.Sub(g.IssuedAt)/4)
-}
+// margin is how long before its end the access token is refreshed: a minute, or a quarter of a short life.
+func (g *grant) margin() time.Duration { return min(time.Minute, g.ExpiresAt.Sub(g.IssuedAt)/4) }
 
-func (g *grant) expired() bool { return !g.ExpiresAt.IsZero() && time.Now().After(g.ExpiresAt) }
+func (g *grant) expiresWithin(limit time.Duration) bool {
+	return !g.ExpiresAt.IsZero() && time.Until(g.ExpiresAt) < limit
+}
 
 // path is the server's file. A name that is no safe file name gets a hash, so that no two share one.
 func (m *Manager) path(server string) string {

@@ -12,10 +12,7 @@ import (
 // lasting is refreshed first. The token is empty for a server that never had a login. The error
 // is a [*NeedsLoginError] if its login has lapsed.
 func (m *Manager) Bearer(ctx context.Context, s Settings, lasting time.Duration) (string, error) {
-	kept, err := m.fresh(ctx, s)
-	if g := kept.grantFor(s); err == nil && g != nil && g.RefreshToken != "" && !g.ExpiresAt.IsZero() && time.Until(g.ExpiresAt) < lasting {
-		kept, err = m.refreshEarly(ctx, s, kept)
-	}
+	kept, err := m.fresh(ctx, s, lasting)
 	switch g := kept.grantFor(s); {
 	case err != nil:
 		return "", err
@@ -28,19 +25,16 @@ func (m *Manager) Bearer(ctx context.Context, s Settings, lasting time.Duration)
 	}
 }
 
-// fresh returns the server's record, refreshed first if that is due.
-func (m *Manager) fresh(ctx context.Context, s Settings) (record, error) {
+// fresh returns the server's record, refreshed first if that is due or if its token would expire
+// within lasting. If the refresh fails, it keeps the old token for as long as that is valid.
+func (m *Manager) fresh(ctx context.Context, s Settings, lasting time.Duration) (record, error) {
 	kept, err := m.load(s)
-	if g := kept.grantFor(s); err != nil || g == nil || !g.due() || g.RefreshToken == "" {
+	g := kept.grantFor(s)
+	if err != nil || g == nil || g.RefreshToken == "" || !g.expiresWithin(max(lasting, g.margin())) {
 		return kept, err
 	}
-	return m.refreshEarly(ctx, s, kept)
-}
-
-// refreshEarly refreshes a token before it expires. If that fails, it keeps the old token for as long as it is valid.
-func (m *Manager) refreshEarly(ctx context.Context, s Settings, kept record) (record, error) {
-	renewed, err := m.refresh(ctx, s, kept.Grant)
-	if err != nil && !kept.Grant.expired() {
+	renewed, err := m.refresh(ctx, s, g)
+	if err != nil && !g.expiresWithin(0) {
 		return kept, nil
 	}
 	return renewed, err

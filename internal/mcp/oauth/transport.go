@@ -33,7 +33,7 @@ func (t *bearerTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return t.base.RoundTrip(request)
 	}
 	ctx := request.Context()
-	kept, err := t.manager.fresh(ctx, t.settings)
+	kept, err := t.manager.fresh(ctx, t.settings, 0)
 	if err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
