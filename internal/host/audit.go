@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"log/slog"
@@ -108,9 +109,7 @@ func (l *AuditLog) ActivityChanged() <-chan struct{} { return l.mu.Changed() }
 // Activity returns at most limit audit records, the latest first. They are older than the one with the ID before, unless that is zero.
 func (l *AuditLog) Activity(ctx context.Context, before int64, limit int) (records []Record, err error) {
 	l.flushRecords()
-	if before == 0 {
-		before = math.MaxInt64
-	}
+	before = cmp.Or(before, math.MaxInt64)
 	rows, err := l.db.QueryContext(ctx,
 		`SELECT id, started_at, duration_ms, caller, server, tool, outcome FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?`, before, limit)
 	if err != nil {

@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"perch/internal/llm"
 )
 
 const (
 	namePrefix = "mcp__"
 	separator  = "__"
-	// maxNameLength, and the characters of [legal], are what every provider takes.
+	// maxNameLength, and the characters of [llm.LegalRune], are what every provider takes.
 	maxNameLength = 64
 	// MCP itself takes longer names, and dots.
 	maxMCPNameLength = 128
@@ -24,12 +26,12 @@ func GatewayName(server, name string) string {
 		if r == '.' {
 			return r
 		}
-		return legal(r)
+		return llm.LegalRune(r)
 	})
 }
 
 // SafeName returns name if any provider and file system takes it, and otherwise a legal name that stands for it.
-func SafeName(name string) string { return madeLegal(name, maxNameLength, legal) }
+func SafeName(name string) string { return madeLegal(name, maxNameLength, llm.LegalRune) }
 
 // madeLegal appends a hash of the original to a name that it has to change. So the name stays distinct, and the same from run to run.
 func madeLegal(name string, limit int, legal func(rune) rune) string {
@@ -43,11 +45,4 @@ func hashed(safe, original string, limit int) string {
 	sum := sha256.Sum256([]byte(original))
 	suffix := fmt.Sprintf("_%x", sum[:4])
 	return safe[:min(len(safe), limit-len(suffix))] + suffix
-}
-
-func legal(r rune) rune {
-	if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-		return r
-	}
-	return '_'
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -163,26 +164,20 @@ func (s *Server) Info(ctx context.Context, grace time.Duration) (client.ServerIn
 // differently in each, so it gets a second connection. For any other server, the caller translates.
 func (s *Server) InEra(ctx context.Context, modern bool) *Server {
 	s.await(ctx, TurnGrace, (*Server).hasTried)
-	h := s.host
-	h.mu.Lock()
-	conn, other, pinned := s.conn, s.otherEra, s.launch.protocol != ""
-	h.mu.Unlock()
-	if conn == nil || pinned || conn.IsModern() == modern || conn.otherEra() == "" {
+	conn := s.currentConnection()
+	if conn == nil || conn.launch.protocol != "" || conn.IsModern() == modern || conn.otherEra() == "" {
 		return s
 	}
-	if other == nil {
-		h.mu.Change(func() {
-			if s.otherEra == nil && s.conn == conn {
-				l := s.launch
-				l.protocol, l.fingerprint = conn.otherEra(), ""
-				s.otherEra = h.start(s.lifetime, s.entry, l)
-			}
-			other = s.otherEra
-		})
+
+	s.host.mu.Lock()
+	if s.otherEra == nil && s.conn == conn {
+		l := s.launch
+		l.protocol, l.fingerprint = conn.otherEra(), ""
+		s.otherEra = s.host.start(s.lifetime, s.entry, l)
 	}
-	if other == nil {
-		return s
-	}
+	other := cmp.Or(s.otherEra, s)
+	s.host.mu.Unlock()
+
 	if _, err := other.connection(ctx); err != nil {
 		return s
 	}

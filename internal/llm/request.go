@@ -90,12 +90,13 @@ func ServerToolName(server, tool string) string {
 	return "mcp__" + LegalName(server) + "__" + LegalName(tool)
 }
 
-// LegalName puts "_" for each character that some provider refuses in a name or an id.
-func LegalName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, name)
+// LegalName applies [LegalRune] to a name or an id.
+func LegalName(name string) string { return strings.Map(LegalRune, name) }
+
+// LegalRune puts "_" for a character that some provider refuses in a name or an id.
+func LegalRune(r rune) rune {
+	if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+		return r
+	}
+	return '_'
 }
