@@ -19,18 +19,6 @@ type Exchange struct {
 // NewExchange returns an exchange whose answers name model.
 func NewExchange(model string) *Exchange { return &Exchange{model: model} }
 
-// Read decodes the client's request.
-func (x *Exchange) Read(data []byte) (llm.Request, codec.Delivery, error) {
-	var b body
-	if err := codec.Decode(data, &b); err != nil {
-		return llm.Request{}, codec.Delivery{}, err
-	}
-	request, err := b.read()
-	return request, codec.Delivery{
-		Stream: b.Stream, OneCall: b.ToolChoice.Get("disable_parallel_tool_use").Bool(), Mute: b.MaxTokens != nil && *b.MaxTokens == 0,
-	}, err
-}
-
 // Whole is the body of an answer that is not streamed.
 func (x *Exchange) Whole(reply llm.Reply) any {
 	content := []any{}

@@ -57,8 +57,9 @@ func (l Loose) Strings() (list []string) {
 	return list
 }
 
-// Delivery is what a client asks of the server that answers, and not of the model.
-type Delivery struct {
+// Request is a client's request to the front: what it asks of the model, and how it wants the answer.
+type Request struct {
+	llm.Request
 	Stream bool
 	// OneCall drops every call after the first.
 	OneCall bool

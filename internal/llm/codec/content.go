@@ -57,9 +57,9 @@ func addImage(message *llm.Message, mediaType, encoded string) error {
 	return nil
 }
 
-// SetMessages gives a request a client's messages, in the form that every chat template
+// SetMessages gives the request a client's messages, in the form that every chat template
 // takes. System messages at the start become the system text, and later ones the user's.
-func SetMessages(request *llm.Request, messages []llm.Message) error {
+func (request *Request) SetMessages(messages []llm.Message) error {
 	if len(messages) == 0 {
 		return llm.Invalid("the request has no messages")
 	}

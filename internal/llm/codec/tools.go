@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// SetTools gives a request the tools and the choice among them, in the form of any of the APIs.
-func SetTools(request *llm.Request, tools, choice gjson.Result) error {
+// SetTools gives the request the tools and the choice among them, in the form of any of the APIs.
+func (request *Request) SetTools(tools, choice gjson.Result) error {
 	for _, given := range tools.Array() {
 		tool, err := readTool(given)
 		if err != nil {

@@ -3,8 +3,6 @@ package openai
 import (
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"perch/internal/httpx"
 	"perch/internal/llm"
 	"perch/internal/llm/codec"
@@ -20,15 +18,6 @@ type Completion struct {
 // NewCompletion returns an exchange whose answers name model.
 func NewCompletion(model string) *Completion {
 	return &Completion{id: codec.NewID("chatcmpl-"), model: model, created: time.Now().Unix()}
-}
-
-// Read decodes the client's request.
-func (c *Completion) Read(data []byte) (llm.Request, codec.Delivery, error) {
-	if err := codec.Decode(data, &c.body); err != nil {
-		return llm.Request{}, codec.Delivery{}, err
-	}
-	request, err := c.body.read()
-	return request, codec.Delivery{Stream: c.body.Stream, OneCall: c.body.ParallelCalls.Type == gjson.False}, err
 }
 
 // Whole is the body of an answer that is not streamed.

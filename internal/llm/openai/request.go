@@ -148,9 +148,14 @@ func (d dialect) content(m llm.Message) any {
 	return append(text, images...)
 }
 
-// read is the reverse of [newBody].
-func (b *body) read() (llm.Request, error) {
-	request := llm.Request{
+// Read decodes the client's request. It is the reverse of [newBody].
+func (c *Completion) Read(data []byte) (request codec.Request, err error) {
+	b := &c.body
+	if err := codec.Decode(data, b); err != nil {
+		return request, err
+	}
+	request.Stream, request.OneCall = b.Stream, b.ParallelCalls.Type == gjson.False
+	request.Request = llm.Request{
 		Schema: codec.ReadFormat(b.ResponseFormat.Result), Stop: b.Stop.Strings(), Sampling: b.Sampling,
 		MaxTokens: max(0, cmp.Or(b.MaxCompletionTokens, b.MaxTokens)), Effort: b.ReasoningEffort,
 	}
@@ -172,6 +177,6 @@ func (b *body) read() (llm.Request, error) {
 		}
 		messages = append(messages, m)
 	}
-	err := cmp.Or(codec.SetTools(&request, b.Tools.Result, b.ToolChoice.Result), codec.SetMessages(&request, messages))
+	err = cmp.Or(request.SetTools(b.Tools.Result, b.ToolChoice.Result), request.SetMessages(messages))
 	return request, err
 }

@@ -48,37 +48,35 @@ func NewResponse(model string) *Response {
 }
 
 // Read decodes the client's request.
-func (r *Response) Read(data []byte) (llm.Request, codec.Delivery, error) {
-	if err := codec.Decode(data, &r.body); err != nil {
-		return llm.Request{}, codec.Delivery{}, err
+func (r *Response) Read(data []byte) (request codec.Request, err error) {
+	b := &r.body
+	if err := codec.Decode(data, b); err != nil {
+		return request, err
 	}
-	request, err := r.body.read()
-	return request, codec.Delivery{Stream: r.body.Stream, OneCall: r.body.ParallelCalls.Type == gjson.False}, err
-}
-
-func (r *responseBody) read() (llm.Request, error) {
-	request := llm.Request{
-		Schema: codec.ReadFormat(r.Text.Get("format")), MaxTokens: max(0, r.MaxTokens), Sampling: r.Sampling,
-		Effort: llm.Effort(r.Reasoning.Get("effort").Str),
+	request.Stream, request.OneCall = b.Stream, b.ParallelCalls.Type == gjson.False
+	request.Request = llm.Request{
+		Schema: codec.ReadFormat(b.Text.Get("format")), MaxTokens: max(0, b.MaxTokens), Sampling: b.Sampling,
+		Effort: llm.Effort(b.Reasoning.Get("effort").Str),
 	}
-	if r.Previous != "" || !r.Conversation.IsZero() || !r.Prompt.IsZero() || r.Background {
+	if b.Previous != "" || !b.Conversation.IsZero() || !b.Prompt.IsZero() || b.Background {
 		return request, llm.Invalid("perch stores nothing; leave out previous_response_id, conversation, prompt and background, and send the whole conversation as input")
 	}
-	if r.TopLogprobs > 0 {
+	if b.TopLogprobs > 0 {
 		return request, llm.Invalid(`"top_logprobs" is not supported`)
 	}
+
 	var messages []llm.Message
-	if r.Instructions != "" {
-		messages = append(messages, llm.Message{Role: codec.System, Text: r.Instructions})
+	if b.Instructions != "" {
+		messages = append(messages, llm.Message{Role: codec.System, Text: b.Instructions})
 	}
-	for _, item := range r.Input.Array() {
+	for _, item := range b.Input.Array() {
 		message, err := readItem(item)
 		if err != nil {
 			return request, err
 		}
 		messages = append(messages, message)
 	}
-	err := cmp.Or(codec.SetTools(&request, r.Tools.Result, r.ToolChoice.Result), codec.SetMessages(&request, messages))
+	err = cmp.Or(request.SetTools(b.Tools.Result, b.ToolChoice.Result), request.SetMessages(messages))
 	return request, err
 }
 

@@ -38,23 +38,22 @@ var claudeSettings = proc.Env{
 
 // Chat implements [llm.Model].
 func (c Claude) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
-	if err := c.admit(request); err != nil {
+	folder, err := c.prepare(request)
+	if err != nil {
 		return llm.Reply{}, err
 	}
+	defer os.RemoveAll(folder)
 	if request.ToolChoice == llm.MustAnswer {
 		request.Servers = nil
 	}
 	c.Effort = cmp.Or(request.Effort, c.Effort)
 	c.Secrets = c.Secrets.With(secretsOf(request.Servers)...)
+	cmd, err := c.invocation(folder, request)
+	if err != nil {
+		return llm.Reply{}, err
+	}
 	answer := newClaudeAnswer(c.Program, emit)
-	err := c.inFolder(func(folder string) error {
-		cmd, err := c.invocation(folder, request)
-		if err != nil {
-			return err
-		}
-		return c.run(ctx, cmd, answer.read)
-	})
-	return answer.end(err)
+	return answer.end(c.run(ctx, cmd, answer.read))
 }
 
 // invocation writes a run's files in folder, and returns its command.

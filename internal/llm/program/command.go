@@ -3,6 +3,7 @@ package program
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -18,30 +19,30 @@ const maxOutput = 16 << 20
 
 // Chat implements [llm.Model].
 func (c Command) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
-	if err := c.admit(request); err != nil {
+	folder, err := c.prepare(request)
+	if err != nil {
+		return llm.Reply{}, err
+	}
+	defer os.RemoveAll(folder)
+	cmd, err := c.command(folder, strings.TrimSpace(request.System+"\n\n"+promptFor(request.Messages)))
+	if err != nil {
 		return llm.Reply{}, err
 	}
 	var text strings.Builder
 	var held []byte // space that may turn out to end the answer, and part of a character
-	err := c.inFolder(func(folder string) error {
-		cmd, err := c.command(folder, strings.TrimSpace(request.System+"\n\n"+promptFor(request.Messages)))
-		if err != nil {
-			return err
+	err = c.run(ctx, cmd, func(output []byte) (bool, error) {
+		held = append(held, output...)
+		ready := strings.TrimRightFunc(string(held), func(r rune) bool { return unicode.IsSpace(r) || r == utf8.RuneError })
+		held = held[len(ready):]
+		if ready != "" {
+			ready = strings.ToValidUTF8(ready, "\uFFFD")
+			text.WriteString(ready)
+			emit(llm.Event{Text: ready})
 		}
-		return c.run(ctx, cmd, func(output []byte) (bool, error) {
-			held = append(held, output...)
-			ready := strings.TrimRightFunc(string(held), func(r rune) bool { return unicode.IsSpace(r) || r == utf8.RuneError })
-			held = held[len(ready):]
-			if ready != "" {
-				ready = strings.ToValidUTF8(ready, "\uFFFD")
-				text.WriteString(ready)
-				emit(llm.Event{Text: ready})
-			}
-			if text.Len()+len(held) > maxOutput {
-				return false, fmt.Errorf("the brain %s printed more than %d MiB; check its command in config.yaml", c.Name, maxOutput>>20)
-			}
-			return false, nil
-		})
+		if text.Len()+len(held) > maxOutput {
+			return false, fmt.Errorf("the brain %s printed more than %d MiB; check its command in config.yaml", c.Name, maxOutput>>20)
+		}
+		return false, nil
 	})
 	if err == nil && text.Len() == 0 {
 		err = fmt.Errorf("the brain %s sent no answer; check that its command prints one", c.Name)

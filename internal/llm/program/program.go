@@ -49,18 +49,19 @@ func (p Program) Profile() llm.Profile { return p.Is }
 // String is how errors name it.
 func (p Program) String() string { return "the brain " + p.Name }
 
-// inFolder gives use a private folder for as long as it runs.
-func (p Program) inFolder(use func(folder string) error) error {
-	err := home.MakePrivate(p.Scratch)
-	var folder string
-	if err == nil {
+// prepare refuses a request that no program can be made to obey. For any
+// other it makes a private folder, which the caller removes after the run.
+func (p Program) prepare(request llm.Request) (folder string, err error) {
+	if request.Schema != nil || request.ToolChoice == llm.MustCall {
+		return "", llm.Invalid("%s is a program, which cannot be bound to a schema or to a call; use another brain", p)
+	}
+	if err = home.MakePrivate(p.Scratch); err == nil {
 		folder, err = os.MkdirTemp(p.Scratch, "")
 	}
 	if err != nil {
-		return fmt.Errorf("cannot make a folder for the brain %s: %w", p.Name, err)
+		return "", fmt.Errorf("cannot make a folder for the brain %s: %w", p.Name, err)
 	}
-	defer os.RemoveAll(folder)
-	return use(folder)
+	return folder, nil
 }
 
 // command fills in the template, for a run in dir.
@@ -126,12 +127,4 @@ type writerFunc func([]byte)
 func (f writerFunc) Write(p []byte) (int, error) {
 	f(p)
 	return len(p), nil
-}
-
-// admit refuses what no program can be made to obey.
-func (p Program) admit(request llm.Request) error {
-	if request.Schema != nil || request.ToolChoice == llm.MustCall {
-		return llm.Invalid("%s is a program, which cannot be bound to a schema or to a call; use another brain", p)
-	}
-	return nil
 }

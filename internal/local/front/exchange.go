@@ -21,7 +21,7 @@ const keepAliveEvery = 30 * time.Second
 
 // exchange is the server's side of one request, in the wire format of one API.
 type exchange interface {
-	Read(body []byte) (llm.Request, codec.Delivery, error)
+	Read(body []byte) (codec.Request, error)
 	// Whole is the body of an answer that is not streamed.
 	Whole(llm.Reply) any
 	// Send, End and Fail send the events of one that is.
@@ -34,23 +34,23 @@ type exchange interface {
 func answer[X exchange](model llm.Model, newExchange func(model string) X) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := newExchange(ModelID)
-		request, delivery, err := read(w, r, x)
+		request, err := read(w, r, x)
 		if err != nil {
 			refuse(w, err)
 			return
 		}
 		events, stopWaiting := httpx.NewEvents(w), func() (committed bool) { return false }
-		if delivery.Stream {
+		if request.Stream {
 			stopWaiting = events.KeepAlive(keepAliveEvery)
 		}
-		reply, err := model.Chat(r.Context(), request, func(event llm.Event) {
-			if delivery.Stream && !delivery.Mute && event.Text+event.Reasoning != "" {
+		reply, err := model.Chat(r.Context(), request.Request, func(event llm.Event) {
+			if request.Stream && !request.Mute && event.Text+event.Reasoning != "" {
 				x.Send(events, event)
 			}
 		})
-		if delivery.Mute {
+		if request.Mute {
 			reply.Message = llm.Message{}
-		} else if delivery.OneCall && len(reply.Calls) > 1 {
+		} else if request.OneCall && len(reply.Calls) > 1 {
 			reply.Calls = reply.Calls[:1]
 		}
 		switch committed := stopWaiting(); {
@@ -58,7 +58,7 @@ func answer[X exchange](model llm.Model, newExchange func(model string) X) http.
 			x.Fail(events, err)
 		case err != nil:
 			refuse(w, err)
-		case delivery.Stream:
+		case request.Stream:
 			x.End(events, reply)
 		default:
 			httpx.WriteJSON(w, http.StatusOK, x.Whole(reply))
@@ -70,11 +70,11 @@ func answer[X exchange](model llm.Model, newExchange func(model string) X) http.
 // read the prompt, since Ollama has no route that applies the chat template and only counts.
 func count[X exchange](model llm.Model, newExchange func(model string) X, fields codec.Object) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		request, _, err := read(w, r, newExchange(ModelID))
+		request, err := read(w, r, newExchange(ModelID))
 		var reply llm.Reply
 		if err == nil {
 			request.MaxTokens = 1 // the engines cannot stop sooner
-			reply, err = model.Chat(r.Context(), request, llm.Discard)
+			reply, err = model.Chat(r.Context(), request.Request, llm.Discard)
 		}
 		if err != nil {
 			refuse(w, err)
@@ -86,11 +86,11 @@ func count[X exchange](model llm.Model, newExchange func(model string) X, fields
 	}
 }
 
-func read(w http.ResponseWriter, r *http.Request, x exchange) (llm.Request, codec.Delivery, error) {
+func read(w http.ResponseWriter, r *http.Request, x exchange) (codec.Request, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		message := fmt.Sprintf("the request is past the limit of %d MiB", maxRequestSize>>20)
-		return llm.Request{}, codec.Delivery{}, &llm.Error{Status: http.StatusRequestEntityTooLarge, Message: message}
+		return codec.Request{}, &llm.Error{Status: http.StatusRequestEntityTooLarge, Message: message}
 	}
 	return x.Read(body) // a body that broke off is no valid JSON
 }
