@@ -131,14 +131,9 @@ func parse(name string, data []byte) (Catalog, error) {
 	return file.Models, nil
 }
 
-// Architectures lists the catalog's architectures, except the new ones that a fetched engine may lack.
-func (c Catalog) Architectures() (known []string) {
-	for _, model := range c {
-		if !model.NewArchitecture {
-			known = append(known, model.Architecture)
-		}
-	}
-	return known
+// IsUsual reports whether an architecture is among the catalog's, and not one of the new ones that a fetched engine may lack.
+func (c Catalog) IsUsual(architecture string) bool {
+	return slices.ContainsFunc(c, func(m Model) bool { return m.Architecture == architecture && !m.NewArchitecture })
 }
 
 func (c Catalog) index(id string) int {

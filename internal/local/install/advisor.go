@@ -28,8 +28,6 @@ type Advisor struct {
 	engines *provision.Provisioner
 	// engineEnv holds the user's variables for the engine.
 	engineEnv proc.Env
-	// unsupported caches why the engine cannot run each kind of model, or "" if it can.
-	unsupported map[engine.Traits]string
 }
 
 // NewAdvisor looks at the machine, and at dir as the folder of models. An empty
@@ -47,7 +45,7 @@ func newAdvisor(ctx context.Context, h home.Home, options Options) (*Advisor, er
 	if err != nil {
 		return nil, err
 	}
-	a := &Advisor{library: l, unsupported: map[engine.Traits]string{}}
+	a := &Advisor{library: l}
 	// These variables tune an engine. None is a secret, so they can be recorded.
 	a.engineEnv = proc.Inherit("CUDA_*", "GGML_*", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_*", "VK_*", "OMP_*",
 		"LD_LIBRARY_PATH", "GLIBC_TUNABLES", "LLAMA_ARG_*", "OLLAMA_FLASH_ATTENTION", "OLLAMA_KV_CACHE_TYPE", "OLLAMA_GPU_OVERHEAD", "OLLAMA_LOAD_TIMEOUT")
@@ -94,12 +92,15 @@ func (a *Advisor) Advise(ctx context.Context, name string, all bool) (Advice, er
 	return advice, nil
 }
 
-func (a *Advisor) judgeCatalog(ctx context.Context) (fits []catalog.Fit) {
-	a.askEngine(ctx, a.library.catalog...)
-	for _, model := range a.library.catalog {
+// judgeCatalog judges the models side by side, since it may take a run of the engine to ask about one.
+func (a *Advisor) judgeCatalog(ctx context.Context) []catalog.Fit {
+	fits := make([]catalog.Fit, len(a.library.catalog))
+	var judging sync.WaitGroup
+	for i, model := range a.library.catalog {
 		c, _ := a.library.find(model.ID, "") // a damaged manifest is reported when the model is installed
-		fits = append(fits, a.judge(ctx, candidate{model, c.dir}))
+		judging.Go(func() { fits[i] = a.judge(ctx, candidate{model, c.dir}) })
 	}
+	judging.Wait()
 	return fits
 }
 
@@ -117,8 +118,7 @@ func (a *Advisor) judgeNamed(ctx context.Context, name string) (catalog.Fit, err
 }
 
 func (a *Advisor) judge(ctx context.Context, c candidate) catalog.Fit {
-	a.askEngine(ctx, c.model)
-	return judgeOn(a.Machine, c, a.unsupported[traitsOf(c.model)])
+	return judgeOn(a.Machine, c, a.whyUnsupported(ctx, c.model))
 }
 
 func judgeOn(machine hardware.Machine, c candidate, unsupported string) catalog.Fit {
@@ -132,28 +132,17 @@ func judgeOn(machine hardware.Machine, c candidate, unsupported string) catalog.
 	})
 }
 
-// askEngine finds out which of the models cannot run. The engine in PERCH_ENGINE is asked about
-// all of them. Any other could be replaced by a newer one, so it is asked only about unusual architectures.
-func (a *Advisor) askEngine(ctx context.Context, models ...catalog.Model) {
-	program, installed := a.engines.Installed(ctx)
-	answers := make([]string, len(models))
-	var asking sync.WaitGroup
-	for i, model := range models {
-		lacks, known := a.unsupported[traitsOf(model)]
-		inDoubt := model.NewArchitecture || !slices.Contains(a.library.catalog.Architectures(), model.Architecture)
-		switch {
-		case known:
-			answers[i] = lacks
-		case installed && (inDoubt || a.engines.Override != ""):
-			asking.Go(func() { answers[i] = program.Lacks(ctx, traitsOf(model)) })
-		case model.NewArchitecture:
-			answers[i] = fmt.Sprintf("the architecture %s needs a llama.cpp newer than b9222", model.Architecture)
-		}
+// whyUnsupported says why a model cannot run, or returns "" if it can. The engine in PERCH_ENGINE is asked about
+// every model. Any other could be replaced by a newer one, so it is asked only about unusual architectures.
+func (a *Advisor) whyUnsupported(ctx context.Context, model catalog.Model) string {
+	inDoubt := model.NewArchitecture || !a.library.catalog.IsUsual(model.Architecture)
+	if program, installed := a.engines.Installed(ctx); installed && (inDoubt || a.engines.Override != "") {
+		return program.Lacks(ctx, traitsOf(model))
 	}
-	asking.Wait()
-	for i, model := range models {
-		a.unsupported[traitsOf(model)] = answers[i]
+	if model.NewArchitecture {
+		return fmt.Sprintf("the architecture %s needs a llama.cpp newer than b9222", model.Architecture)
 	}
+	return ""
 }
 
 func traitsOf(model catalog.Model) engine.Traits {
