@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"perch/internal/agent/history"
@@ -48,13 +49,8 @@ func (a *Agent) Export(ctx context.Context, chatID string) (string, error) {
 			blocks = append(blocks, "> "+plain.Line(event.Text))
 		}
 	}
-	var markdown strings.Builder
-	for _, block := range blocks {
-		if block != "" {
-			markdown.WriteString(block + "\n\n")
-		}
-	}
-	return strings.TrimSuffix(markdown.String(), "\n"), nil
+	blocks = slices.DeleteFunc(blocks, func(block string) bool { return block == "" })
+	return strings.Join(blocks, "\n\n") + "\n", nil
 }
 
 // fenced puts text in a code block that nothing in it can close.

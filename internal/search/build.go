@@ -20,7 +20,6 @@ const (
 // build computes the vectors of one set of tools with one model. The index's lock guards it.
 type build struct {
 	cancel context.CancelFunc
-	done   chan struct{}
 	// missing is the number of tools without a vector, or 0 until the cache has been read.
 	missing int
 	// A finished build has either a vector for each doc, or an error.
@@ -35,14 +34,10 @@ func (b *build) finished() bool { return !b.ended.IsZero() }
 func (x *Index) currentBuild() *build {
 	if x.build == nil {
 		ctx, cancel := context.WithCancel(context.Background())
-		b, before, docs, embedder := &build{cancel: cancel, done: make(chan struct{})}, x.lastBuild, x.docs, x.embedder
-		x.build, x.lastBuild = b, b
+		b, docs, embedder := &build{cancel: cancel}, x.docs, x.embedder
+		x.build = b
 		go func() {
-			defer close(b.done)
 			defer cancel()
-			if before != nil {
-				<-before.done // by then, its vectors are in the cache
-			}
 			vectors, err := x.vectorize(ctx, b, docs, embedder)
 			x.state.Change(func() { b.vectors, b.err, b.ended = vectors, err, time.Now() })
 		}()
@@ -59,6 +54,8 @@ func (x *Index) cancelBuild() {
 }
 
 func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Embedder) ([]vector, error) {
+	x.caching.Lock()
+	defer x.caching.Unlock()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

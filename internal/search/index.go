@@ -52,8 +52,10 @@ type Index struct {
 	docs     []Doc
 	lexical  func() *lexicalIndex
 	embedder Embedder
-	// build is the one for these docs and this embedder, or nil. lastBuild may be one that was cancelled.
-	build, lastBuild *build
+	// build is the one for these docs and this embedder, or nil.
+	build *build
+	// caching is held by a build from its reading of the cache to its saving. So the next build finds what a cancelled one has done.
+	caching sync.Mutex
 	// dimensions is the length of the model's latest vectors, or 0 before it has given any.
 	dimensions int
 	// queries holds the vectors of recent queries, by the model's name and their text.
@@ -99,14 +101,12 @@ func (x *Index) SetEmbedder(embedder Embedder) {
 
 // Close ends the indexing, and caches what it has done. Later searches are by words alone.
 func (x *Index) Close() {
-	var last *build
 	x.state.Change(func() {
 		x.cancelBuild()
-		x.embedder, x.closed, last = Embedder{Absent: "perch is shutting down"}, true, x.lastBuild
+		x.embedder, x.closed = Embedder{Absent: "perch is shutting down"}, true
 	})
-	if last != nil {
-		<-last.done
-	}
+	x.caching.Lock() // This waits for the cancelled build to save.
+	defer x.caching.Unlock()
 }
 
 // Progress reports how many tools still lack a vector, while a build is running.

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -37,24 +38,22 @@ func (s *Store) chats(ctx context.Context, where string, limit int, args ...any)
 		`SELECT `+chatColumns+` FROM `+chatTables+` WHERE `+where+` `+latestFirst+` LIMIT ?`, append(args, limit)...)
 }
 
-func only(chats []Chat, err error) (Chat, error) {
-	if err == nil && len(chats) == 0 {
-		err = ErrNoChat
+func (s *Store) first(ctx context.Context, where string, args ...any) (Chat, error) {
+	chats, err := s.chats(ctx, where, 1, args...)
+	if len(chats) == 0 {
+		return Chat{}, cmp.Or(err, ErrNoChat)
 	}
-	if err != nil {
-		return Chat{}, err
-	}
-	return chats[0], nil
+	return chats[0], err
 }
 
 // Chat returns the chat with an id.
 func (s *Store) Chat(ctx context.Context, id string) (Chat, error) {
-	return only(s.chats(ctx, `chats.id = ?`, 1, id))
+	return s.first(ctx, `chats.id = ?`, id)
 }
 
 // Latest returns the chat that a person last had.
 func (s *Store) Latest(ctx context.Context) (Chat, error) {
-	return only(s.chats(ctx, `loop IS NULL`, 1))
+	return s.first(ctx, `loop IS NULL`)
 }
 
 // Recent returns at most limit chats, the latest first. Of a loop's runs it has only the last.

@@ -43,18 +43,11 @@ func launch(ctx context.Context, h home.Home) (server, error) {
 		_ = log.Close()
 		return nil, fmt.Errorf("%w; see `perch logs embedding`", err)
 	}
-	return logged{embedder, log}, nil
-}
-
-// logged is an engine with its log.
-type logged struct {
-	*engine.Embedder
-	log *logfile.File
-}
-
-func (l logged) Stop() {
-	l.Embedder.Stop()
-	_ = l.log.Close()
+	go func() {
+		<-embedder.Done()
+		_ = log.Close()
+	}()
+	return embedder, nil
 }
 
 // Unattended is the [install.UI] of an install that nobody watches.
