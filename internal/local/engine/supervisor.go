@@ -41,10 +41,11 @@ type Policy struct {
 	Lazy bool
 }
 
-// A crashed engine is given up after maxCrashes in a row. One that has run for a minute starts the count afresh.
-const maxCrashes = 6
-
-var restartPauses = backoff.Backoff{First: 500 * time.Millisecond, Longest: time.Minute, ResetAfter: time.Minute}
+// A crashed engine is given up after maxCrashes in a row. One that was ready for steadyAfter starts the count afresh.
+const (
+	maxCrashes  = 6
+	steadyAfter = time.Minute
+)
 
 // Supervisor keeps one engine available. Its own goroutine alone starts and stops
 // that engine. It is safe for concurrent use.
@@ -91,11 +92,15 @@ func Supervise[P Process](policy Policy, launch func(context.Context) (P, error)
 }
 
 func (s *Supervisor[P]) run(ctx context.Context) {
-	pauses, everLoaded := restartPauses, false
+	pauses, everLoaded := backoff.Backoff{First: 500 * time.Millisecond, Longest: time.Minute}, false
 	for s.mu.Await(ctx, func() bool { return s.state.Phase == Loading }) == nil && ctx.Err() == nil {
 		process, err := s.launch(ctx)
 		if err == nil {
+			ready := time.Now()
 			everLoaded, err = true, s.serve(ctx, process)
+			if time.Since(ready) > steadyAfter {
+				pauses.Reset()
+			}
 		} else {
 			s.mu.Change(func() { s.fail(err) })
 		}

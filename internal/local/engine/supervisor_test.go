@@ -20,11 +20,11 @@ func (p *fakeProcess) Done() <-chan struct{} { return p.done }
 func (p *fakeProcess) Err() error            { return errors.New("it ran out of memory") }
 func (p *fakeProcess) Stop()                 { p.stopped.Store(true) }
 
-// rig supervises engines that take a second to start.
+// rig supervises engines that take a second to start, or two minutes more while slow is set.
 type rig struct {
 	*Supervisor[*fakeProcess]
-	launched chan *fakeProcess
-	broken   atomic.Bool
+	launched     chan *fakeProcess
+	broken, slow atomic.Bool
 }
 
 func supervised(t *testing.T, policy Policy, test func(*testing.T, *rig)) {
@@ -33,6 +33,9 @@ func supervised(t *testing.T, policy Policy, test func(*testing.T, *rig)) {
 		r.Supervisor = Supervise(policy, func(context.Context) (*fakeProcess, error) {
 			if time.Sleep(time.Second); r.broken.Load() {
 				return nil, errors.New("no such file")
+			}
+			if r.slow.Load() {
+				time.Sleep(2 * time.Minute)
 			}
 			process := &fakeProcess{done: make(chan struct{})}
 			r.launched <- process
@@ -139,6 +142,18 @@ func TestALazyEngineThatFailsIsReplacedAtItsNextUse(t *testing.T) {
 			if time.Sleep(time.Hour); !process.stopped.Load() || len(r.launched) > 0 {
 				t.Fatalf("after its end the engine is %+v", r.State())
 			}
+		}
+	})
+}
+
+func TestASlowLoadDoesNotCountAsASteadyRun(t *testing.T) {
+	supervised(t, Policy{}, func(t *testing.T, r *rig) {
+		r.slow.Store(true)
+		for range maxCrashes {
+			close((<-r.launched).done)
+		}
+		if synctest.Wait(); r.State().Phase != Stopped {
+			t.Errorf("after %d crashes at once it is %+v", maxCrashes, r.State())
 		}
 	})
 }
