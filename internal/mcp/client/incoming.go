@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	"perch/internal/mcp/wire"
@@ -85,26 +86,17 @@ func (c *Client) causes(origin *call) (calls []*call, onePeer bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pruneCancelled()
+	peers := slices.Collect(maps.Keys(c.cancelled))
 	for _, pending := range c.calls {
 		if wire.Subject(pending.Method) != "" {
-			calls = append(calls, pending)
+			calls, peers = append(calls, pending), append(peers, pending.Peer.ID)
 		}
 	}
 	if len(calls) == 0 {
-		return nil, len(c.cancelled) == 0
+		return nil, len(peers) == 0
 	}
-	peer := calls[0].Peer.ID
-	for _, other := range calls[1:] {
-		if peer == "" || other.Peer.ID != peer {
-			return calls, false
-		}
-	}
-	for other := range c.cancelled {
-		if peer == "" || other != peer {
-			return calls, false
-		}
-	}
-	return calls, true
+	// Each call without a peer's ID counts as another peer's.
+	return calls, len(peers) == 1 || peers[0] != "" && len(slices.Compact(peers)) == 1
 }
 
 // maxIncoming bounds the server's requests that wait for an answer at once.
