@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/http"
 	"os"
 	"reflect"
 	"strconv"
@@ -193,7 +194,8 @@ func (r *Runner) Close() {
 	r.Stop()
 }
 
-var errStopped = errors.New("the model is stopped; start it with `perch start`")
+// errStopped has a status that [llm.Retry] tries again after, since another model may be about to take this one's place.
+var errStopped error = &llm.Error{Status: http.StatusServiceUnavailable, Message: "the model is stopped; start it with `perch start`"}
 
 // Profile implements [llm.Model]. It is of use once [Runner.AwaitReady] has returned.
 func (r *Runner) Profile() llm.Profile {

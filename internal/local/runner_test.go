@@ -154,3 +154,15 @@ func TestTheFrontServesTheModelUntilItIsStopped(t *testing.T) {
 		t.Errorf("the status is %+v", r.Status())
 	}
 }
+
+func TestATurnTriesAgainWhileOneModelMakesWayForAnother(t *testing.T) {
+	r := newRig(t, true)
+	tries := 0
+	kit.Must(t, llm.Retry(t.Context(), "the model", llm.Discard, func() (bool, error) {
+		if tries++; tries == 2 {
+			r.start("second")
+		}
+		_, err := r.Chat(t.Context(), llmtest.Asking("hi"), llm.Discard)
+		return false, err
+	}))
+}
