@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/time/rate"
 
@@ -17,8 +16,9 @@ import (
 	"perch/internal/tool"
 )
 
-// progressEvery thins out the reports of a server that sends one for every byte, since the turn keeps all its events.
-const progressEvery = 100 * time.Millisecond
+// A call's reports of progress are thinned out to this rate and burst. A server
+// may send one for every byte, and the turn keeps all its events.
+const progressPerSecond, progressBurst = 50, 5
 
 // asker answers the questions of a turn's calls: by the request's consent if it can, and else by asking the person.
 type asker struct {
@@ -77,8 +77,7 @@ func (r Request) approves(name string) bool {
 }
 
 func (a *asker) progress(about func() *history.Call) func(tool.Progress) {
-	const burst = 5
-	limiter := rate.NewLimiter(rate.Every(progressEvery/burst), burst)
+	limiter := rate.NewLimiter(progressPerSecond, progressBurst)
 	return func(progress tool.Progress) {
 		if limiter.Allow() || progress.Done == progress.Total {
 			a.turn.publish(Event{Type: Progressed, Call: about(), Progress: &progress})

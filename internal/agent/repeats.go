@@ -18,7 +18,7 @@ func callKey(call llm.Call) string {
 }
 
 // recallResults keeps a model that takes over a turn from running its calls a second time.
-// It leaves out the result of a reading that a later call may have made out of date.
+// It leaves out the result of a read-only call if a later call may have changed what that read.
 func (d *dispatcher) recallResults() {
 	writes, reads := map[string]history.Message{}, map[string]history.Message{}
 	var made []history.Call

@@ -18,7 +18,7 @@ type Turn struct {
 
 func (t *Turn) publish(event Event) {
 	t.mu.Change(func() {
-		// A server may still speak of a call when the turn has ended.
+		// A server may still report on a call after the turn has ended. That is dropped.
 		if !t.events[len(t.events)-1].IsLast() {
 			t.events = append(t.events, event)
 		}

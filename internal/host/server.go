@@ -67,7 +67,7 @@ func (s *Server) currentConnection() *connection {
 	return s.conn
 }
 
-// isConfigured reports whether the server has these settings already. It runs under the lock, as do the next three.
+// isConfigured reports whether the server has these settings already. It runs under the lock, as do configure, relaunch and remove.
 func (s *Server) isConfigured(entry config.Server, l launch) bool {
 	return s.launch.same(l) && reflect.DeepEqual(s.entry, entry)
 }

@@ -37,7 +37,7 @@ const drainTimeout = 10 * time.Second
 // Runner owns a home's running model. It is safe for concurrent use.
 type Runner struct {
 	home home.Home
-	// startEngine is [engine.Program.Start], but in tests.
+	// startEngine is [engine.Program.Start]. Tests replace it.
 	startEngine starter
 
 	changing sync.Mutex // held through Start and Stop
@@ -46,7 +46,7 @@ type Runner struct {
 	mu      watch.Monitor
 	current *model // answers requests
 	next    *model // loads beside it, to take its place
-	failure error  // of the last one that was to take its place
+	failure error  // why the last next did not load
 	front   *listener
 	speed   float64
 
@@ -55,7 +55,7 @@ type Runner struct {
 
 // NewRunner returns a runner whose model is stopped. A home has one at a time.
 func NewRunner(h home.Home) *Runner {
-	_ = os.RemoveAll(h.Runtime(scratchDir)) // of a daemon that was killed
+	_ = os.RemoveAll(h.Runtime(scratchDir)) // a daemon that was killed may have left it
 	return &Runner{home: h, startEngine: engine.Program.Start}
 }
 

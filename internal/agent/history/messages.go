@@ -21,8 +21,8 @@ type Message struct {
 	ID int64 `json:"-"`
 	llm.Message
 
-	// Attachments and Hint belong to the user's message. Hint lists the
-	// tools that fit it, in the words that a model reads after it, every time.
+	// Attachments and Hint belong to the user's message. Hint lists the tools that
+	// fit it. It is stored as text, so that the model reads the same in every later turn.
 	Attachments []Attachment `json:"attachments,omitempty"`
 	Hint        string       `json:"matches,omitempty"`
 
@@ -30,12 +30,12 @@ type Message struct {
 	Usage   *Usage `json:"usage,omitempty"`
 	Targets []Call `json:"targets,omitempty"`
 
-	// Structured and Whole belong to a result. Whole, if Text is only its ends, is stored as a file with the call's id.
+	// The next three belong to a result. If it is Cut, Text has only its ends, and Whole is stored as a file under the call's id.
 	Structured json.RawMessage `json:"structured,omitempty"`
 	Whole      string          `json:"-"`
 	Cut        bool            `json:"cut,omitempty"`
 
-	// Kind is a remark's: the type of the event that it was, whose Usage it has too.
+	// Kind belongs to a remark, and is the type of the event that was stored. Such an event may have a Usage too.
 	Kind string `json:"kind,omitempty"`
 }
 
@@ -46,7 +46,7 @@ type Attachment struct {
 	ImageID string `json:"image_id,omitempty"`
 }
 
-// Call is the call of the tool that really runs, though the model went through another.
+// Call is a call of the tool that really runs. If the model went through call_tool, it is the call inside that one.
 type Call struct {
 	llm.Call
 	// Server and Tool are the tool's own names. They are empty for one that is not hosted.

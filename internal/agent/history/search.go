@@ -19,14 +19,14 @@ type Hit struct {
 	Snippet   string `json:"snippet,omitempty"`
 }
 
-// mostWords of a query count.
-const mostWords = 16
+// maxWords bounds the words of a query that are searched for.
+const maxWords = 16
 
 // Search finds the chats, the latest first, whose title or one of whose messages
 // holds every word of query. A part of a word will do, and no character is syntax.
 func (s *Store) Search(ctx context.Context, query string, limit int) ([]Hit, error) {
 	words := strings.Fields(plain.Line(query))
-	words = words[:min(len(words), mostWords)]
+	words = words[:min(len(words), maxWords)]
 	if len(words) == 0 {
 		return nil, nil
 	}

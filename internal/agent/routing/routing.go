@@ -55,7 +55,7 @@ func (r *Router) Plan(role, target string) (agent.Plan, error) {
 	}
 	first := cmp.Or(target, cfg.LLM.Target(role))
 	if _, err := cfg.LLM.ChatRoute(first); err != nil && target != "" {
-		return agent.Plan{}, err // a slip of the person's, which no fallback should hide
+		return agent.Plan{}, err // the person mistyped the name, and no fallback should hide that
 	}
 	plan := agent.Plan{MaxSteps: cfg.LLM.MaxSteps}
 	for _, target := range append([]string{first}, cfg.LLM.Fallbacks...) {

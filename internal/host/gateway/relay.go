@@ -66,7 +66,7 @@ func (r relay) callTool(ctx context.Context, client downstream) (result json.Raw
 	if callerOf := r.endpoint.access.callerOf; callerOf != nil {
 		caller = callerOf(tool.Name)
 	}
-	// A client may not make a task, since the server would list to it the tasks of all other clients.
+	// A client may not make a task: all clients share one connection, so the server would list the others' tasks to it.
 	result, err = tool.Run(ctx, params.Without("task"), caller)
 	if _, ofServer := errors.AsType[*wire.Error](err); err != nil && !ofServer {
 		return errorResult(err.Error()), nil

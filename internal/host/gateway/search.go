@@ -22,8 +22,8 @@ const (
 	searchTools = "search_tools"
 	callTool    = "call_tool"
 
-	usualMatches = 5
-	mostMatches  = 50
+	defaultMatches = 5
+	maxMatches     = 50
 	// indexTimeout is how long a search waits for the ranking by meaning, before it ranks by words alone.
 	indexTimeout = 10 * time.Second
 )
@@ -106,9 +106,9 @@ func (s searchOnly) search(ctx context.Context, arguments wire.Object) json.RawM
 	defer cancel()
 	_ = s.host.SearchIndex().Await(soon)
 
-	limit := usualMatches
+	limit := defaultMatches
 	if asked := wire.View(arguments.Get("limit")).Int(); asked > 0 {
-		limit = int(min(asked, mostMatches))
+		limit = int(min(asked, maxMatches))
 	}
 	tools, note := s.host.Search(ctx, query, limit)
 	var matches []json.RawMessage

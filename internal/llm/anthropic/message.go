@@ -29,7 +29,7 @@ func writeMessages(given []llm.Message, origin string) (messages []message) {
 		}
 	}
 	for i, content := range contents {
-		// The mark before the last finds what the previous request cached, however many blocks came since.
+		// The previous request ended two messages earlier. A mark there finds its cache, however many blocks came since.
 		if back := len(contents) - i; back == 1 || back == 3 {
 			cacheUpTo(content)
 		}

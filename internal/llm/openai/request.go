@@ -27,7 +27,7 @@ type body struct {
 	TemplateArguments codec.Loose `json:"chat_template_kwargs,omitzero"`
 	llm.Sampling
 
-	// Only the front reads the rest, and it refuses all but the first.
+	// perch never sends the fields below. The front obeys ParallelCalls, and refuses a request with any other.
 	ParallelCalls codec.Loose        `json:"parallel_tool_calls,omitzero"`
 	Functions     codec.Loose        `json:"functions,omitzero"`
 	LogitBias     map[string]float64 `json:"logit_bias,omitempty"`

@@ -20,8 +20,8 @@ type Retry struct {
 	Pause time.Duration
 	// Notify, if set, is told of each wait that is long enough to be noticed.
 	Notify func(message string)
-	// Impatient makes [Retry.Read] give up at once, unless the server answered 5xx or broke off.
-	Impatient bool
+	// FailFast makes [Retry.Read] give up at once, unless the server answered 5xx or broke off.
+	FailFast bool
 }
 
 // longestWait bounds the wait that a server can ask for.
@@ -80,7 +80,7 @@ type Reply struct {
 func (r Retry) Read(ctx context.Context, client *http.Client, method, address string, header http.Header, limit int64) (reply Reply, err error) {
 	err = r.Do(ctx, func() (bool, error) {
 		response, err := send(ctx, client, method, address, header)
-		if status, ok := errors.AsType[*StatusError](err); err != nil && r.Impatient && (!ok || status.Code < 500) {
+		if status, ok := errors.AsType[*StatusError](err); err != nil && r.FailFast && (!ok || status.Code < 500) {
 			err = Permanent(err)
 		}
 		if err != nil {

@@ -76,7 +76,7 @@ func startOllamaEmbedder(ctx context.Context, program Program, launch Launch) (*
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	vectors := make([][]float32, len(texts))
 	for i, text := range texts {
-		// A token takes at least a byte, and the engine adds two.
+		// A token has at least one byte, so this fits the context with the two tokens that the engine adds.
 		text = strings.ToValidUTF8(text[:min(len(text), e.launch.Context-2)], "")
 		vector, err := e.ask(ctx, text)
 		if err != nil {

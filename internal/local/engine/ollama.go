@@ -108,7 +108,7 @@ func (s *ollamaServer) load(ctx context.Context, launch Launch) error {
 	return err
 }
 
-// chatML is the template for a model of that family whose own Ollama does not recognise.
+// chatML takes the place of a ChatML model's own template, if Ollama does not recognise that.
 const chatML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 
 // register tells Ollama of the weights, and returns its description of the model.

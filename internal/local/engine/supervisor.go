@@ -59,9 +59,9 @@ type Supervisor[P Process] struct {
 	state State[P]
 	// failures counts all of them, so that a user who waits can tell a new one from an old one.
 	failures int
-	// condemned is why the running engine must go, if it must.
-	condemned error
-	lastUsed  time.Time
+	// killed is the cause that [Supervisor.Kill] gave for the running engine, if it was called.
+	killed   error
+	lastUsed time.Time
 }
 
 // State is a snapshot of a [Supervisor].
@@ -128,11 +128,11 @@ func (s *Supervisor[P]) fail(err error) {
 // serve offers an engine until it fails, which is the error, or falls asleep, or ctx ends.
 func (s *Supervisor[P]) serve(ctx context.Context, process P) (err error) {
 	defer process.Stop()
-	s.mu.Change(func() { s.state.Phase, s.state.Process, s.condemned, s.lastUsed = Ready, process, nil, time.Now() })
+	s.mu.Change(func() { s.state.Phase, s.state.Process, s.killed, s.lastUsed = Ready, process, nil, time.Now() })
 	for {
 		var idle <-chan time.Time
 		changed := s.mu.Look(func() {
-			err = s.condemned
+			err = s.killed
 			if s.policy.IdleTimeout > 0 && s.state.Users == 0 {
 				idle = time.After(s.policy.IdleTimeout - time.Since(s.lastUsed))
 			}
@@ -219,7 +219,7 @@ func (s *Supervisor[P]) State() State[P] {
 }
 
 // Kill ends an engine that no longer answers. That counts as a crash.
-func (s *Supervisor[P]) Kill(cause error) { s.mu.Change(func() { s.condemned = cause }) }
+func (s *Supervisor[P]) Kill(cause error) { s.mu.Change(func() { s.killed = cause }) }
 
 // Stop ends the engine for good, and waits for that. Later uses fail with cause.
 func (s *Supervisor[P]) Stop(cause error) {

@@ -133,7 +133,7 @@ func latestRelease(ctx context.Context, client *http.Client, api string) (releas
 	defer cancel()
 	get := func(address string) (download.Reply, error) {
 		// Another source is quicker than waiting for this one.
-		retry := download.Retry{Attempts: 3, Impatient: true}
+		retry := download.Retry{Attempts: 3, FailFast: true}
 		return retry.Read(ctx, client, http.MethodGet, address, http.Header{"Accept": {"application/vnd.github+json, */*"}}, 8<<20)
 	}
 	describe := func(path string) (found release, err error) {

@@ -52,8 +52,8 @@ func (c *Client) List(ctx context.Context, list wire.List) (entries []json.RawMe
 }
 
 const (
-	// usualTTL holds for a server that names none, or zero, which is what the SDKs say by default.
-	usualTTL   = time.Minute
+	// defaultTTL holds for a server that names none, or zero, which is what the SDKs say by default.
+	defaultTTL = time.Minute
 	longestTTL = 24 * time.Hour
 )
 
@@ -61,7 +61,7 @@ func (c *Client) noteToolsTTL(page wire.Object) {
 	if !c.IsModern() || c.Offers("tools.listChanged") {
 		return
 	}
-	ttl := usualTTL
+	ttl := defaultTTL
 	if milliseconds := wire.View(page.Get("ttlMs")).Int(); milliseconds > 0 {
 		ttl = time.Duration(min(milliseconds, longestTTL.Milliseconds())) * time.Millisecond
 	}

@@ -55,7 +55,7 @@ func (d *discovery) chooseClient(ctx context.Context, kept record, redirect stri
 		return client{ID: s.ClientID, AuthMethod: p.secretMethod(), Configured: true}, nil
 	case s.ClientMetadataURL != "" && p.ReadsClientMetadata:
 		return metadataClient(s.ClientMetadataURL)
-	case kept.Registration.serves(p.Issuer, redirect, scope) && m.tryAgain(kept.Registration.Client):
+	case kept.Registration.serves(p.Issuer, redirect, scope) && m.claimStored(kept.Registration.Client):
 		return kept.Registration.Client, nil
 	}
 	byHand := fmt.Sprintf(`register an application there with the redirect URI %s, and set "client_id" (and "client_secret") in config.yaml`, redirect)
@@ -90,8 +90,8 @@ func metadataClient(document string) (client, error) {
 	return client{ID: document, AuthMethod: authNone}, nil
 }
 
-// tryAgain reports whether a stored client may be used for a login, and marks it as unconfirmed until that login succeeds.
-func (m *Manager) tryAgain(c client) bool {
+// claimStored reports whether a stored client may be used for a login, and marks it as unconfirmed until that login succeeds.
+func (m *Manager) claimStored(c client) bool {
 	_, unconfirmed := m.unconfirmed.LoadOrStore(c.ID, nil)
 	return !unconfirmed
 }
