@@ -82,3 +82,16 @@ func TestOnlyKeysAreCredentials(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestRootsHoldReferencesAndACopyHasItsOwn(t *testing.T) {
+	server := stdio("files", "npx")
+	server.Roots = []string{"${env:NOTES}"}
+	if diff := cmp.Diff([]string{"NOTES"}, server.Variables()); diff != "" {
+		t.Error(diff)
+	}
+	lower, shown := server.MapTexts(strings.ToLower), server.Concealed()
+	shown.Roots[0] = "changed"
+	if lower.Roots[0] != "${env:notes}" || server.Roots[0] != "${env:NOTES}" {
+		t.Errorf("the copy has %q, and the entry %q", lower.Roots, server.Roots)
+	}
+}

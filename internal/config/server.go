@@ -193,8 +193,10 @@ func (s Server) MapTexts(change func(string) string) Server {
 	for _, text := range []*string{&s.Command, &s.Cwd, &s.URL, &s.Scope, &s.ClientID, &s.ClientSecret, &s.ClientMetadataURL, &s.RedirectURI, &s.Issuer, &s.Resource} {
 		*text = change(*text)
 	}
-	for i, arg := range s.Args {
-		s.Args[i] = change(arg)
+	for _, list := range [][]string{s.Args, s.Roots} {
+		for i, text := range list {
+			list[i] = change(text)
+		}
 	}
 	for _, values := range []map[string]string{s.Env, s.Headers} {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -247,6 +249,7 @@ func (s Server) clone() Server {
 	s.Args = slices.Clone(s.Args)
 	s.Include = slices.Clone(s.Include)
 	s.Exclude = slices.Clone(s.Exclude)
+	s.Roots = slices.Clone(s.Roots)
 	s.Env = maps.Clone(s.Env)
 	s.Headers = maps.Clone(s.Headers)
 	s.Tools = maps.Clone(s.Tools)
