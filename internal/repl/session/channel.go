@@ -59,7 +59,7 @@ type channel struct {
 	lastID   int
 	outgoing map[int]chan message    // perch's requests, which wait for a reply
 	incoming map[int]incomingRequest // the extension's requests, which perch is working on
-	refusal  string
+	fatal    string                  // why Python is ending, if its exit status would not say
 }
 
 type incomingRequest struct {
@@ -188,7 +188,7 @@ func (c *channel) receive(m message, lastEvent int, handle requestHandler) {
 		c.outgoing[m.ID] <- m
 		delete(c.outgoing, m.ID)
 	case m.Op == "fail":
-		c.refusal = m.Error
+		c.fatal = m.Error
 	}
 }
 
@@ -215,9 +215,15 @@ func (c *channel) isSending(code string) bool {
 	return false
 }
 
-// startError is the extension's reason for not starting, if it gave one.
-func (c *channel) startError() string {
+// fatalError is why the extension could not start, or why perch has ended it. It is "" for any other end.
+func (c *channel) fatalError() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.refusal
+	return c.fatal
+}
+
+func (c *channel) setFatalError(why string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fatal = why
 }

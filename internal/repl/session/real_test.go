@@ -174,3 +174,26 @@ func TestAFaultAtThePromptLeavesTheSessionWorking(t *testing.T) {
 		s.expectWorking("a fault in the history")
 	})
 }
+
+func TestACellThatClosesTheChannelEndsTheSession(t *testing.T) {
+	for code, want := range map[string]string{
+		"os.closerange(3, 1000)": "closed a file descriptor",
+		"os.closerange(5, 1000)": "closed a file descriptor", // The pipes stay, but no marker reaches the terminal.
+		// Another file takes the place of the pipe, so the extension notices nothing.
+		"os.dup2(os.open(os.devnull, os.O_WRONLY), 4)": "closed its pipe to perch",
+	} {
+		onEachIPython(t, true, func(s realSession) {
+			state, text := s.run("import os; " + code)
+			if state != Failed || s.Err() == nil {
+				s.t.Errorf("the cell %s is %s", code, state)
+			}
+			kit.Contains(s.t, text, want, "`perch repl` starts a new one")
+		})
+	}
+	// Without its input the extension can still report the cell's end, but it can take no further cell.
+	onEachIPython(t, true, func(s realSession) {
+		s.run("import os; os.close(3)")
+		_, _ = s.Submit("1", Author{Person: true})
+		kit.Eventually(s.t, "the session ends", func() bool { return isClosed(s.finished) })
+	})
+}

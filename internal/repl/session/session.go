@@ -109,7 +109,10 @@ func Start(options Options) (*Session, error) {
 	go s.channel.write(toPython, options)
 	go func() {
 		var readers sync.WaitGroup
-		readers.Go(func() { s.channel.read(fromPython, s.answer) })
+		readers.Go(func() {
+			s.channel.read(fromPython, s.answer)
+			go s.stopIfCutOff()
+		})
 		readers.Go(func() { s.output.read(child.Output()) })
 		exit := child.Wait()
 		// The output has no end while a process that Python started still holds the terminal.
@@ -126,6 +129,16 @@ func Start(options Options) (*Session, error) {
 	return s, nil
 }
 
+// stopIfCutOff stops a Python that lives on after its pipe has closed, since it can never report a cell's end.
+func (s *Session) stopIfCutOff() {
+	select {
+	case <-s.finished:
+	case <-time.After(2 * time.Second):
+		s.channel.setFatalError("Python has closed its pipe to perch, as os.closerange and os.execv do")
+		s.process.Stop()
+	}
+}
+
 // finish tells all who wait how Python ended.
 func (s *Session) finish(exit *os.ProcessState) {
 	how := fmt.Sprintf("Python exited with status %d", exit.ExitCode())
@@ -135,7 +148,7 @@ func (s *Session) finish(exit *os.ProcessState) {
 			how += ", perhaps for want of memory"
 		}
 	}
-	how = cmp.Or(s.channel.startError(), how)
+	how = cmp.Or(s.channel.fatalError(), how)
 	if !exit.Success() || !isClosed(s.started) {
 		s.failure = errors.New(how)
 	}

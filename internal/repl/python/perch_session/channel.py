@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import itertools
 import json
 import os
@@ -11,7 +12,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any, BinaryIO, Callable, Dict, TypeVar
+from typing import Any, BinaryIO, Callable, Dict, NoReturn, TypeVar
 
 # Kept here, so that a cell which patches these modules cannot cut the channel.
 dumps, loads, getpid, write = json.dumps, json.loads, os.getpid, os.write
@@ -58,10 +59,15 @@ class Channel:
         for name in ("stdout", "stderr"):
             with suppress(Exception):  # a cell may have closed or deleted the stream
                 getattr(sys, name).flush()
-        with self._lock, suppress(OSError):
-            number = next(self._events)
-            self.send({"op": op, "event": number, **fields})
-            write(self._terminal, f"\0{self._marker}{number:012d}".encode())
+        try:
+            with self._lock:
+                number = next(self._events)
+                self.send({"op": op, "event": number, **fields})
+                write(self._terminal, f"\0{self._marker}{number:012d}".encode())
+        except OSError as fault:
+            if fault.errno == errno.EBADF:  # perch would wait for this event for ever
+                warn("A cell has closed a file descriptor that perch needs, so the session ends", fault)
+                _hang_up()
 
     def request(self, method: str, params: object = None) -> Any:
         """Waits for perch's reply. An interrupt cancels the request."""
@@ -82,13 +88,10 @@ class Channel:
         return reply.get("result")
 
     def _receive(self) -> None:
-        for line in self._reader:
-            self._handle(line)
-        # The pipe has closed, so perch is gone, and the terminal with it.
-        if sys.platform != "win32":
-            os.killpg(0, signal.SIGHUP)
-            time.sleep(2)
-        os._exit(1)
+        with suppress(OSError):
+            for line in self._reader:
+                self._handle(line)
+        _hang_up()  # perch is gone, or a cell has closed the pipe, so no further command can arrive
 
     def _handle(self, line: bytes) -> None:
         """Never raises: without this thread no later command, and no interrupt, would arrive."""
@@ -116,6 +119,14 @@ class Channel:
                 self.send({**reply, "error": describe(fault)})
 
         threading.Thread(target=answer, name="perch-answer", daemon=True).start()
+
+
+def _hang_up() -> NoReturn:
+    """Ends Python and the processes that it has started, as closing their terminal would."""
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGHUP)
+        time.sleep(2)
+    os._exit(1)
 
 
 def describe(fault: BaseException) -> str:
