@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"perch/internal/backoff"
 	"perch/internal/config"
 	"perch/internal/host"
 	"perch/internal/host/gateway"
@@ -66,17 +67,10 @@ const settingsPoll = time.Second
 
 // followSettings applies edits until ctx ends.
 func (d *daemon) followSettings(ctx context.Context) {
-	ticker := time.NewTicker(settingsPoll)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			d.refresh()
-			if d.python.Refresh() { // a session that is killed cannot say so
-				d.pythonChanged()
-			}
-		case <-ctx.Done():
-			return
+	for backoff.Sleep(ctx, settingsPoll) == nil {
+		d.refresh()
+		if d.python.Refresh() { // a session that is killed cannot say so
+			d.pythonChanged()
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"perch/internal/backoff"
 	"perch/internal/config"
 	"perch/internal/local"
 )
@@ -22,12 +23,7 @@ func (d *daemon) keepWarm(ctx context.Context) {
 	}
 	var last engineRun
 	changed, due := d.host.Changed(), true
-	for ticks := time.Tick(warmPause); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	for backoff.Sleep(ctx, warmPause) == nil {
 		status := d.model.Status()
 		now := engineRun{status.Model, status.Context, status.Restarts, status.State == local.Ready}
 		if now != last && last.ready {

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"perch/internal/plain"
 	"perch/internal/proc"
 	"perch/internal/repl/python"
 	"perch/internal/sandbox"
@@ -31,7 +29,9 @@ func (d *doctor) python(ctx context.Context) []Check {
 	if err != nil {
 		return fromError("python", Warning, err.Error(), mend)
 	}
-	printed, err := lastLine(ctx, path, "-c", probe)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	defer cancel()
+	printed, err := proc.LastLine(ctx, exec.Command(path, "-c", probe))
 	if err != nil {
 		return failed("python", Warning, fmt.Sprintf("%s does not run: %v", path, err), mend)
 	}
@@ -68,17 +68,4 @@ func (d *doctor) sandbox(ctx context.Context) []Check {
 			"let users make namespaces: see the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or your container's settings")
 	}
 	return passed("sandbox", "%s can make one", path)
-}
-
-// lastLine runs a program for the last line that it prints, which is also its error if it fails.
-func lastLine(ctx context.Context, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
-	defer cancel()
-	out, err := proc.Output(ctx, exec.Command(program, args...))
-	out = strings.TrimSpace(out)
-	line := plain.Excerpt(out[strings.LastIndex(out, "\n")+1:], 200)
-	if err != nil && line != "" {
-		err = errors.New(line)
-	}
-	return line, err
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"perch/internal/backoff"
 )
 
 // Place is where a log ended at some moment.
@@ -29,12 +31,7 @@ func (p Place) Follow(ctx context.Context, w io.Writer) error {
 	if last != nil {
 		offset = last.Size()
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(200 * time.Millisecond):
-		}
+	for backoff.Sleep(ctx, 200*time.Millisecond) == nil {
 		info, err := os.Stat(path)
 		if err != nil {
 			continue
@@ -51,6 +48,7 @@ func (p Place) Follow(ctx context.Context, w io.Writer) error {
 		}
 		last, offset = info, offset+n
 	}
+	return nil
 }
 
 func copyFrom(w io.Writer, path string, offset int64) (int64, error) {

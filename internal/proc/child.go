@@ -9,9 +9,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"os/exec"
 	"runtime"
+	"strings"
 	"time"
+
+	"perch/internal/plain"
 )
 
 // Child is a running process and its descendants. None of them outlives this
@@ -93,4 +97,15 @@ func Output(ctx context.Context, cmd *exec.Cmd) (string, error) {
 	cmd.Stdout, cmd.Stderr = &out, &out
 	err := Run(ctx, cmd)
 	return out.String(), err
+}
+
+// LastLine is [Output] cut to an excerpt of its last line. If cmd fails, that line is also the error, since it usually says why.
+func LastLine(ctx context.Context, cmd *exec.Cmd) (string, error) {
+	out, err := Output(ctx, cmd)
+	out = strings.TrimSpace(out)
+	line := plain.Excerpt(out[strings.LastIndex(out, "\n")+1:], 200)
+	if err != nil && line != "" {
+		err = errors.New(line)
+	}
+	return line, err
 }

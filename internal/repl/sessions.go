@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"perch/internal/backoff"
 	"perch/internal/home"
 	"perch/internal/plain"
 	"perch/internal/proc"
@@ -104,10 +105,7 @@ func (s *Sessions) Follow(ctx context.Context, receive func(Update)) {
 			continue
 		}
 		s.follow(following, info, receive)
-		select { // The session has probably ended. The next refresh will show that.
-		case <-following.Done():
-		case <-time.After(2 * time.Second):
-		}
+		_ = backoff.Sleep(following, 2*time.Second) // The session has probably ended. The next refresh will show that.
 		stop()
 	}
 }

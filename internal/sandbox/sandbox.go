@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 
-	"perch/internal/plain"
 	"perch/internal/proc"
 )
 
@@ -37,10 +36,7 @@ func Find(env proc.Env, writable []string) (string, error) {
 
 // Check makes a trial sandbox, since a system may forbid the namespaces that bubblewrap needs.
 func Check(ctx context.Context, bubblewrap string) error {
-	out, err := proc.Output(ctx, exec.Command(bubblewrap, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--", bubblewrap, "--version"))
-	if out = strings.TrimSpace(out); err != nil && out != "" {
-		return errors.New(plain.Excerpt(out[strings.LastIndex(out, "\n")+1:], 200))
-	}
+	_, err := proc.LastLine(ctx, exec.Command(bubblewrap, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--", bubblewrap, "--version"))
 	return err
 }
 

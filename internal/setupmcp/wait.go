@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"perch/internal/backoff"
 	"perch/internal/control"
 	"perch/internal/local/install"
 	"perch/internal/mcp/server"
@@ -89,10 +90,7 @@ func wait(ctx context.Context, seconds float64, done func() bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds*float64(time.Second)))
 	defer cancel()
 	for ctx.Err() == nil && !done() {
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-		}
+		_ = backoff.Sleep(ctx, pollInterval)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"perch/internal/home"
-	"perch/internal/plain"
 	"perch/internal/proc"
 )
 
@@ -68,10 +67,7 @@ func install(ctx context.Context, python, work string) error {
 		cmd := exec.Command(program, args...)
 		cmd.Dir = work
 		cmd.Env = append(os.Environ(), "PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0", "PIP_DISABLE_PIP_VERSION_CHECK=1")
-		out, err := proc.Output(ctx, cmd)
-		if lines := strings.Split(strings.TrimSpace(out), "\n"); err != nil && out != "" {
-			return errors.New(plain.Excerpt(lines[len(lines)-1], 200))
-		}
+		_, err := proc.LastLine(ctx, cmd)
 		return err
 	}
 	args := []string{"pip", "install", "--quiet", "--target", "packages", requirement}
