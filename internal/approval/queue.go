@@ -91,7 +91,7 @@ func (q *Queue) remove(ticket *Ticket) {
 }
 
 // Answer answers a question of a chat, or of the inbox if chat is empty. A form
-// that is filled in wrongly fails with a [*form.Error], and goes on waiting.
+// that is filled in wrongly is an error, and its question goes on waiting.
 func (q *Queue) Answer(chat, id string, answer Answer) (err error) {
 	q.mu.Change(func() {
 		i := slices.IndexFunc(q.pending, func(t *Ticket) bool { return t.Chat == chat && t.ID == id })

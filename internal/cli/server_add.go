@@ -69,9 +69,9 @@ func (g serverCommands) runAdd(ctx context.Context, opts addOptions, args []stri
 	err := config.Edit(g.home, func(e *config.Editor) (err error) {
 		switch _, unknown := e.Config().MCP.Find(opts.Name); {
 		case unknown != nil:
-			moved, err = e.AddServer(opts.Server)
+			moved, err = e.PutServer("", opts.Server)
 		case opts.replace:
-			moved, err = e.ReplaceServer(opts.Name, opts.Server)
+			moved, err = e.PutServer(opts.Name, opts.Server)
 		default:
 			err = fmt.Errorf("there is already a server named %q; choose another name, or pass --replace", opts.Name)
 		}

@@ -49,7 +49,7 @@ func TestSecretsMoveToDotenvAndResolveAsBefore(t *testing.T) {
 
 	remote.Headers["Authorization"] = "Bearer rotated"
 	kit.Must(t, config.Edit(h, func(e *config.Editor) error {
-		_, err := e.ReplaceServer("web", remote)
+		_, err := e.PutServer("web", remote)
 		return err
 	}))
 	kit.Contains(t, kit.Read(h.Secrets()), "MCP_WEB_AUTHORIZATION=rotated\n", "=another's\n")

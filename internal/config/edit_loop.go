@@ -8,18 +8,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// AddLoop appends a loop, which should come from [NewLoop].
-func (e *Editor) AddLoop(loop Loop) error { return e.putLoop(len(e.cfg.Loops), loop) }
-
-// ReplaceLoop replaces the loop with a name. The new one may have another name.
-func (e *Editor) ReplaceLoop(name string, loop Loop) error {
-	i, err := e.cfg.FindLoop(name)
-	if err != nil {
-		return err
-	}
-	return e.putLoop(i, loop)
-}
-
 // RemoveLoop removes a loop's entry. The chats of its runs stay.
 func (e *Editor) RemoveLoop(name string) error {
 	i, err := e.cfg.FindLoop(name)
@@ -29,8 +17,14 @@ func (e *Editor) RemoveLoop(name string) error {
 	return e.apply(func(root *yaml.Node) { removeItem(listAt(root, "loops"), i) })
 }
 
-// putLoop writes a loop at a position, which may be one past the end.
-func (e *Editor) putLoop(position int, loop Loop) (err error) {
+// PutLoop writes a loop in place of the one named replaced, or appends it if replaced is empty.
+func (e *Editor) PutLoop(replaced string, loop Loop) (err error) {
+	position := len(e.cfg.Loops)
+	if replaced != "" {
+		if position, err = e.cfg.FindLoop(replaced); err != nil {
+			return err
+		}
+	}
 	if err := loop.validate(); err != nil {
 		return err
 	}

@@ -10,22 +10,27 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// AddServer appends a server, which should come from [NewServer]. It moves the
-// secret values into .env, and returns the variables that now hold them.
-func (e *Editor) AddServer(server Server) (moved []string, err error) {
-	return e.putServer(len(e.cfg.MCP.Servers), server)
-}
-
-// ReplaceServer is like [Editor.AddServer], but replaces the server with a name. The new one may have another name.
-func (e *Editor) ReplaceServer(name string, server Server) (moved []string, err error) {
-	i, err := e.cfg.MCP.Find(name)
+// PutServer writes a server in place of the one named replaced, or appends it if replaced is empty. A new one
+// should come from [NewServer]. It moves the secret values into .env, and returns the variables that now hold them.
+func (e *Editor) PutServer(replaced string, server Server) (moved []string, err error) {
+	position := len(e.cfg.MCP.Servers)
+	if replaced != "" {
+		if position, err = e.cfg.MCP.Find(replaced); err != nil {
+			return nil, err
+		}
+	}
+	server.Name = strings.TrimSpace(server.Name)
+	if i, taken := e.cfg.MCP.positions()[server.Name]; taken && i != position {
+		return nil, fmt.Errorf("there is already a server named %q; choose another name, or replace it", server.Name)
+	}
+	all, err := e.place([]placement{{position, server.clone()}})
 	if err != nil {
 		return nil, err
 	}
-	return e.putServer(i, server)
+	return all[0], nil
 }
 
-// PutServers is [Editor.AddServer] for many servers, except that each replaces one that has its name.
+// PutServers is [Editor.PutServer] for many servers. Each replaces one that has its name.
 func (e *Editor) PutServers(servers []Server) (moved [][]string, err error) {
 	positions := e.cfg.MCP.positions()
 	var placed []placement
@@ -44,18 +49,6 @@ type placement struct {
 	Server
 }
 
-func (e *Editor) putServer(position int, server Server) (moved []string, err error) {
-	server.Name = strings.TrimSpace(server.Name)
-	if i, taken := e.cfg.MCP.positions()[server.Name]; taken && i != position {
-		return nil, fmt.Errorf("there is already a server named %q; choose another name, or replace it", server.Name)
-	}
-	all, err := e.place([]placement{{position, server.clone()}})
-	if err != nil {
-		return nil, err
-	}
-	return all[0], nil
-}
-
 func (e *Editor) place(placed []placement) (moved [][]string, err error) {
 	for i := range placed {
 		if err := placed[i].Check(); err != nil {
@@ -66,10 +59,7 @@ func (e *Editor) place(placed []placement) (moved [][]string, err error) {
 	if moved, err = e.moveSecrets(placed); err != nil {
 		return nil, err
 	}
-	if err := e.writeServers(placed...); err != nil {
-		return nil, err
-	}
-	return moved, nil
+	return moved, e.writeServers(placed...)
 }
 
 // Check validates a new entry, more strictly than [Load] does, so that its faults show before it is saved.

@@ -32,7 +32,7 @@ func stdio(name, command string, args ...string) config.Server {
 
 func add(server config.Server) func(*config.Editor) error {
 	return func(e *config.Editor) error {
-		_, err := e.AddServer(server)
+		_, err := e.PutServer("", server)
 		return err
 	}
 }
@@ -85,7 +85,7 @@ func TestAnEditTouchesOnlyItsOwnLines(t *testing.T) {
 		},
 		"rename": {
 			func(e *config.Editor) error {
-				_, err := e.ReplaceServer("files", stdio("notes", "npx", "-y", "files"))
+				_, err := e.PutServer("files", stdio("notes", "npx", "-y", "files"))
 				return err
 			}, "name: files      # mine", "name: notes # mine",
 		},
@@ -139,7 +139,7 @@ func TestRandomEditsOfEveryShapeOfFile(t *testing.T) {
 					err = e.RemoveServer(want[i].Name)
 					want = append(want[:i:i], want[i+1:]...)
 				case action == 2:
-					_, err = e.ReplaceServer(want[i].Name, server)
+					_, err = e.PutServer(want[i].Name, server)
 					want[i] = server
 				default:
 					want[i].Enabled = !want[i].Enabled
@@ -243,13 +243,13 @@ func TestLoopsAreAddedChangedAndRemoved(t *testing.T) {
 		return config.Loop{Name: name, Every: every, Prompt: prompt, Enabled: true}
 	}
 	kit.Must(t, config.Edit(h, func(e *config.Editor) error {
-		kit.Fails(t, e.AddLoop(loop("inbox", time.Hour, "p")), "already a loop")
-		kit.Fails(t, e.AddLoop(loop("new", time.Hour, "“p”")), "curly quotes")
-		kit.Fails(t, e.AddLoop(config.Loop{Name: "new", Every: time.Hour, Prompt: "p", Brain: "absent:m"}), "no backend")
+		kit.Fails(t, e.PutLoop("", loop("inbox", time.Hour, "p")), "already a loop")
+		kit.Fails(t, e.PutLoop("", loop("new", time.Hour, "“p”")), "curly quotes")
+		kit.Fails(t, e.PutLoop("", config.Loop{Name: "new", Every: time.Hour, Prompt: "p", Brain: "absent:m"}), "no backend")
 		kit.Fails(t, e.RemoveLoop("absent"), "no loop")
 		return errors.Join(
-			e.ReplaceLoop("inbox", loop("inbox", 90*time.Minute, "Sort it.\n")), e.ReplaceLoop("broken", loop("mended", time.Minute, "p")),
-			e.AddLoop(config.Loop{Name: "new", Every: time.Hour, Prompt: "a\nb", Allow: []string{"mcp__s__*"}}), e.RemoveLoop("old"),
+			e.PutLoop("inbox", loop("inbox", 90*time.Minute, "Sort it.\n")), e.PutLoop("broken", loop("mended", time.Minute, "p")),
+			e.PutLoop("", config.Loop{Name: "new", Every: time.Hour, Prompt: "a\nb", Allow: []string{"mcp__s__*"}}), e.RemoveLoop("old"),
 		)
 	}))
 	want := strings.Replace(inbox, "24h", "1h30m", 1) + "  - name: mended\n    every: 1m\n    prompt: p\n" +
@@ -258,7 +258,7 @@ func TestLoopsAreAddedChangedAndRemoved(t *testing.T) {
 		t.Error(diff)
 	}
 	kit.Fails(t, config.Edit(homeWith(t, inbox+"  - {<<: *first, name: heir}\n"), func(e *config.Editor) error {
-		return e.ReplaceLoop("inbox", loop("inbox", time.Minute, "p"))
+		return e.PutLoop("inbox", loop("inbox", time.Minute, "p"))
 	}), `also change the loop "heir"`)
 }
 

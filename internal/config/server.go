@@ -27,8 +27,8 @@ const (
 	ApproveDeny  Policy = "deny"  // never run
 )
 
-// ParsePolicy reads a policy in any letter case. Its error begins with "is", so that the caller can put the setting's name first.
-func ParsePolicy(text string) (Policy, error) {
+// parsePolicy reads a policy in any letter case. Its error begins with "is", so that the caller can put the setting's name first.
+func parsePolicy(text string) (Policy, error) {
 	switch policy := Policy(strings.ToLower(strings.TrimSpace(text))); policy {
 	case ApproveAuto, ApproveAsk, ApproveAllow, ApproveDeny:
 		return policy, nil
@@ -113,11 +113,11 @@ func NewServer(name string) Server {
 
 func (s *Server) validate() error {
 	var err error
-	if s.Approve, err = ParsePolicy(string(s.Approve)); err != nil {
+	if s.Approve, err = parsePolicy(string(s.Approve)); err != nil {
 		return fmt.Errorf("approve %w", err)
 	}
 	for _, tool := range slices.Sorted(maps.Keys(s.Tools)) {
-		if s.Tools[tool], err = ParsePolicy(string(s.Tools[tool])); err != nil {
+		if s.Tools[tool], err = parsePolicy(string(s.Tools[tool])); err != nil {
 			return fmt.Errorf("the policy of the tool %q %w", tool, err)
 		}
 	}

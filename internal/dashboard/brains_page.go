@@ -211,10 +211,7 @@ func (p brainsPage) saveLoop(r *http.Request) (result, error) {
 		if err != nil {
 			return err
 		}
-		if was.Name == "" {
-			return e.AddLoop(loop)
-		}
-		return e.ReplaceLoop(was.Name, loop)
+		return e.PutLoop(was.Name, loop)
 	})
 }
 

@@ -3,13 +3,9 @@ package dashboard
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"perch/internal/approval"
 	"perch/internal/approval/form"
@@ -106,31 +102,13 @@ func (p serverPage) disconnect(r *http.Request) (result, error) {
 	return notice("Disconnected from %s.", r.FormValue("server")), err
 }
 
-// policyOf is the form's policy, or "" if it has none.
-func policyOf(r *http.Request) (config.Policy, error) {
-	if field(r, "policy") == "" {
-		return "", nil
-	}
-	policy, err := config.ParsePolicy(field(r, "policy"))
-	if err != nil {
-		err = fmt.Errorf("the policy %w", err)
-	}
-	return policy, err
-}
-
 func (p serverPage) setPolicy(r *http.Request) (result, error) {
-	policy, err := policyOf(r)
-	if err != nil {
-		return result{}, err
-	}
+	policy := config.Policy(field(r, "policy"))
 	return result{}, p.settings.editServer(r, func(e *config.Editor, server string) error { return e.SetPolicy(server, policy) })
 }
 
 func (p serverPage) setToolPolicy(r *http.Request) (result, error) {
-	policy, err := policyOf(r)
-	if err != nil {
-		return result{}, err
-	}
+	policy := config.Policy(field(r, "policy"))
 	return result{}, p.settings.editServer(r, func(e *config.Editor, server string) error {
 		return e.SetToolPolicy(server, r.FormValue("tool"), policy)
 	})
@@ -158,9 +136,6 @@ func (p serverPage) forgetTool(r *http.Request) (result, error) {
 	return notice("perch will ask before `%s` runs.", tool.Tool), err
 }
 
-// anyJSON is the kind of a field that no simpler control can hold.
-const anyJSON form.Kind = "json"
-
 type toolForm struct {
 	host.Tool
 	Fields []form.Field
@@ -169,52 +144,18 @@ type toolForm struct {
 
 func (p serverPage) toolForm(r *http.Request) (toolForm, error) {
 	tool, err := p.findTool(r)
-	return toolForm{Tool: tool, Fields: fieldsOf(tool.InputSchema), Schema: indentJSON(string(tool.InputSchema))}, err
-}
-
-// fieldsOf returns a field for each argument of a tool. An argument that the form of
-// an elicitation could hold gets the same control, and any other a box for JSON.
-func fieldsOf(schema json.RawMessage) (fields []form.Field) {
-	required := gjson.GetBytes(schema, "required").Array()
-	for name, property := range gjson.GetBytes(schema, "properties").ForEach {
-		field := form.Field{Name: name.Str, Kind: anyJSON, Description: property.Get("description").Str}
-		alone, err := form.Parse(fmt.Appendf(nil, `{"requestedSchema":{"properties":{%s:%s}}}`, name.Raw, property.Raw))
-		typed := property.Get("type").Exists() || property.Get("anyOf.0.type").Exists()
-		if err == nil && typed && len(alone.Fields) == 1 && (alone.Fields[0].Kind != form.Several || len(alone.Fields[0].Choices) > 0) {
-			field = alone.Fields[0]
-		}
-		field.Title = name.Str
-		field.Required = slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == name.Str })
-		fields = append(fields, field)
-	}
-	return fields
+	return toolForm{Tool: tool, Fields: form.Arguments(tool.InputSchema), Schema: indentJSON(string(tool.InputSchema))}, err
 }
 
 // argumentsFrom builds the arguments of a call from the fields, unless the person typed the whole JSON object.
 func argumentsFrom(fields []form.Field, values form.Values, whole string) (json.RawMessage, error) {
-	if whole != "" {
-		if !json.Valid([]byte(whole)) || whole[0] != '{' {
-			return nil, errors.New("the arguments are not a JSON object, such as `{\"path\": \"a.txt\"}`")
-		}
-		return wire.Compact([]byte(whole)), nil
+	if whole == "" {
+		return values.Object(fields)
 	}
-	arguments := map[string]any{}
-	for _, field := range fields {
-		value, err := field.Read(values[field.Name])
-		if text, isText := value.(string); isText && field.Kind == anyJSON {
-			value = json.RawMessage(text)
-			if !json.Valid([]byte(text)) {
-				err = fmt.Errorf("`%s` must be JSON, such as `[\"a\", \"b\"]` or `{\"key\": 1}`", field.Name)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		if value != nil {
-			arguments[field.Name] = value
-		}
+	if !json.Valid([]byte(whole)) || whole[0] != '{' {
+		return nil, errors.New("the arguments are not a JSON object, such as `{\"path\": \"a.txt\"}`")
 	}
-	return json.Marshal(arguments)
+	return wire.Compact([]byte(whole)), nil
 }
 
 // maxShownResult bounds the bytes that are shown of a tried tool's result.
@@ -233,7 +174,7 @@ func (p serverPage) tryTool(r *http.Request) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	arguments, err := argumentsFrom(fieldsOf(target.InputSchema), fieldValues(r), field(r, "whole"))
+	arguments, err := argumentsFrom(form.Arguments(target.InputSchema), fieldValues(r), field(r, "whole"))
 	if err != nil {
 		return result{}, err
 	}

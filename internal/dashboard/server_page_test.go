@@ -11,7 +11,7 @@ import (
 )
 
 func TestATriedToolGetsWhatWasTyped(t *testing.T) {
-	fields := fieldsOf(json.RawMessage(`{"required":["n"],"properties":{"n":{"type":"integer"},"on":{"type":"boolean"},"s":{"type":"string"},
+	fields := form.Arguments(json.RawMessage(`{"required":["n"],"properties":{"n":{"type":"integer"},"on":{"type":"boolean"},"s":{"type":"string"},
 		"list":{"type":"array","items":{"type":"string"}},"ref":{"$ref":"#/x"},"any":true}}`))
 	arguments, err := argumentsFrom(fields, form.Values{"n": {"9007199254740993"}, "on": {""}, "s": {"1"}, "list": {`["a"]`}, "ref": {`{"k": 1}`}}, "")
 	kit.Must(t, err)

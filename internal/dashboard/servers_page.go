@@ -177,12 +177,8 @@ func (p serversPage) save(r *http.Request) (result, error) {
 			was = e.Config().MCP.Servers[i]
 		}
 		server, err := readServer(r, was)
-		switch {
-		case err != nil:
-		case replaced == "":
-			_, err = e.AddServer(server)
-		default:
-			_, err = e.ReplaceServer(replaced, server)
+		if err == nil {
+			_, err = e.PutServer(replaced, server)
 		}
 		return err
 	})

@@ -36,7 +36,7 @@ func (s settingsStore) editServer(r *http.Request, change func(e *config.Editor,
 	name := r.FormValue("server")
 	return s.edit(func(e *config.Editor) error {
 		if _, absent := e.Config().MCP.Find(name); absent != nil && name == config.SessionName {
-			if _, err := e.AddServer(config.NewServer(name)); err != nil {
+			if _, err := e.PutServer("", config.NewServer(name)); err != nil {
 				return err
 			}
 		}

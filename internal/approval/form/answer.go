@@ -2,6 +2,7 @@ package form
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/mail"
@@ -16,36 +17,37 @@ import (
 // Values are what the person typed or chose, by the fields' names. A field that is left empty has its default.
 type Values map[string][]string
 
-// Error says what is wrong with a field's value.
-type Error struct {
-	Field   Field
-	Problem string
-}
-
-func (e *Error) Error() string { return e.Field.Title + " " + e.Problem }
-
 // Decline is the result of elicitation/create when the person says no.
 func Decline() json.RawMessage { return json.RawMessage(`{"action":"decline"}`) }
 
 // Cancel is the result when they put the question away.
 func Cancel() json.RawMessage { return json.RawMessage(`{"action":"cancel"}`) }
 
-// Accept is the result when they submit values. A wrong one is an [*Error].
+// Accept is the result when they submit values. It fails if one of them is wrong.
 func (f *Form) Accept(values Values) (json.RawMessage, error) {
 	if f.URL != "" {
 		return json.RawMessage(`{"action":"accept"}`), nil
 	}
-	content := map[string]any{}
-	for _, field := range f.Fields {
-		value, err := field.Read(values[field.Name])
+	content, err := values.Object(f.Fields)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(map[string]any{"action": "accept", "content": content})
+}
+
+// Object checks the values, and returns a JSON object of those fields that have one.
+func (v Values) Object(fields []Field) (json.RawMessage, error) {
+	object := map[string]any{}
+	for _, field := range fields {
+		value, err := field.Read(v[field.Name])
 		if err != nil {
 			return nil, err
 		}
 		if value != nil {
-			content[field.Name] = value
+			object[field.Name] = value
 		}
 	}
-	return json.Marshal(map[string]any{"action": "accept", "content": content})
+	return json.Marshal(object)
 }
 
 // Read checks what was typed into a field, and returns its value, or nil if it has none.
@@ -77,6 +79,11 @@ func (f Field) Read(typed []string) (any, error) {
 			return nil, f.wrong("must be yes or no")
 		}
 		return truth, nil
+	case JSON:
+		if !json.Valid([]byte(typed[0])) {
+			return nil, fmt.Errorf("`%s` must be JSON, such as `[\"a\", \"b\"]` or `{\"key\": 1}`", f.Name)
+		}
+		return json.RawMessage(typed[0]), nil
 	case Integer:
 		whole, err := strconv.ParseInt(text, 10, 64)
 		if err != nil {
@@ -122,7 +129,7 @@ func (f Field) bounded(size float64, unit string) error {
 	return nil
 }
 
-func (f Field) wrong(problem string) error { return &Error{f, problem} }
+func (f Field) wrong(problem string) error { return errors.New(f.Title + " " + problem) }
 
 // misfit says what a text of a format looks like, if text does not.
 func misfit(format, text string) string {

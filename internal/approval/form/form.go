@@ -1,6 +1,7 @@
 // Package form is an MCP elicitation as a person meets it. [Parse] makes a [Form]
 // of a server's request, with a [Field] for each thing that it asks. [Form.Accept]
 // checks the [Values] that the person typed, and makes the server's result of them.
+// [Arguments] makes the same fields of a tool's input schema, for a call by hand.
 package form
 
 import (
@@ -32,7 +33,11 @@ const (
 	Integer Kind = "integer"
 	Switch  Kind = "boolean"
 	Several Kind = "array" // of the field's choices
+	JSON    Kind = "json"  // any value; only a tool's argument has this kind
 )
+
+// simpleKinds are those that an elicitation may ask for.
+var simpleKinds = []Kind{Text, Number, Integer, Switch, Several}
 
 // Field is one thing that is asked for.
 type Field struct {
@@ -72,13 +77,28 @@ func Parse(params json.RawMessage) (*Form, error) {
 	for name, schema := range given.Get("requestedSchema.properties").ForEach {
 		field := parseField(name.Str, schema)
 		field.Required = slices.Contains(required, name.Str)
-		if slices.Contains([]Kind{Text, Number, Integer, Switch, Several}, field.Kind) {
+		if slices.Contains(simpleKinds, field.Kind) {
 			form.Fields = append(form.Fields, field)
 		} else if field.Required {
 			return nil, fmt.Errorf("the elicitation's field %q is of the type %q, which a form cannot hold", name.Str, field.Kind)
 		}
 	}
 	return form, nil
+}
+
+// Arguments returns a field for each argument of a tool. One that an elicitation could not ask for is typed as [JSON].
+func Arguments(inputSchema json.RawMessage) (fields []Field) {
+	required := texts(gjson.GetBytes(inputSchema, "required"))
+	for name, schema := range gjson.GetBytes(inputSchema, "properties").ForEach {
+		field := parseField(name.Str, schema)
+		typed := schema.Get("type").Exists() || schema.Get("anyOf.0.type").Exists()
+		if !typed || !slices.Contains(simpleKinds, field.Kind) || field.Kind == Several && len(field.Choices) == 0 {
+			field = Field{Name: name.Str, Description: field.Description, Kind: JSON}
+		}
+		field.Title, field.Required = name.Str, slices.Contains(required, name.Str)
+		fields = append(fields, field)
+	}
+	return fields
 }
 
 func parseField(name string, schema gjson.Result) Field {
