@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -36,11 +35,7 @@ type failure struct {
 }
 
 func (c Client) post(ctx context.Context, path string, in any) (io.ReadCloser, error) {
-	body, err := json.Marshal(in)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://perch"+path, bytes.NewReader(body))
+	request, err := httpx.NewJSONRequest(ctx, "http://perch"+path, "", in)
 	if err != nil {
 		return nil, err
 	}
@@ -68,15 +63,11 @@ type Route[In, Out any] struct{ path string }
 
 // Call asks the daemon. It fails with [ErrNoDaemon] if there is none.
 func (r Route[In, Out]) Call(ctx context.Context, c Client, in In) (out Out, err error) {
-	body, err := c.post(ctx, r.path, in)
-	if err != nil {
-		return out, err
-	}
-	defer body.Close()
-	if json.NewDecoder(body).Decode(&out) != nil {
-		return out, cmp.Or(context.Cause(ctx), errLost)
-	}
-	return out, nil
+	err = Stream[In, Out](r).Call(ctx, c, in, func(reply Out) (last bool) {
+		out = reply
+		return true
+	})
+	return out, err
 }
 
 // Serve has mux answer the route with answer.

@@ -103,6 +103,13 @@ func newRoot(c *console) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if _, needed := cmd.Annotations[needsHome]; needed && homeErr != nil {
+				return runError{homeErr}
+			}
+			return nil
+		},
 	}
 	cobra.EnableCommandSorting = false
 	addSection := func(title string, commands ...*cobra.Command) {
@@ -117,23 +124,11 @@ func newRoot(c *console) *cobra.Command {
 	addSection("Live Python:", python.newREPL(), python.newBridge(), python.newSandbox())
 	addSection("MCP servers:", servers.newServers(), tools.newTools(), gateway.newGateway(), gateway.newConnect())
 	root.AddCommand(daemon.newDoctor(), daemon.newServe(), newVersion(c))
-	if homeErr != nil {
-		failWithoutHome(root, homeErr)
-	}
 	return root
 }
 
 // needsHome annotates the commands that cannot run without a home: all but the help and the version.
 const needsHome = "needs home"
-
-func failWithoutHome(cmd *cobra.Command, err error) {
-	if _, needed := cmd.Annotations[needsHome]; needed {
-		cmd.RunE = func(*cobra.Command, []string) error { return runError{err} }
-	}
-	for _, child := range cmd.Commands() {
-		failWithoutHome(child, err)
-	}
-}
 
 // runFunc is the body of a command.
 type runFunc func(ctx context.Context, args []string) error

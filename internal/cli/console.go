@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"perch/internal/plain"
+	"perch/internal/terminal"
 )
 
 // console prints results to stdout and all else to stderr, and asks the person. Its text
@@ -122,10 +123,7 @@ func (c *console) aside(text string) {
 func (c *console) drawBar(draw func(width int) string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	width, _, err := term.GetSize(int(c.stderr.Fd()))
-	if err != nil || width == 0 {
-		width = 80
-	}
+	width, _ := terminal.NewScreen(c.stderr).Size()
 	_, _ = io.WriteString(c.stderr, "\r"+draw(width-1)+"\x1b[K")
 	c.barShown = true
 }

@@ -83,11 +83,9 @@ func (g setupCommands) runUp(ctx context.Context, opts upOptions, _ []string) er
 		return err
 	}
 	alreadyUp := before.Dashboard.URL != "" && (!route.IsLocal() || before.Server.State != local.Stopped)
-	if !alreadyUp && !opts.noBrowser {
-		if _, err := g.control.OpenDashboard(ctx); err == nil {
-			g.console.warn("\nThe dashboard is open in your browser. `perch chat` talks in the terminal, and `perch down` ends it all.")
-			return nil
-		}
+	if !alreadyUp && !opts.noBrowser && g.control.OpenDashboard(ctx) == nil {
+		g.console.warn("\nThe dashboard is open in your browser. `perch chat` talks in the terminal, and `perch down` ends it all.")
+		return nil
 	}
 	g.console.warn("\n`perch open` signs you in to the dashboard, `perch chat` talks in the terminal, and `perch down` ends it all.")
 	return nil

@@ -26,6 +26,7 @@ type conversion struct {
 func (r reader) entry(name string, value hujson.Value) Entry {
 	c := &conversion{reader: r}
 	c.server = config.NewServer(strings.TrimSpace(name))
+	c.server.Env, c.server.Headers = map[string]string{}, map[string]string{}
 	if !isObject(value) {
 		c.skip(value, "its settings must be an object, in { }")
 	}
@@ -72,23 +73,23 @@ func (c *conversion) field(folded, key string, value hujson.Value) (known bool) 
 	case "args":
 		s.Args = append(s.Args, c.list(key, value)...)
 	case "env", "environment":
-		s.Env = c.pairs(s.Env, key, value, "%s")
+		c.pairs(s.Env, key, value, "%s")
 	case "envfile":
 		c.envFile = c.text(key, value)
 	case "envvars": // Codex passes these on from its own environment.
 		for _, name := range c.list(key, value) {
-			s.Env = with(s.Env, name, "${env:"+name+"}")
+			s.Env[name] = "${env:" + name + "}"
 		}
 	case "cwd":
 		s.Cwd = c.text(key, value)
 	case "url", "serverurl", "httpurl":
 		s.URL = strings.TrimSpace(c.text(key, value))
 	case "headers", "httpheaders":
-		s.Headers = c.pairs(s.Headers, key, value, "%s")
+		c.pairs(s.Headers, key, value, "%s")
 	case "envhttpheaders":
-		s.Headers = c.pairs(s.Headers, key, value, "${env:%s}")
+		c.pairs(s.Headers, key, value, "${env:%s}")
 	case "bearertokenenvvar":
-		s.Headers = with(s.Headers, "Authorization", "Bearer ${env:"+c.text(key, value)+"}")
+		s.Headers["Authorization"] = "Bearer ${env:" + c.text(key, value) + "}"
 	case "enabled", "disabled":
 		s.Enabled = c.boolean(key, value) == (folded == "enabled")
 	case "enabledtools", "includetools":
@@ -224,16 +225,15 @@ func (c *conversion) list(key string, value hujson.Value) (items []string) {
 }
 
 // pairs adds an object's values to a map, each put into format.
-func (c *conversion) pairs(into map[string]string, key string, object hujson.Value, format string) map[string]string {
+func (c *conversion) pairs(into map[string]string, key string, object hujson.Value, format string) {
 	if !isObject(object) && !isEmpty(object) {
 		c.skip(object, `%q must be an object, such as {"NAME": "value"}`, key)
 	}
 	for name, value := range members(object) {
 		if !isNull(value) {
-			into = with(into, strings.TrimSpace(name), fmt.Sprintf(format, c.text(name, value)))
+			into[strings.TrimSpace(name)] = fmt.Sprintf(format, c.text(name, value))
 		}
 	}
-	return into
 }
 
 func (c *conversion) boolean(key string, value hujson.Value) bool {
@@ -265,14 +265,6 @@ func (c *conversion) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); len(c.Notes) < most && !slices.Contains(c.Notes, note) {
 		c.Notes = append(c.Notes, note)
 	}
-}
-
-func with(values map[string]string, name, value string) map[string]string {
-	if values == nil {
-		values = map[string]string{}
-	}
-	values[name] = value
-	return values
 }
 
 func isEmpty(v hujson.Value) bool {

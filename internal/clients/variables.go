@@ -64,7 +64,7 @@ func (c *conversion) readEnvFile() {
 		return
 	}
 	for name, value := range values {
-		c.server.Env = with(c.server.Env, name, cmp.Or(c.server.Env[name], value))
+		c.server.Env[name] = cmp.Or(c.server.Env[name], value)
 	}
 	c.note(`the variables of its "envFile" are copied; later changes to %s have no effect`, path)
 	for _, warning := range warnings {

@@ -150,10 +150,11 @@ func (c Control) Down(ctx context.Context) (wasRunning bool, err error) {
 	return wasRunning, nil
 }
 
-// OpenDashboard opens this desktop's browser, signed in. It returns the link that it used.
-func (c Control) OpenDashboard(ctx context.Context) (link string, err error) {
-	if link, err = api.LoginLink.Call(ctx, c.Client, api.None{}); err != nil {
-		return "", err
+// OpenDashboard opens this desktop's browser, signed in.
+func (c Control) OpenDashboard(ctx context.Context) error {
+	link, err := api.LoginLink.Call(ctx, c.Client, api.None{})
+	if err != nil {
+		return err
 	}
-	return link, browser.Open(link)
+	return browser.Open(link)
 }

@@ -2,8 +2,12 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"time"
 
+	"perch/internal/agent/routing"
+	"perch/internal/api"
 	"perch/internal/config"
 	"perch/internal/llm"
 	"perch/internal/local"
@@ -23,4 +27,15 @@ func (d *daemon) startLocal(ctx context.Context, cfg *config.Config, notify func
 		}
 	}
 	return d.model, nil
+}
+
+func (d *daemon) serveBrains(mux *http.ServeMux) {
+	api.Brains.Serve(mux, func(context.Context, api.None) (routing.Overview, error) { return d.brains.Overview() })
+	api.ListModels.Serve(mux, func(ctx context.Context, backend string) (api.Listing, error) {
+		targets, err := d.brains.Models(ctx, backend)
+		if refusal, refused := errors.AsType[*llm.Error](err); refused {
+			return api.Listing{Refusal: refusal.Error(), Status: refusal.Status}, nil
+		}
+		return api.Listing{Targets: targets}, err
+	})
 }

@@ -55,7 +55,7 @@ func (d *daemon) routes() http.Handler {
 	api.Decide.Serve(mux, func(_ context.Context, verdict api.Verdict) (api.None, error) {
 		return api.None{}, d.questions.Answer(verdict.ChatID, verdict.CallID, verdict.Answer)
 	})
-	d.serveDoctor(mux)
+	d.serveBrains(mux)
 	return mux
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 
 	"perch/internal/config"
 	"perch/internal/httpx"
@@ -11,19 +12,15 @@ import (
 
 // listenWeb opens the dashboard's port. Whatever its host, it is on loopback too, where the gateway's clients look for it.
 func listenWeb(address config.Dashboard) ([]net.Listener, error) {
-	if address.Host == httpx.Loopback || net.ParseIP(address.Host).IsUnspecified() {
-		only, err := httpx.ListenFrom(address.Host, address.Port)
-		return []net.Listener{only}, err
+	named, err := httpx.ListenFrom(address.Host, address.Port)
+	if err != nil || address.Host == httpx.Loopback || net.ParseIP(address.Host).IsUnspecified() {
+		return []net.Listener{named}, err
 	}
-	further, err := httpx.ListenFrom(address.Host, address.Port)
+	local, err := net.Listen("tcp", net.JoinHostPort(httpx.Loopback, strconv.Itoa(httpx.Port(named))))
 	if err != nil {
-		return nil, err
+		_ = named.Close()
 	}
-	local, err := net.Listen("tcp", (&net.TCPAddr{IP: net.ParseIP(httpx.Loopback), Port: httpx.Port(further)}).String())
-	if err != nil {
-		_ = further.Close()
-	}
-	return []net.Listener{local, further}, err
+	return []net.Listener{local, named}, err
 }
 
 // withGateway shares the dashboard's port with the gateway.

@@ -15,6 +15,7 @@ import (
 	"perch/internal/host"
 	"perch/internal/repl"
 	"perch/internal/repl/output"
+	"perch/internal/repl/session"
 	kit "perch/internal/testkit"
 )
 
@@ -79,7 +80,7 @@ func TestThePythonPageStartsASessionThatOutlivesTheRequest(t *testing.T) {
 }
 
 func TestANewSessionReplacesAllCellsAndALaterCellOnlyItself(t *testing.T) {
-	change := repl.Update{Session: &repl.Info{ID: "one"}, Cells: []repl.Cell{{ID: 7, Pictures: 1 << 30}}, Reset: true}
+	change := repl.Update{Session: &repl.Info{ID: "one"}, Change: session.Change{Cells: []repl.Cell{{ID: 7, Pictures: 1 << 30}}}, Reset: true}
 	if got := pythonUpdates(change); len(got) != 2 || got[0].ID != "cells" || got[1].ID != "variables" {
 		t.Errorf("got %+v", got)
 	}

@@ -71,7 +71,7 @@ func summarize(server *host.Server, settings *config.Config) serverSummary {
 }
 
 func tokensOf(tool host.Tool) int {
-	return llm.Profile{}.ToolTokens(llm.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
+	return llm.Profile{}.ToolTokens(tool.ForModel())
 }
 
 func (p serversPage) view(r *pageRequest) (content, error) {

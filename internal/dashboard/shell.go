@@ -65,7 +65,7 @@ func (s *shell) newRequest(r *http.Request) *pageRequest {
 
 // wantsStream reports whether the browser has the page already, and asks for its changes.
 func wantsStream(r *http.Request) bool {
-	return strings.Contains(r.Header.Get("Accept"), "text/event-stream")
+	return strings.Contains(r.Header.Get("Accept"), httpx.EventStream)
 }
 
 // polls reports whether the stream is to end after its first updates. A tab polls

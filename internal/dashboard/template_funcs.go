@@ -3,7 +3,6 @@ package dashboard
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"html/template"
@@ -73,7 +72,7 @@ func picture(data []byte) template.URL {
 	if err != nil {
 		return ""
 	}
-	return template.URL("data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data))
+	return template.URL("data:" + image.MediaType + ";base64," + image.Base64())
 }
 
 // tone is the CSS class that colours a state or an outcome.

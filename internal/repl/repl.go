@@ -5,10 +5,8 @@ package repl
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -28,11 +26,10 @@ import (
 
 // Options say what session to run.
 type Options struct {
-	Home home.Home
-	// Python is a name or a path. If it is empty, the user's own is found.
-	Python         string
-	Packages, Load []string
-	Guides         string
+	// Run resolves Python, which may be a name, a path or empty for the user's own. It also sets ID, Runtime and Pagers.
+	session.Options
+	Home   home.Home
+	Guides string
 
 	// Assistants reach the session at Socket or at Port, or else at the first free default socket, unless NoMCP is set.
 	Socket string
@@ -42,13 +39,7 @@ type Options struct {
 	TokenHash []byte
 	Bypass    bool
 
-	Headless bool
-	// Screen is the person's terminal, if there is one. Log gets perch's own notes.
-	Screen, Log io.Writer
-	Colour      bool
-
-	// Tools reaches the daemon's servers, and Changed tells it that a session has begun or ended.
-	Tools   session.Tools
+	// Changed tells the daemon that a session has begun or ended.
 	Changed func()
 }
 
@@ -68,8 +59,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	executable, err := python.Find(o.Python, dir, proc.Inherit("*"))
-	if err != nil {
+	if o.Python, err = python.Find(o.Python, dir, proc.Inherit("*")); err != nil {
 		return err
 	}
 	entry := registry.Entry{ID: registry.NewID(), Headless: o.Headless, Sandboxed: sandboxed}
@@ -86,14 +76,8 @@ func Run(ctx context.Context, o Options) error {
 	if sandbox.HasBroker() {
 		o.Tools = sandbox.Tools
 	}
-	live, err := session.Start(session.Options{
-		Python: executable, Packages: o.Packages, Load: o.Load, Runtime: python.IPythonDir(o.Home), Pagers: python.Pagers(o.Home),
-		Headless: o.Headless, Screen: o.Screen, Log: o.Log, Colour: o.Colour,
-		Tools: func(ctx context.Context, request session.ToolRequest) (json.RawMessage, error) {
-			request.Session = entry.ID
-			return o.Tools(ctx, request)
-		},
-	})
+	o.ID, o.Runtime, o.Pagers = entry.ID, python.IPythonDir(o.Home), python.Pagers(o.Home)
+	live, err := session.Start(o.Options)
 	if err != nil {
 		return err
 	}

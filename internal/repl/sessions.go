@@ -30,8 +30,6 @@ type (
 	Info = registry.Entry
 	// Cell is a cell at one moment. Its Author prints as "person (terminal)" or "assistant (perch chat)".
 	Cell = session.View
-	// Variable is a name in the namespace.
-	Variable = session.Variable
 )
 
 // ErrNoSession reports that none is running.
@@ -79,13 +77,10 @@ func (s *Sessions) Current() *Info {
 type Update struct {
 	// Session is nil while none is running.
 	Session *Info
-	// Reset says to forget all cells and variables. The first update has it, and the first of each later session.
+	// Reset says to forget all cells and variables, since Change holds the whole backlog.
+	// The first update has it, and the first of each later session.
 	Reset bool
-	// Cells are new or changed, in the order of their ids. Each takes the place
-	// of an earlier one with its id. With Reset they are the backlog: at most 200.
-	Cells []Cell
-	// Variables, unless nil, take the place of the earlier ones.
-	Variables []Variable
+	session.Change
 }
 
 // Follow passes updates to receive until ctx ends: one at once, and then at most
@@ -127,7 +122,7 @@ func (s *Sessions) follow(ctx context.Context, info *Info, receive func(Update))
 		if changes.Decode(&change) != nil {
 			return
 		}
-		receive(Update{Session: info, Reset: first, Cells: change.Cells, Variables: change.Variables})
+		receive(Update{Session: info, Reset: first, Change: change})
 	}
 }
 

@@ -2,6 +2,7 @@
 //
 // A [Redactor] is a list of known secret values, and cuts them from text and JSON.
 // A [Writer] does the same for a stream, such as a child process's stderr.
+// A [Concealer] finds secrets that it was not told of, by their looks.
 package secret
 
 import (

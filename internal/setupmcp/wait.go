@@ -77,8 +77,7 @@ func (t tools) start(ctx context.Context, request *server.Request, in startReque
 	}
 	status, err := t.control.Status(ctx)
 	if err == nil && in.OpenBrowser {
-		// The link is a secret, and stays out of the result.
-		if _, err := t.control.OpenDashboard(ctx); err != nil {
+		if err := t.control.OpenDashboard(ctx); err != nil {
 			status.Advice = append(status.Advice, fmt.Sprintf("%v; the user can run `perch open` for a link that signs them in.", err))
 		}
 	}

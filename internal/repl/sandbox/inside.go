@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"perch/internal/mcp/wire"
+	"perch/internal/httpx"
 	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
@@ -45,7 +44,7 @@ func HasBroker() bool {
 var brokerClient = sync.OnceValue(func() *http.Client { return sockets.Client(brokerSocket) })
 
 func callBroker(ctx context.Context, path string, in any) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(wire.Encode(in)))
+	request, err := httpx.NewJSONRequest(ctx, "http://localhost"+path, "", in)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (s *Session) Variables(ctx context.Context) (variables []Variable, err erro
 
 // Change is what has happened in a session since the last Change.
 type Change struct {
-	// Cells are new or changed, and in the order of their ids.
+	// Cells are new or changed, and in the order of their ids. Each replaces an earlier one with its id.
 	Cells []View `json:"cells"`
 	// Variables replace the earlier ones, unless they are nil.
 	Variables []Variable `json:"variables"`

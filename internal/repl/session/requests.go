@@ -62,7 +62,7 @@ func (s *Session) answer(ctx context.Context, request message, afterEvent int) (
 		if err := json.Unmarshal(request.Params, &use); err != nil {
 			return nil, err
 		}
-		use.Author = s.runningAuthor()
+		use.Session, use.Author = s.options.ID, s.runningAuthor()
 		return s.options.Tools(ctx, use)
 	case "suspend":
 		s.process.Suspend()

@@ -26,11 +26,13 @@ import (
 
 // Options say what session to start.
 type Options struct {
+	// ID names the session in each [ToolRequest].
+	ID             string
 	Python         string
 	Packages, Load []string
 	// Headless leaves out the prompt. Otherwise stdin is the person's terminal.
 	Headless bool
-	// Screen shows the session. If it is nil, what Python prints as it starts goes to Log.
+	// Screen shows the session, and Log gets perch's own notes. Without a Screen, Log also gets what Python prints as it starts.
 	Screen, Log io.Writer
 	Colour      bool
 	// Runtime is the folder that keeps IPython for a Python that has none.

@@ -2,7 +2,7 @@ package api
 
 import "perch/internal/agent/routing"
 
-// The routes by which `perch doctor` sees the brains as the daemon does.
+// The routes by which the doctor and the terminal's chat see the brains as the daemon does.
 var (
 	Brains = Route[None, routing.Overview]{"/v1/brains"}
 	// ListModels fails if the backend of that name cannot be reached.
