@@ -8,6 +8,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +107,7 @@ func newRoot(c *console) *cobra.Command {
 
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if _, needed := cmd.Annotations[needsHome]; needed && homeErr != nil {
-				return runError{homeErr}
+				return cmp.Or(cmd.ValidateFlagGroups(), error(runError{homeErr})) // A fault of usage goes first.
 			}
 			return nil
 		},

@@ -91,18 +91,12 @@ func (c call) execute(ctx context.Context) (answer, error) {
 	}
 	waiting, stop := c.withWait(ctx, forever)
 	defer stop()
-	go func() {
-		select {
-		case <-cell.Interrupted():
-			stop()
-		case <-waiting.Done():
-		}
-	}()
+	defer context.AfterFunc(cell.Interrupted(), stop)()
 	c.await(waiting, cell)
 	if ctx.Err() != nil {
 		c.session.Interrupt(cell)
 	}
-	interrupted := cell.WasInterrupted()
+	interrupted := cell.Interrupted().Err() != nil
 	if interrupted {
 		finishing, stop := context.WithTimeout(c.Connected, grace)
 		defer stop()

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +31,8 @@ type Backlog struct {
 
 func (b *Backlog) add(code string, author Author) *Cell {
 	b.lastID++
-	c := &Cell{id: b.lastID, code: code, author: author, state: Queued, done: make(chan struct{}), interrupted: make(chan struct{})}
+	c := &Cell{id: b.lastID, code: code, author: author, state: Queued, done: make(chan struct{})}
+	c.interrupted, c.markInterrupted = context.WithCancel(context.Background())
 	c.awaited, c.unread.Overflow = !author.Person, b.overflow.Create
 	b.cells = append(b.cells, c)
 	b.touch(c)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"time"
 
 	"perch/internal/repl/output"
@@ -49,11 +50,13 @@ const maxPictures = 12
 
 // Cell is a piece of code in the session. The backlog's lock guards the fields that change.
 type Cell struct {
-	id                int
-	code              string
-	author            Author
-	typed             bool // at the terminal, and so not sent by the queue
-	done, interrupted chan struct{}
+	id              int
+	code            string
+	author          Author
+	typed           bool // at the terminal, and so not sent by the queue
+	done            chan struct{}
+	interrupted     context.Context
+	markInterrupted context.CancelFunc
 
 	state   State
 	count   int // see [View]
@@ -95,11 +98,8 @@ func (c *Cell) ID() int { return c.id }
 // Done is closed when the cell's state is final.
 func (c *Cell) Done() <-chan struct{} { return c.done }
 
-// Interrupted is closed at the first interrupt. The cell may catch that, and run on.
-func (c *Cell) Interrupted() <-chan struct{} { return c.interrupted }
-
-// WasInterrupted reports whether [Cell.Interrupted] is closed.
-func (c *Cell) WasInterrupted() bool { return isClosed(c.interrupted) }
+// Interrupted ends at the first interrupt. The cell may catch that, and run on.
+func (c *Cell) Interrupted() context.Context { return c.interrupted }
 
 func (c *Cell) write(text []byte) {
 	_, _ = c.output.Write(text)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"perch/internal/mcp/wire"
 	"perch/internal/repl/python"
@@ -54,12 +55,13 @@ type channel struct {
 	events   chan message
 	lifetime context.Context
 	end      context.CancelCauseFunc
+	// fatal says why the extension could not start, or why perch has ended it. It is nil for any other end.
+	fatal atomic.Pointer[string]
 
 	mu       sync.Mutex
 	lastID   int
 	outgoing map[int]chan message    // perch's requests, which wait for a reply
 	incoming map[int]incomingRequest // the extension's requests, which perch is working on
-	fatal    string                  // why Python is ending, if its exit status would not say
 }
 
 type incomingRequest struct {
@@ -188,7 +190,7 @@ func (c *channel) receive(m message, lastEvent int, handle requestHandler) {
 		c.outgoing[m.ID] <- m
 		delete(c.outgoing, m.ID)
 	case m.Op == "fail":
-		c.fatal = m.Error
+		c.fatal.Store(&m.Error)
 	}
 }
 
@@ -213,17 +215,4 @@ func (c *channel) isSending(code string) bool {
 		}
 	}
 	return false
-}
-
-// fatalError is why the extension could not start, or why perch has ended it. It is "" for any other end.
-func (c *channel) fatalError() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.fatal
-}
-
-func (c *channel) setFatalError(why string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.fatal = why
 }

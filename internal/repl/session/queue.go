@@ -238,9 +238,7 @@ func (q *Queue) Interrupt(c *Cell) {
 		q.lock.Unlock()
 		return
 	}
-	if !c.WasInterrupted() {
-		close(c.interrupted)
-	}
+	c.markInterrupted()
 	// The lock holds back the next cell, so a signal that comes too late finds Python between cells, where it is ignored.
 	acknowledged := q.channel.request(message{Op: "interrupt", Cell: c.id, Signalled: q.process.Interrupt()})
 	q.lock.Unlock()

@@ -132,7 +132,7 @@ func TestAnInterruptTouchesOnlyItsOwnCell(t *testing.T) {
 		f.expectActions("signal Python")
 		f.send(message{Op: "reply", ID: command.ID})
 		f.expectActions("signal the descendants")
-		if f.expectState(a, Running); command.Cell != a.id || !a.WasInterrupted() {
+		if f.expectState(a, Running); command.Cell != a.id || a.Interrupted().Err() == nil {
 			t.Errorf("got %+v", command)
 		}
 

@@ -10,7 +10,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -136,7 +135,7 @@ func (s *Session) stopIfCutOff() {
 	select {
 	case <-s.finished:
 	case <-time.After(2 * time.Second):
-		s.channel.setFatalError("Python has closed its pipe to perch, as os.closerange and os.execv do")
+		s.channel.fatal.Store(new("Python has closed its pipe to perch, as os.closerange and os.execv do"))
 		s.process.Stop()
 	}
 }
@@ -150,7 +149,9 @@ func (s *Session) finish(exit *os.ProcessState) {
 			how += ", perhaps for want of memory"
 		}
 	}
-	how = cmp.Or(s.channel.fatalError(), how)
+	if why := s.channel.fatal.Load(); why != nil {
+		how = *why
+	}
 	if !exit.Success() || !isClosed(s.started) {
 		s.failure = errors.New(how)
 	}
