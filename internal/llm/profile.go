@@ -14,7 +14,22 @@ type Profile struct {
 	// IgnoresImages says that it would drop an image in silence. Other models see one, or refuse it.
 	IgnoresImages bool
 	Tools         ToolSupport
+	// Format is how a model whose chat template has no tools was trained to call them.
+	Format CallFormat
 }
+
+// CallFormat names a way of showing tools in a prompt, and of writing their calls.
+type CallFormat string
+
+// The formats.
+const (
+	// GeneralFormat is for a model that was trained on none.
+	GeneralFormat CallFormat = ""
+	// ArrayFormat has a JSON array of tools in <tools>, and one of calls in <tool_call>. SmolLM2 1.7B knows it.
+	ArrayFormat CallFormat = "array"
+	// HermesFormat has a line for each tool in <tools>, and a <tool_call> for each call. Hermes and Qwen know it.
+	HermesFormat CallFormat = "hermes"
+)
 
 // ToolSupport says how a model uses tools.
 type ToolSupport int
