@@ -177,14 +177,10 @@ func requiredFirst(properties object, required []string) {
 
 // inline follows a JSON pointer within the root. An external or circular reference becomes the empty schema.
 func (r *rewriter) inline(ref string, depth int) object {
-	pointer, local := strings.CutPrefix(ref, "#/")
-	if !local || slices.Contains(r.following, ref) {
+	if slices.Contains(r.following, ref) {
 		return nil
 	}
-	target := r.root
-	for step := range strings.SplitSeq(pointer, "/") {
-		target = target.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
-	}
+	target := resolve(r.root, ref)
 	r.inlinable -= len(target.Raw)
 	if r.inlinable < 0 {
 		return nil
@@ -192,4 +188,16 @@ func (r *rewriter) inline(ref string, depth int) object {
 	r.following = append(r.following, ref)
 	defer func() { r.following = r.following[:len(r.following)-1] }()
 	return r.schema(target, depth)
+}
+
+// resolve finds what a reference of the form "#/a/b" points to. Any other finds nothing.
+func resolve(root gjson.Result, ref string) gjson.Result {
+	pointer, local := strings.CutPrefix(ref, "#/")
+	if !local {
+		return gjson.Result{}
+	}
+	for step := range strings.SplitSeq(pointer, "/") {
+		root = root.Get(gjson.Escape(strings.NewReplacer("~1", "/", "~0", "~").Replace(step)))
+	}
+	return root
 }

@@ -1,6 +1,7 @@
 // Package toolschema rewrites the JSON schema of a tool's arguments into one that
 // providers and engines take. The tool's server still checks the constraints that are dropped.
 // [Portable] is for providers, [Simple] for the local engines, and [Parameters] for prompts.
+// [Conform] goes the other way, and fits a model's arguments to the schema.
 package toolschema
 
 import (
