@@ -13,6 +13,7 @@ import (
 	"perch/internal/home"
 	"perch/internal/llm"
 	"perch/internal/llm/prompted"
+	"perch/internal/local/catalog"
 	"perch/internal/local/engine"
 	"perch/internal/local/front"
 	"perch/internal/logfile"
@@ -24,6 +25,7 @@ type plan struct {
 	model    string
 	program  engine.Program // its Env is only the user's settings for the engine
 	launch   engine.Launch
+	profile  catalog.Profile
 	settings config.Local
 }
 
@@ -73,9 +75,9 @@ func startModel(h home.Home, p plan, start starter) (*model, error) {
 func (m *model) chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (reply llm.Reply, err error) {
 	var answerErr error
 	err = m.Use(ctx, func(server engine.Server) error {
-		var answerer llm.Model = server
+		var answerer llm.Model = profiled{server, m.plan.profile}
 		if !server.Info().TakesTools(request) {
-			answerer = prompted.Model{Plain: server}
+			answerer = prompted.Model{Plain: answerer}
 		}
 		reply, answerErr = answerer.Chat(ctx, request, emit)
 		return nil

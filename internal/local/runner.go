@@ -102,6 +102,7 @@ func (r *Runner) planFor(ctx context.Context, record *install.Record, settings c
 	}
 	wanted := plan{
 		model:    record.Model,
+		profile:  record.Profile(),
 		settings: settings,
 		program:  engine.Program{Kind: record.Engine, Path: record.EnginePath, Env: record.Environment},
 		launch: engine.Launch{
@@ -209,7 +210,7 @@ func (r *Runner) Profile() llm.Profile {
 	if status.Tools != nativeTools {
 		profile.Tools = llm.PromptedTools
 	}
-	return profile
+	return withKnown(profile, status.Tools == nativeTools, r.current.plan.profile)
 }
 
 // Chat implements [llm.Model], waiting for a model that is loading or asleep.

@@ -15,6 +15,7 @@ import (
 	"perch/internal/llm/openai"
 	"perch/internal/llm/remote"
 	"perch/internal/local/engine"
+	"perch/internal/local/gguf"
 	kit "perch/internal/testkit"
 	"perch/internal/testkit/llmtest"
 )
@@ -98,6 +99,22 @@ func TestTheContract(t *testing.T) {
 			}
 			llmtest.Contract(t, llmtest.Scripted(r, r.script))
 		})
+	}
+}
+
+func TestTheFormatComesFromTheWeightsWhereTheEngineHasNoTools(t *testing.T) {
+	for native, want := range map[bool]llm.CallFormat{false: llm.ArrayFormat, true: llm.GeneralFormat} {
+		r := newRig(t, native)
+		writeRecord(t, r.home, "own.gguf", r.port)
+		kit.Write(t, filepath.Join(string(r.home), "own.gguf"), string(gguf.Encode(map[string]any{
+			"general.architecture": "llama", "llama.embedding_length": 2048, "tokenizer.chat_template": "an assistant named SmolLM",
+		})))
+		kit.Must(t, r.Start(t.Context(), config.Local{}, nil))
+		kit.Must(t, r.AwaitReady(t.Context()))
+		plain := profiled{r.current.State().Process, r.current.plan.profile}
+		if r.Profile().Format != want || plain.Profile().Format != want {
+			t.Errorf("with native tools %t: got %+v, and below the prompt %+v", native, r.Profile(), plain.Profile())
+		}
 	}
 }
 

@@ -66,6 +66,8 @@ type Model struct {
 	// KVKB is the memory that one token of context takes, in kilobytes.
 	KVKB       float64 `yaml:"kv_kb"`
 	MaxContext int     `yaml:"max_context"`
+
+	Profile `yaml:",inline"`
 }
 
 // withDefaults assumes that a model is dense unless it says otherwise.
@@ -125,6 +127,9 @@ func parse(name string, data []byte) (Catalog, error) {
 	for i, model := range file.Models {
 		if !idPattern().MatchString(model.ID) || !repoPattern().MatchString(model.Repo) || model.DownloadGB <= 0 {
 			return nil, fmt.Errorf("%s: model %d needs an id of letters, digits, dots and dashes, a repo as owner/name, and download_gb", name, i+1)
+		}
+		if err := model.validate(); err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", name, model.ID, err)
 		}
 		file.Models[i] = model.withDefaults()
 	}

@@ -109,7 +109,10 @@ func TestFind(t *testing.T) {
 		_, err := models.Find(name)
 		kit.Fails(t, err, want)
 	}
-	for text, want := range map[string]string{"version: 2": "newer perch", "models: [{id: ../x}]": "model 1 needs", "models: [{idd: x}]": "idd"} {
+	for text, want := range map[string]string{
+		"version: 2": "newer perch", "models: [{id: ../x}]": "model 1 needs", "models: [{idd: x}]": "idd",
+		"models: [{id: x, repo: o/r, download_gb: 1, call_format: xml}]": "use array or hermes",
+	} {
 		t.Setenv("PERCH_CATALOG", kit.Write(t, filepath.Join(t.TempDir(), "more.yaml"), text))
 		_, err := catalog.Load()
 		kit.Fails(t, err, "more.yaml", want)

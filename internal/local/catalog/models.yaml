@@ -23,6 +23,18 @@ models:
     download_gb: 0.53
     kv_kb: 12
 
+  - id: small
+    about: SmolLM2 1.7B. Simple tool calls and short Python on a modest CPU
+    repo: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    checkpoint: true
+    licence: apache-2.0
+    architecture: llama
+    download_gb: 3.425
+    weights_gb: 1.82
+    kv_kb: 197
+    max_context: 8192
+    call_format: array
+
   - id: qwen3.5-2b
     about: Simple questions and single tool calls on a modest CPU
     repo: unsloth/Qwen3.5-2B-GGUF

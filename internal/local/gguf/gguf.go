@@ -16,8 +16,11 @@ import (
 
 // Header is what a GGUF file says about its model.
 type Header struct {
+	Name         string
 	Architecture string
 	ChatTemplate string
+	// Width is the length of a token's embedding.
+	Width int
 	// Context is the longest context that the model was trained for, in tokens.
 	Context int
 	// KVBytesPerToken is what one token of context costs, at 16 bits a value.
@@ -71,7 +74,9 @@ func Read(r io.Reader, size int64) (Header, error) {
 
 	arch := meta.text("general.architecture")
 	header := Header{
+		Name:            meta.text("general.name"),
 		Architecture:    arch,
+		Width:           int(meta.number(arch + ".embedding_length")),
 		ChatTemplate:    meta.text("tokenizer.chat_template"),
 		Context:         int(meta.number(arch + ".context_length")),
 		KVBytesPerToken: meta.kvBytesPerToken(arch),
