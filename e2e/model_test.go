@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"perch/internal/local/gguf"
 	kit "perch/internal/testkit"
 )
 
@@ -141,4 +142,21 @@ func TestAStoredPidProvesNothingAndIsNeverSignalled(t *testing.T) {
 	u.run("down")
 	kit.Must(t, sleeper.Process.Signal(os.Interrupt))
 	kit.Fails(t, sleeper.Wait(), "interrupt")
+}
+
+func TestStatusShowsTheSamplingAndTheEffortOfAFileOfOnesOwn(t *testing.T) {
+	t.Parallel()
+	u := newUserWithHub(t)
+	file := kit.Write(t, u.path("own.gguf"), string(gguf.Encode(map[string]any{
+		"general.architecture": "llama", "tokenizer.chat_template": "{{ enable_thinking }}", "llama.context_length": 8192,
+		"general.sampling.temp": float32(0.6), "general.sampling.top_k": 20,
+	})))
+	u.run("setup", "--yes", "--model", file)
+	kit.Contains(t, u.run("status").out, "temperature 0.6, top_k 20\n", " on\n")
+	engine := u.pid("engine --model")
+	u.configure("local: {reasoning: off}")
+	u.run("chat", "hello")
+	if got := u.status("server.[reasoning,sampling.top_k]"); got != `["off",20]` || u.pid("engine --model") != engine {
+		t.Errorf("got %s, or the engine was restarted", got)
+	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"perch/internal/control"
 	"perch/internal/daemon"
 	"perch/internal/doctor"
+	"perch/internal/llm"
 	"perch/internal/local"
 	"perch/internal/local/install"
 	"perch/internal/logfile"
@@ -123,6 +125,8 @@ func statusRows(status control.Status) [][]string {
 			{"Why", installed.EngineReason},
 			{"Offload", server.Offload},
 			{"Server", describeModel(server)},
+			{"Reasoning", server.Reasoning},
+			{"Sampling", describeSampling(server.Sampling)},
 			{"Last fault", server.Error},
 		}
 	}
@@ -159,6 +163,12 @@ func describeModel(server local.Status) string {
 		text += fmt.Sprintf("; %s answers until %s has loaded", server.Model, server.Next)
 	}
 	return text
+}
+
+// describeSampling uses the names that the APIs have for the settings.
+func describeSampling(sampling llm.Sampling) string {
+	object, _ := json.Marshal(sampling) // its numbers are finite
+	return strings.NewReplacer("{", "", "}", "", `"`, "", ":", " ", ",", ", ").Replace(string(object))
 }
 
 // printStatus prints rows and the URLs as one table, and then the notes and the advice.

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"perch/internal/home"
+	"perch/internal/llm"
 	"perch/internal/statefile"
 )
 
@@ -56,9 +57,23 @@ type Local struct {
 	Context int `yaml:"context"`
 	// IdleTimeout is how long an unused engine keeps its memory; zero is for ever.
 	IdleTimeout time.Duration `yaml:"idle_timeout"`
+	// Reasoning is how hard the model thinks where a request does not say: "off", or an effort such as "low".
+	Reasoning string `yaml:"reasoning"`
+}
+
+// Effort is Reasoning as a request has it.
+func (l Local) Effort() llm.Effort {
+	if l.Reasoning == "off" {
+		return llm.NoThinking
+	}
+	return llm.Effort(l.Reasoning)
 }
 
 func (l *Local) validate() error {
+	l.Reasoning = strings.ToLower(l.Reasoning)
+	if !slices.Contains(append(llm.Efforts(), "", llm.NoThinking), l.Effort()) {
+		return fmt.Errorf("local.reasoning is %q; use off, low, medium or high, or remove it", l.Reasoning)
+	}
 	if l.Context != 0 && l.Context < 512 {
 		return fmt.Errorf("local.context is %d tokens; use at least 512, or remove it", l.Context)
 	}

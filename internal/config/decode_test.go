@@ -24,6 +24,7 @@ func TestValuesAreReadAsPeopleMeanThem(t *testing.T) {
 		{"dashboard: {port: 9000.0}", "Dashboard.Port", `9000`},
 		{"dashboard: {port: ~, host: }", "Dashboard", `{"Port":8787,"Host":"127.0.0.1","Names":null}`},
 		{"dashboard: {names: proxy}", "Dashboard.Names", `["proxy"]`},
+		{"local: {reasoning: Off}", "Local.Reasoning", `"off"`},
 		{"local: {idle_timeout: 0}", "Local.IdleTimeout", `0`},
 		{"local: {Idle-Timeout: 1H 30m}", "Local.IdleTimeout", `5400000000000`},
 		{"llm: {backends: {cli: [a, 1]}}", "LLM.Backends.cli.Command", `["a","1"]`},

@@ -16,6 +16,10 @@ type Profile struct {
 	Tools         ToolSupport
 	// Format is how a model whose chat template has no tools was trained to call them.
 	Format CallFormat
+	// Thinks says that it is known to think before it answers a request that names no [Effort].
+	Thinks bool
+	// Sampling is its publisher's, if that is known. The model itself applies it to what a request leaves unset.
+	Sampling Sampling
 }
 
 // CallFormat names a way of showing tools in a prompt, and of writing their calls.

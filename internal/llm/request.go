@@ -56,17 +56,20 @@ type Effort string
 // NoThinking asks a model to answer at once.
 const NoThinking Effort = "none"
 
+// Efforts lists the usual words for an effort, the least first.
+func Efforts() []Effort { return []Effort{"minimal", "low", "medium", "high", "xhigh", "max"} }
+
 // Sampling says how tokens are drawn. What is nil stays at the model's default.
 // The JSON names are those that the APIs and the engines share.
 type Sampling struct {
-	Temperature      *float64 `json:"temperature,omitempty"`
-	TopP             *float64 `json:"top_p,omitempty"`
-	TopK             *int     `json:"top_k,omitempty"`
-	MinP             *float64 `json:"min_p,omitempty"`
-	Seed             *int64   `json:"seed,omitempty"`
-	PresencePenalty  *float64 `json:"presence_penalty,omitempty"`
-	FrequencyPenalty *float64 `json:"frequency_penalty,omitempty"`
-	RepeatPenalty    *float64 `json:"repeat_penalty,omitempty"`
+	Temperature      *float64 `json:"temperature,omitempty" yaml:"temperature"`
+	TopP             *float64 `json:"top_p,omitempty" yaml:"top_p"`
+	TopK             *int     `json:"top_k,omitempty" yaml:"top_k"`
+	MinP             *float64 `json:"min_p,omitempty" yaml:"min_p"`
+	Seed             *int64   `json:"seed,omitempty" yaml:"seed"`
+	PresencePenalty  *float64 `json:"presence_penalty,omitempty" yaml:"presence_penalty"`
+	FrequencyPenalty *float64 `json:"frequency_penalty,omitempty" yaml:"frequency_penalty"`
+	RepeatPenalty    *float64 `json:"repeat_penalty,omitempty" yaml:"repeat_penalty"`
 }
 
 // OnDemand describes tools that are too many to offer at once. The model reads

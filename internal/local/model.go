@@ -26,7 +26,13 @@ type plan struct {
 	program  engine.Program // its Env is only the user's settings for the engine
 	launch   engine.Launch
 	profile  catalog.Profile
-	settings config.Local
+	settings config.Local // only those that need a restart
+}
+
+// engineSettings leaves out the settings that apply to each request.
+func engineSettings(settings config.Local) config.Local {
+	settings.Reasoning = ""
+	return settings
 }
 
 func (p plan) programIn(base proc.Env) engine.Program {
@@ -72,10 +78,11 @@ func startModel(h home.Home, p plan, start starter) (*model, error) {
 }
 
 // chat gives the model its tools by prompt where the engine cannot do what request asks of them.
-func (m *model) chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (reply llm.Reply, err error) {
+// effort is for a request that names none.
+func (m *model) chat(ctx context.Context, effort llm.Effort, request llm.Request, emit func(llm.Event)) (reply llm.Reply, err error) {
 	var answerErr error
 	err = m.Use(ctx, func(server engine.Server) error {
-		var answerer llm.Model = profiled{server, m.plan.profile}
+		var answerer llm.Model = tuned{server, tuning{m.plan.profile, effort}}
 		if !server.Info().TakesTools(request) {
 			answerer = prompted.Model{Plain: answerer}
 		}

@@ -49,6 +49,7 @@ type Runner struct {
 	failure error  // why the last next did not load
 	front   *listener
 	speed   float64
+	effort  llm.Effort // for requests that name none
 
 	retiring sync.WaitGroup
 }
@@ -85,6 +86,7 @@ func (r *Runner) Start(ctx context.Context, settings config.Local, rpc []string)
 	if err := r.listen(record); err != nil {
 		return err
 	}
+	r.mu.Change(func() { r.effort = settings.Effort() })
 	if latest != nil && reflect.DeepEqual(latest.plan, wanted) && latest.status().State != Stopped {
 		r.mu.Change(func() { r.failure = nil })
 		return nil
@@ -103,7 +105,7 @@ func (r *Runner) planFor(ctx context.Context, record *install.Record, settings c
 	wanted := plan{
 		model:    record.Model,
 		profile:  record.Profile(),
-		settings: settings,
+		settings: engineSettings(settings),
 		program:  engine.Program{Kind: record.Engine, Path: record.EnginePath, Env: record.Environment},
 		launch: engine.Launch{
 			Traits: record.Traits, Weights: record.Weights[0], Backend: record.Backend, RPC: rpc, Threads: hardware.ThreadLimit(),
@@ -210,18 +212,18 @@ func (r *Runner) Profile() llm.Profile {
 	if status.Tools != nativeTools {
 		profile.Tools = llm.PromptedTools
 	}
-	return withKnown(profile, status.Tools == nativeTools, r.current.plan.profile)
+	return tuning{r.current.plan.profile, r.effort}.addTo(profile, status.Tools == nativeTools)
 }
 
 // Chat implements [llm.Model], waiting for a model that is loading or asleep.
 func (r *Runner) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	r.mu.Lock()
-	current := r.current
+	current, effort := r.current, r.effort
 	r.mu.Unlock()
 	if current == nil {
 		return llm.Reply{}, errStopped
 	}
-	reply, err := current.chat(ctx, request, emit)
+	reply, err := current.chat(ctx, effort, request, emit)
 	if reply.Usage.AnswerTokens > 1 { // one token says nothing of speed
 		r.mu.Lock()
 		r.speed = reply.TokensPerSecond
@@ -248,7 +250,8 @@ func (r *Runner) AwaitReady(ctx context.Context) error {
 func (r *Runner) Follows(settings config.Local) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.current != nil && r.current.status().State != Stopped && cmp.Or(r.next, r.current).plan.settings == settings
+	return r.current != nil && r.current.status().State != Stopped &&
+		cmp.Or(r.next, r.current).plan.settings == engineSettings(settings) && r.effort == settings.Effort()
 }
 
 // Busy reports whether the model is answering someone.
@@ -265,7 +268,7 @@ func (r *Runner) Status() Status {
 	if r.current == nil {
 		return StoppedStatus()
 	}
-	status := r.current.status()
+	status := tuning{r.current.plan.profile, r.effort}.describe(r.current.status())
 	status.TokensPerSecond = math.Round(r.speed*10) / 10
 	if r.next != nil {
 		status.Next = r.next.plan.model

@@ -12,6 +12,7 @@ import (
 	"perch/internal/home"
 	"perch/internal/httpx"
 	"perch/internal/llm"
+	"perch/internal/llm/anthropic"
 	"perch/internal/llm/openai"
 	"perch/internal/llm/remote"
 	"perch/internal/local/engine"
@@ -111,7 +112,7 @@ func TestTheFormatComesFromTheWeightsWhereTheEngineHasNoTools(t *testing.T) {
 		})))
 		kit.Must(t, r.Start(t.Context(), config.Local{}, nil))
 		kit.Must(t, r.AwaitReady(t.Context()))
-		plain := profiled{r.current.State().Process, r.current.plan.profile}
+		plain := tuned{r.current.State().Process, tuning{known: r.current.plan.profile}}
 		if r.Profile().Format != want || plain.Profile().Format != want {
 			t.Errorf("with native tools %t: got %+v, and below the prompt %+v", native, r.Profile(), plain.Profile())
 		}
@@ -182,4 +183,53 @@ func TestATurnTriesAgainWhileOneModelMakesWayForAnother(t *testing.T) {
 		_, err := r.Chat(t.Context(), llmtest.Asking("hi"), llm.Discard)
 		return false, err
 	}))
+}
+
+// lastAsked sends a request, and returns the effort and the sampling that the engine got.
+func (r *rig) lastAsked(client llm.Model, request llm.Request) string {
+	r.t.Helper()
+	_, err := client.Chat(r.t.Context(), request, llm.Discard)
+	kit.Must(r.t, err)
+	return r.script.Requests()[len(r.script.Requests())-1].Get("[reasoning_effort,temperature,top_p,presence_penalty]").Raw
+}
+
+func TestThePublishersSamplingAndTheEffortFillWhatARequestLeavesUnset(t *testing.T) {
+	r := newRig(t, true)
+	const name = "unsloth/Qwen3.5-4B-GGUF"
+	r.start(name)
+	kit.Must(t, r.AwaitReady(t.Context()))
+	running, _ := r.engines.Load(name)
+	urls := r.Status().URLs
+	plain, own := llmtest.Asking("hi"), llmtest.Asking("hi")
+	own.Temperature, own.Effort = new(0.0), llm.NoThinking
+	for _, tc := range []struct{ setting, asked, shown string }{
+		{"", `[1,0.95,1.5]`, "on"},
+		{"off", `["none",0.7,0.8,1.5]`, "off"},
+		{"low", `["low",1,0.95,1.5]`, "on"},
+	} {
+		settings := config.Local{Reasoning: tc.setting}
+		if r.Follows(settings) != (tc.setting == "") {
+			t.Errorf("the change to %q is not noticed", tc.setting)
+		}
+		kit.Must(t, r.Start(t.Context(), settings, nil))
+		for _, client := range []llm.Model{r, openai.Client{Endpoint: remote.Endpoint{URL: urls.OpenAI}}} {
+			if got := r.lastAsked(client, plain); got != tc.asked {
+				t.Errorf("%T with %q: the engine got %s, want %s", client, tc.setting, got, tc.asked)
+			}
+			if got := r.lastAsked(client, own); got != `["none",0,0.8,1.5]` {
+				t.Errorf("%T with %q: for a request with its own settings, the engine got %s", client, tc.setting, got)
+			}
+		}
+		// In Anthropic's API, a request that does not ask for thinking has asked for none.
+		if got := r.lastAsked(anthropic.Client{Endpoint: remote.Endpoint{URL: urls.Anthropic}}, plain); got != `["none",0.7,0.8,1.5]` {
+			t.Errorf("with %q: for a request to Messages, the engine got %s", tc.setting, got)
+		}
+		status, profile := r.Status(), r.Profile()
+		if status.Reasoning != tc.shown || profile.Thinks != (tc.shown == "on") || status.Sampling != profile.Sampling || *status.Sampling.TopK != 20 {
+			t.Errorf("with %q: got %+v, and %+v", tc.setting, status, profile)
+		}
+		if now, _ := r.engines.Load(name); now != running || !r.Follows(settings) {
+			t.Errorf("the engine was restarted for %q, or is to be", tc.setting)
+		}
+	}
 }

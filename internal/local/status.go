@@ -1,6 +1,9 @@
 package local
 
-import "perch/internal/local/front"
+import (
+	"perch/internal/llm"
+	"perch/internal/local/front"
+)
 
 // State is whether the model can answer.
 type State string
@@ -34,6 +37,12 @@ type Status struct {
 	NeedsKey bool   `json:"needs_key,omitempty"`
 	// Tools is "native", or "prompted" where the chat template has no place for them.
 	Tools string `json:"tools,omitempty"`
+	// CallFormat is the format of prompted tools, if the model was trained on one.
+	CallFormat llm.CallFormat `json:"call_format,omitempty"`
+	// Reasoning and Sampling apply to a request that sets neither. Reasoning is "off", "on"
+	// or an effort, and is empty for a model that cannot think.
+	Reasoning string       `json:"reasoning,omitempty"`
+	Sampling  llm.Sampling `json:"sampling,omitzero"`
 	// Offload is the engine's own word on what is on the GPU.
 	Offload string `json:"offload,omitempty"`
 	// RPC lists the workers that the model is spread over.

@@ -105,6 +105,9 @@ func TestWhatASummarizerReads(t *testing.T) {
 	if expectGolden(t, "summary", render(request)); taken != len(given.Messages) {
 		t.Errorf("it took %d messages", taken)
 	}
+	if request.Effort != llm.NoThinking {
+		t.Errorf("its effort is %q", request.Effort)
+	}
 	if _, taken := prompt.Summary("", given.Messages, 1, 200); taken != 1 {
 		t.Errorf("with no room it took %d messages", taken)
 	}

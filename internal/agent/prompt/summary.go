@@ -35,6 +35,6 @@ func Summary(earlier string, messages []history.Message, room, length int) (requ
 		conversation = "Earlier: " + earlier + "\n\n" + conversation
 	}
 	text := fmt.Sprintf("<conversation>\n%s\n</conversation>\n\n%s Use at most %d words.", conversation, summaryInstruction, length/2)
-	// A model that thinks needs tokens for that too.
-	return llm.Request{Messages: []llm.Message{{Role: llm.User, Text: text}}, MaxTokens: 2 * length}, taken
+	// A model that cannot be kept from thinking needs tokens for that too.
+	return llm.Request{Messages: []llm.Message{{Role: llm.User, Text: text}}, MaxTokens: 2 * length, Effort: llm.NoThinking}, taken
 }

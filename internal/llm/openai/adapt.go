@@ -1,6 +1,8 @@
 package openai
 
 import (
+	"errors"
+
 	"perch/internal/llm"
 	"perch/internal/llm/codec"
 )
@@ -26,6 +28,16 @@ func (b *body) adapt(refusal *llm.Error) bool {
 	default:
 		return b.dropReasoning(refusal)
 	}
+	return true
+}
+
+// allowThinking puts the backend's own effort in place of a request's wish not to think. Many servers
+// refuse that wish, each in its own words, so any refusal that has no other known cause counts.
+func (b *body) allowThinking(refusal *llm.Error, own llm.Effort) (changed bool) {
+	if b.ReasoningEffort != llm.NoThinking || own == llm.NoThinking || errors.Is(refusal, llm.ErrTooLong) {
+		return false
+	}
+	b.ReasoningEffort = own
 	return true
 }
 

@@ -31,7 +31,8 @@ func (c Client) Chat(ctx context.Context, request llm.Request, emit func(llm.Eve
 	request.MaxTokens, request.Effort = cmp.Or(request.MaxTokens, c.MaxTokens), cmp.Or(request.Effort, c.Effort)
 	body := newBody(request, dialect{origin: c.Origin()})
 	body.Model = c.Model
-	return c.Converse(ctx, "OpenAI", remote.Exchange{Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: body.adapt}, NewStream(emit), emit)
+	adapt := func(refusal *llm.Error) bool { return body.adapt(refusal) || body.allowThinking(refusal, c.Effort) }
+	return c.Converse(ctx, "OpenAI", remote.Exchange{Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: adapt}, NewStream(emit), emit)
 }
 
 // Models lists the models that the API offers.

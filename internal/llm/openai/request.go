@@ -83,6 +83,8 @@ func LlamaCppBody(request llm.Request) any {
 	b.ReasoningEffort = ""
 	if request.Effort == llm.NoThinking {
 		b.TemplateArguments = codec.LooseOf(object{"enable_thinking": false})
+	} else if request.Effort != "" {
+		b.TemplateArguments = codec.LooseOf(object{"enable_thinking": true, "reasoning_effort": request.Effort})
 	}
 	return b
 }

@@ -46,7 +46,9 @@ func (c Claude) Chat(ctx context.Context, request llm.Request, emit func(llm.Eve
 	if request.ToolChoice == llm.MustAnswer {
 		request.Servers = nil
 	}
-	c.Effort = cmp.Or(request.Effort, c.Effort)
+	if request.Effort != llm.NoThinking { // which the CLI's flag does not take
+		c.Effort = cmp.Or(request.Effort, c.Effort)
+	}
 	c.Secrets = c.Secrets.With(secretsOf(request.Servers)...)
 	cmd, err := c.invocation(folder, request)
 	if err != nil {

@@ -87,6 +87,14 @@ func TestHowClaudeIsRun(t *testing.T) {
 	kit.Fails(t, err, "refused [secret]")
 }
 
+func TestClaudeKeepsItsOwnEffortWhenAskedNotToThink(t *testing.T) {
+	b, request := mockClaude(t, llmtest.Fault{}, `printf '[%s]' "$@"`), llmtest.Asking("hello")
+	b.Effort, request.Effort = "low", llm.NoThinking
+	reply, err := b.Chat(t.Context(), request, llm.Discard)
+	kit.Must(t, err)
+	kit.Contains(t, reply.Text, "[--effort][low]")
+}
+
 func TestClaudesStartAndEndAreChecked(t *testing.T) {
 	const start = `echo '{"type":"system","subtype":"init","mcp_servers":[{"name":"warm","status":"connected"},{"name":"slow","status":"pending"},{"name":"dead","status":"failed"}]}';`
 	var h llmtest.Heard

@@ -1,6 +1,7 @@
 // Package catalog lists the models that perch offers, and judges any model against
 // a machine. A [Catalog] holds each [Model] with its sizes. [Judge] turns a model and
-// a machine into a [Fit], and [Recommend] picks the best of those.
+// a machine into a [Fit], and [Recommend] picks the best of those. A [Profile] says how
+// a model is to be prompted and sampled.
 package catalog
 
 import (

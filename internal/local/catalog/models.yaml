@@ -1,5 +1,6 @@
 # From the least capable model to the most: the last one that suits a machine is recommended.
 # docs/local-models.md explains the fields. dense_gb, active_gb and kv_kb are estimates.
+# Sampling is the publisher's, for general tasks. A model without any gets that of its own files.
 version: 1
 models:
   - id: starter
@@ -12,6 +13,7 @@ models:
     weights_gb: 0.39
     kv_kb: 41
     max_context: 8192
+    sampling: {temperature: 0.2, top_p: 0.9}
 
   - id: qwen3.5-0.8b
     about: The smallest model that was trained to call tools
@@ -22,6 +24,9 @@ models:
     architecture: qwen35
     download_gb: 0.53
     kv_kb: 12
+    thinks: on-request
+    sampling: {temperature: 1, top_p: 1, top_k: 20, min_p: 0, presence_penalty: 2, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
 
   - id: small
     about: SmolLM2 1.7B. Simple tool calls and short Python on a modest CPU
@@ -34,6 +39,8 @@ models:
     kv_kb: 197
     max_context: 8192
     call_format: array
+    # Its card's examples have no penalty, and Ollama's default of 1.1 works against names that a call or a cell must repeat.
+    sampling: {temperature: 0.2, top_p: 0.9, repeat_penalty: 1}
 
   - id: qwen3.5-2b
     about: Simple questions and single tool calls on a modest CPU
@@ -44,6 +51,9 @@ models:
     architecture: qwen35
     download_gb: 1.3
     kv_kb: 12
+    thinks: on-request
+    sampling: {temperature: 1, top_p: 1, top_k: 20, min_p: 0, presence_penalty: 2, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
 
   - id: qwen3.5-4b
     about: An everyday assistant for a laptop
@@ -54,6 +64,9 @@ models:
     architecture: qwen35
     download_gb: 2.7
     kv_kb: 33
+    thinks: by-default
+    sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
 
   - id: qwen3.5-9b
     about: A capable assistant for a GPU with 8 GB
@@ -64,6 +77,9 @@ models:
     architecture: qwen35
     download_gb: 5.7
     kv_kb: 33
+    thinks: by-default
+    sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
 
   - id: gpt-oss-20b
     about: Reasoning and tool use, with 3.6B of its 21B parameters active
@@ -76,6 +92,8 @@ models:
     dense_gb: 1.9
     active_gb: 2.6
     kv_kb: 25
+    thinks: always
+    sampling: {temperature: 1, top_p: 1}
 
   - id: inkling-2-mini
     about: 26B parameters. Check its licence before use
@@ -99,6 +117,7 @@ models:
     dense_gb: 1.0
     active_gb: 2.0
     kv_kb: 98
+    sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, repeat_penalty: 1.05}
 
   - id: gemma-4-26b-a4b
     about: Writing and many languages, with 4B of its 26B parameters active
@@ -111,6 +130,8 @@ models:
     dense_gb: 1.7
     active_gb: 2.6
     kv_kb: 40
+    thinks: by-default
+    sampling: {temperature: 1, top_p: 0.95, top_k: 64}
 
   - id: qwen3.6-35b-a3b
     about: Agent work at the speed of a small model, with 3B of its 35B parameters active
@@ -123,6 +144,9 @@ models:
     dense_gb: 2.4
     active_gb: 2.5
     kv_kb: 20
+    thinks: by-default
+    sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
 
   - id: gpt-oss-120b
     about: Strong reasoning for a workstation, with 5.1B of its 117B parameters active
@@ -135,6 +159,8 @@ models:
     dense_gb: 2.3
     active_gb: 3.6
     kv_kb: 37
+    thinks: always
+    sampling: {temperature: 1, top_p: 1}
 
   - id: qwen3.8-27b
     about: A dense model for a GPU with 24 GB
@@ -145,6 +171,9 @@ models:
     architecture: qwen35
     download_gb: 17.6
     kv_kb: 66
+    thinks: by-default
+    sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 0, repeat_penalty: 1}
 
   - id: qwen3.8-flash-next
     about: 6B of its 125B parameters active. Check its licence before use
@@ -158,6 +187,9 @@ models:
     download_gb: 87.8
     dense_gb: 5
     active_gb: 4.5
+    thinks: by-default
+    sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, min_p: 0, presence_penalty: 1.5, repeat_penalty: 1}
+    thinking_sampling: {temperature: 1, top_p: 0.95, top_k: 20, min_p: 0, presence_penalty: 0, repeat_penalty: 1}
 
   - id: deepseek-v4-flash
     about: A mixture of experts with 284B parameters
@@ -170,6 +202,7 @@ models:
     download_gb: 155.1
     dense_gb: 9
     active_gb: 11
+    sampling: {temperature: 1, top_p: 1}
 
   - id: mimo-v2.6-flash
     about: Agent work for a server, with 15B of its 309B parameters active
@@ -193,6 +226,7 @@ models:
     download_gb: 468
     dense_gb: 20
     active_gb: 32
+    sampling: {temperature: 1, top_p: 0.95}
 
   - id: kimi-k3
     about: A mixture of experts with 2.8T parameters. Check its licence before use
@@ -206,3 +240,5 @@ models:
     download_gb: 861
     dense_gb: 40
     active_gb: 55
+    thinks: always
+    sampling: {temperature: 1, top_p: 0.95}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,25 +16,39 @@ import (
 type Profile struct {
 	// Format is how it writes calls. It counts only where the engine has no tools of its own for the model.
 	Format llm.CallFormat `yaml:"call_format"`
+	Thinks Thinking       `yaml:"thinks"`
+	// Sampling is what its publisher advises. ThinkingSampling, if set, takes its place while the model thinks.
+	Sampling         llm.Sampling `yaml:"sampling"`
+	ThinkingSampling llm.Sampling `yaml:"thinking_sampling"`
+
+	// efforts are those that its chat template tells apart, the least first.
+	efforts []llm.Effort
 }
 
 func (p Profile) validate() error {
 	if !slices.Contains([]llm.CallFormat{llm.GeneralFormat, llm.ArrayFormat, llm.HermesFormat}, p.Format) {
 		return fmt.Errorf("call_format is %q; use %s or %s, or leave it out", p.Format, llm.ArrayFormat, llm.HermesFormat)
 	}
-	return nil
+	if !slices.Contains([]Thinking{NeverThinks, ThinksOnRequest, ThinksByDefault, AlwaysThinks}, p.Thinks) {
+		return fmt.Errorf("thinks is %q; use %s, %s or %s, or leave it out", p.Thinks, ThinksOnRequest, ThinksByDefault, AlwaysThinks)
+	}
+	return cmp.Or(checkSampling(p.Sampling), checkSampling(p.ThinkingSampling))
 }
 
+// HasEfforts reports whether the model can think more or less hard, and not only be told whether to think.
+func (p Profile) HasEfforts() bool { return len(p.efforts) > 0 }
+
 // ProfileOf returns the profile of the model with this header, whose repository or file is called name.
-// What the catalog says of that repository comes before what the header tells.
-func (c Catalog) ProfileOf(name string, header gguf.Header) Profile {
+// What the catalog says of that repository comes first, then a checkpoint's generation_config.json, then the header.
+func (c Catalog) ProfileOf(name string, header gguf.Header, generationConfig []byte) Profile {
 	var profile Profile
 	if i := slices.IndexFunc(c, func(m Model) bool { return strings.EqualFold(m.Repo, name) }); i >= 0 {
 		profile = c[i].Profile
 	}
-	if profile.Format == llm.GeneralFormat {
-		profile.Format = formatOf(name, header)
-	}
+	profile.Format = cmp.Or(profile.Format, formatOf(name, header))
+	profile.Thinks = cmp.Or(profile.Thinks, thinkingOf(header.ChatTemplate))
+	profile.Sampling = cmp.Or(profile.Sampling, generationSampling(generationConfig), headerSampling(header))
+	profile.efforts = effortsOf(header.ChatTemplate)
 	return profile
 }
 

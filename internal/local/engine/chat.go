@@ -125,7 +125,9 @@ func (s *ollamaServer) body(request llm.Request) ollama.Body {
 		body.Options.GPULayers = new(0)
 	}
 	switch {
-	case request.Effort != llm.NoThinking || !s.thinks:
+	case request.Effort == "" || !s.thinks:
+	case request.Effort != llm.NoThinking: // the models that Ollama runs here have no degrees of effort
+		body.Think = new(true)
 	case request.Schema == nil || !s.defersSchemas:
 		body.Think = new(false)
 	case len(request.Tools) > 0: // calls need the parser, so the model must think for its schema to apply

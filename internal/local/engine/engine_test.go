@@ -67,3 +67,14 @@ func TestACallThatWasCutOffIsNotReplayed(t *testing.T) {
 	kit.Contains(t, kit.JSON(openai.LlamaCppBody(request)), `"arguments":"{}"`)
 	kit.Contains(t, kit.JSON(new(ollamaServer).body(request)), `"arguments":{}`, `"truncate":false`)
 }
+
+func TestBothEnginesAreToldTheEffortAndTheSampling(t *testing.T) {
+	thinker := ollamaServer{thinks: true}
+	request := llm.Request{Effort: "low", Sampling: llm.Sampling{TopK: new(20), PresencePenalty: new(1.5)}}
+	kit.Contains(t, kit.JSON(openai.LlamaCppBody(request)), `{"enable_thinking":true,"reasoning_effort":"low"}`, `"top_k":20,"presence_penalty":1.5`)
+	kit.Contains(t, kit.JSON(thinker.body(request)), `"think":true`, `"options":{"top_k":20,"presence_penalty":1.5}`)
+	kit.Lacks(t, kit.JSON(new(ollamaServer).body(request)), "think") // which Ollama refuses for a model that cannot
+	request.Effort = llm.NoThinking
+	kit.Contains(t, kit.JSON(openai.LlamaCppBody(request)), `{"enable_thinking":false}`)
+	kit.Contains(t, kit.JSON(thinker.body(request)), `"think":false`)
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 )
 
 // These bounds are far above any real header. They keep a damaged one from costing much memory or time.
@@ -100,7 +101,6 @@ func (d *decoder) metadata(count int) metadata {
 	return meta
 }
 
-// scalar returns nil for a float, which nothing here needs.
 func (d *decoder) scalar(kind uint32) any {
 	width, fixed := widths[kind]
 	switch {
@@ -109,9 +109,10 @@ func (d *decoder) scalar(kind uint32) any {
 	case !fixed:
 		d.fail(errDamaged)
 		return nil
-	case kind == typeFloat32 || kind == typeFloat64:
-		d.bytes(width)
-		return nil
+	case kind == typeFloat32: // rounded, so that 0.95 does not become 0.949999988
+		return math.Round(float64(math.Float32frombits(d.uint32()))*1e6) / 1e6
+	case kind == typeFloat64:
+		return math.Float64frombits(uint64(d.integer(width)))
 	default:
 		return d.integer(width)
 	}

@@ -21,6 +21,8 @@ type Header struct {
 	ChatTemplate string
 	// Width is the length of a token's embedding.
 	Width int
+	// Sampling holds the numbers under general.sampling, by the rest of their keys, such as "temp".
+	Sampling map[string]float64
 	// Context is the longest context that the model was trained for, in tokens.
 	Context int
 	// KVBytesPerToken is what one token of context costs, at 16 bits a value.
@@ -78,6 +80,7 @@ func Read(r io.Reader, size int64) (Header, error) {
 		Architecture:    arch,
 		Width:           int(meta.number(arch + ".embedding_length")),
 		ChatTemplate:    meta.text("tokenizer.chat_template"),
+		Sampling:        meta.numbersUnder("general.sampling."),
 		Context:         int(meta.number(arch + ".context_length")),
 		KVBytesPerToken: meta.kvBytesPerToken(arch),
 	}
@@ -104,7 +107,7 @@ func expertShare(tensors []tensor, dataSize int64) float64 {
 	return float64(experts) / float64(dataSize)
 }
 
-// metadata holds strings, whole numbers as int64, and short arrays of them as []int64.
+// metadata holds strings, floats as float64, whole numbers as int64, and short arrays of those as []int64.
 type metadata map[string]any
 
 func (m metadata) text(key string) string {
@@ -119,6 +122,23 @@ func (m metadata) number(key string) int64 {
 	}
 	number, _ := m[key].(int64)
 	return number
+}
+
+func (m metadata) numbersUnder(prefix string) map[string]float64 {
+	numbers := map[string]float64{}
+	for key, value := range m {
+		name, found := strings.CutPrefix(key, prefix)
+		if !found {
+			continue
+		}
+		switch number := value.(type) {
+		case int64:
+			numbers[name] = float64(number)
+		case float64:
+			numbers[name] = number
+		}
+	}
+	return numbers
 }
 
 // kvBytesPerToken counts sliding-window layers in full, and so errs high for them.
