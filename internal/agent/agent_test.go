@@ -91,7 +91,7 @@ func TestArgumentsThatAreCutOffAreNotRun(t *testing.T) {
 }
 
 func TestARunawayTurnEnds(t *testing.T) {
-	for wantCalls, period := range map[int]int{2: 1, 5: 2, 25: 100} {
+	for wantCalls, period := range map[int]int{2: 1, 3: 2, 25: 100} {
 		w := newWorld(t)
 		w.reply = func(llm.Request, func(llm.Event)) (llm.Reply, error) {
 			return say("again", fmt.Sprintf(`read {"n":%d}`, len(w.ran)%period))

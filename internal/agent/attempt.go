@@ -77,8 +77,8 @@ func (a *attempt) recordNoAnswer(reply reply, failure error) {
 }
 
 func (a *attempt) endRound(calls []*call, results []history.Message) {
-	if why := a.guard.check(calls, results); why != "" {
-		a.log.remark(Noticed, why+", so it must now answer without tools.")
+	if notice := a.guard.check(calls, results); notice != "" {
+		a.log.remark(Noticed, notice)
 	}
 }
 

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -21,8 +20,10 @@ import (
 // call is a call that is about to run.
 type call struct {
 	history.Call
-	// indirect says that the model made it through call_tool, and garbled that its arguments cannot be read.
-	indirect, garbled bool
+	// indirect says that the model made it through call_tool.
+	indirect, onlyReads bool
+	// slip says why it cannot be run as the model wrote it.
+	slip string
 }
 
 // maxParallel bounds the calls that run side by side.
@@ -77,7 +78,8 @@ func (d *dispatcher) target(made llm.Call) *call {
 	if t, found := d.tools.Find(c.Name); found {
 		c.Name, c.Server, c.Tool = t.Name, t.Server, t.Tool
 	}
-	c.garbled = !llm.IsObject(c.Arguments)
+	c.onlyReads = d.tools.OnlyReads(c.Name)
+	d.conform(c)
 	return c
 }
 
@@ -87,7 +89,7 @@ func (d *dispatcher) runAll(ctx context.Context, calls []*call) ([]history.Messa
 	results := make([]history.Message, len(calls))
 	for next := 0; next < len(calls) && ctx.Err() == nil; {
 		end := next + 1
-		for end < len(calls) && d.tools.OnlyReads(calls[next].Name) && d.tools.OnlyReads(calls[end].Name) {
+		for end < len(calls) && calls[next].onlyReads && calls[end].onlyReads {
 			end++
 		}
 		var group errgroup.Group
@@ -111,20 +113,20 @@ func (d *dispatcher) runAll(ctx context.Context, calls []*call) ([]history.Messa
 	return results, ctx.Err()
 }
 
-func (d *dispatcher) run(ctx context.Context, c *call) tool.Result {
+func (d *dispatcher) run(ctx context.Context, c *call) (result tool.Result) {
 	switch {
-	case c.garbled:
-		return failed("The call was not run: its arguments are cut off, or are not a JSON object.")
+	case c.slip != "":
 	case c.Name == toolset.ReadResult:
 		return d.readResult(ctx, gjson.Parse(c.Arguments))
 	case c.Name == toolset.SearchTools:
 		return d.searchTools(ctx, gjson.Parse(c.Arguments))
-	case c.Name == toolset.CallTool:
-		return failed(`The call was not run: give the tool's "name" and its "arguments".`)
+	default:
+		if result = d.callHost(ctx, c); result.IsError && ctx.Err() != nil {
+			return failed(history.Interrupted)
+		}
 	}
-	result := d.host.Call(ctx, c.Name, json.RawMessage(c.Arguments), d.asker.caller(c.Name, func() *history.Call { return &c.Call }))
-	if result.IsError && ctx.Err() != nil {
-		return failed(history.Interrupted)
+	if c.slip != "" {
+		result = failed("The call was not run: %s.", c.slip)
 	}
 	if t, found := d.tools.Find(c.Name); found && result.IsError && c.indirect {
 		result.Text += prompt.SchemaReminder(d.profile, t.InputSchema)

@@ -30,7 +30,7 @@ const (
 	Decided  EventType = "decided"     // the question is answered, or withdrawn
 
 	Noticed  EventType = "notice"
-	Switched EventType = "fallback" // a notice: another brain takes over, and the unfinished reply is void
+	Switched EventType = "fallback" // a notice that voids the unfinished reply, as when another brain takes over
 	Done     EventType = "done"
 	Stopped  EventType = "stopped"
 	Failed   EventType = "error"

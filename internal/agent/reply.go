@@ -25,9 +25,15 @@ func (a *attempt) nextReply(ctx context.Context) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	for ; ; request = a.request() {
+	var refusedCall *llm.Error
+	for ; ; request = withCorrection(a.request(), refusedCall) {
 		said, err := a.ask(ctx, request)
 		if errors.Is(err, errMustAnswer) {
+			continue
+		}
+		if refusal, refused := errors.AsType[*llm.Error](err); refused && refusal.BlamesCall() && !a.guard.mustAnswer {
+			refusedCall = refusal
+			a.retryRefusedCall(said)
 			continue
 		}
 		if _, ofModel := errors.AsType[modelError](err); !ofModel || said.Text != "" || ctx.Err() != nil {

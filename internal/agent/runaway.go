@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,43 +10,81 @@ import (
 	"perch/internal/agent/history"
 )
 
-// runawayGuard ends the calls of a turn that gets nowhere.
-type runawayGuard struct {
-	maxSteps   int
-	rounds     []string
-	garbled    int
-	mustAnswer bool
-}
-
 const (
 	defaultMaxSteps = 25
-	maxGarbled      = 3
+	// maxSlips bounds a turn's replies with a call that cannot be run as it is written.
+	maxSlips = 3
+	// maxFailures bounds the replies in a row whose calls all fail.
+	maxFailures = 4
 )
 
-// check counts a round of calls, and returns the reason if that must be the last.
-func (g *runawayGuard) check(calls []*call, results []history.Message) (why string) {
-	var round strings.Builder
-	for i, call := range calls {
-		round.WriteString(callKey(call.Call.Call) + results[i].Text + "\x00")
+// runawayGuard ends the calls of a turn that gets nowhere.
+type runawayGuard struct {
+	maxSteps                int
+	rounds, slips, failures int
+	mustAnswer              bool
+
+	// seen counts each call with its result. recent has those since a call last changed something.
+	seen   map[callOutcome]int
+	recent map[callOutcome]bool
+}
+
+// callOutcome is a hash of a call and its result.
+type callOutcome [sha256.Size]byte
+
+// check counts a round of calls. It returns a notice if the model must now mend a call, or answer.
+func (g *runawayGuard) check(calls []*call, results []history.Message) (notice string) {
+	g.rounds++
+	g.failures++
+	if slices.ContainsFunc(results, func(result history.Message) bool { return !result.IsError }) {
+		g.failures = 0
 	}
-	if slices.ContainsFunc(calls, func(c *call) bool { return c.garbled }) {
-		g.garbled++
-	}
-	// A result that was cut names its call, whose id is new each time.
-	now := round.String()
-	for _, call := range calls {
-		now = strings.ReplaceAll(now, call.ID, "")
-	}
-	first, last := slices.Index(g.rounds, now), len(g.rounds)-1
-	g.rounds = append(g.rounds, now)
 	switch {
-	case first >= 0 && (first == last || slices.Contains(g.rounds[first+1:last+1], now)):
-		why = "The model repeats the same call"
-	case g.garbled == maxGarbled:
-		why = "The model keeps writing calls that cannot be read"
-	case len(g.rounds) >= cmp.Or(g.maxSteps, defaultMaxSteps):
-		why = fmt.Sprintf("The model has used tools %d times", len(g.rounds))
+	case g.repeats(calls, results):
+		return g.stop("The model repeats the same call")
+	case g.rounds >= cmp.Or(g.maxSteps, defaultMaxSteps):
+		return g.stop(fmt.Sprintf("The model has used tools %d times", g.rounds))
+	case g.failures >= maxFailures:
+		return g.stop(fmt.Sprintf("The model's calls have failed %d times in a row", g.failures))
+	case slices.ContainsFunc(calls, func(c *call) bool { return c.slip != "" }):
+		return g.slip()
 	}
-	g.mustAnswer = why != ""
-	return why
+	return ""
+}
+
+// slip counts a reply with a call that cannot be run, and returns the notice of what follows.
+func (g *runawayGuard) slip() (notice string) {
+	if g.slips++; g.slips >= maxSlips {
+		return g.stop("The model keeps writing calls that cannot be run")
+	}
+	return fmt.Sprintf("The model wrote a call that cannot be run, and is told why (retry %d of %d).", g.slips, maxSlips-1)
+}
+
+func (g *runawayGuard) stop(why string) (notice string) {
+	g.mustAnswer = true
+	return why + ", so it must now answer without tools."
+}
+
+// repeats reports whether a round has told the model nothing new. After a change, a call may check once more.
+func (g *runawayGuard) repeats(calls []*call, results []history.Message) bool {
+	if g.seen == nil {
+		g.seen, g.recent = map[callOutcome]int{}, map[callOutcome]bool{}
+	}
+	stale, changed := true, false
+	round := map[callOutcome]bool{}
+	for i, c := range calls {
+		// A result that was cut names its call, whose id is new each time.
+		outcome := sha256.Sum256([]byte(callKey(c.Call.Call) + "\x00" + strings.ReplaceAll(results[i].Text, c.ID, "")))
+		stale = stale && (g.recent[outcome] || g.seen[outcome] > 1)
+		changed = changed || g.seen[outcome] == 0 && !c.onlyReads && !results[i].IsError
+		round[outcome] = true
+	}
+	if changed {
+		clear(g.recent)
+	}
+	for outcome := range round {
+		g.seen[outcome]++
+		g.recent[outcome] = true
+	}
+	return stale
 }

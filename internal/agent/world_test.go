@@ -151,6 +151,9 @@ func (w *world) Search(_ context.Context, query string, limit int) (matches []to
 }
 
 func (w *world) Call(ctx context.Context, name string, arguments json.RawMessage, caller tool.Caller) tool.Result {
+	if strings.Contains(name, "missing") {
+		return tool.Result{Text: "the host lacks it", IsError: true}
+	}
 	if caller.Check != nil {
 		if err := caller.Check(name, arguments); err != nil {
 			return tool.Result{Text: err.Error(), IsError: true}

@@ -74,7 +74,7 @@ var tooLongPhrases = []string{
 
 // Is reports whether the refusal is an [ErrTooLong].
 func (e *Error) Is(target error) bool {
-	if target != ErrTooLong || e.Status == http.StatusTooManyRequests {
+	if target != ErrTooLong || e.Status == http.StatusTooManyRequests || e.BlamesCall() {
 		return false
 	}
 	return e.Status == http.StatusRequestEntityTooLarge || e.Says(tooLongPhrases...)
@@ -82,7 +82,25 @@ func (e *Error) Is(target error) bool {
 
 // BlamesRequest reports whether the fault may lie in what the request held. Engines answer some such faults with 500.
 func (e *Error) BlamesRequest() bool {
-	return slices.Contains([]int{0, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}, e.Status)
+	return slices.Contains([]int{0, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}, e.Status) && !e.BlamesCall()
+}
+
+// BlamesCall reports whether the server could not read a call that the model wrote, as Groq, Ollama and
+// llama.cpp say. Such a refusal quotes the model, so no other word in it counts.
+func (e *Error) BlamesCall() bool {
+	return e.Says("tool_use_failed", "failed to call a function", "error parsing tool call", "failed to parse tool call")
+}
+
+// noToolsPhrases are how Ollama, Groq, OpenRouter, vLLM, llama.cpp and others say that a model takes no tools.
+var noToolsPhrases = []string{
+	"does not support tools", "does not support function calling", "tool calling` is not supported", "tool calling is not supported",
+	"function calling is not enabled", "tools is not supported", "tools are not supported", "no endpoints found that support tool use",
+	"--enable-auto-tool-choice", "unsupported param: tools", "requires --jinja",
+}
+
+// RefusesTools reports whether the model takes no tools at all.
+func (e *Error) RefusesTools() bool {
+	return (e.BlamesRequest() || e.Status == http.StatusNotFound) && e.Says(noToolsPhrases...)
 }
 
 // BlamesImages reports whether the model takes no images, or not one of these.
@@ -124,7 +142,7 @@ func (e *Error) temporary() bool {
 	if should, err := strconv.ParseBool(e.Header.Get("X-Should-Retry")); err == nil {
 		return should
 	}
-	if errors.Is(e, ErrTooLong) || e.BlamesImages() || e.BlamesSchemas() || e.Says("insufficient_quota") {
+	if errors.Is(e, ErrTooLong) || e.BlamesImages() || e.BlamesSchemas() || e.BlamesCall() || e.RefusesTools() || e.Says("insufficient_quota") {
 		return false
 	}
 	// Within a stream, llama.cpp and OpenRouter give the status as the error's code.

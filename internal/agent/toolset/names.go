@@ -1,8 +1,12 @@
 package toolset
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"perch/internal/llm"
 	"perch/internal/tool"
@@ -80,6 +84,40 @@ func (s *Set) Find(name string) (meant tool.Info, found bool) {
 		}
 	}
 	return meant, found
+}
+
+// Closest returns up to three names that a model may have meant by one that no tool has, the closest first.
+func (s *Set) Closest(name string) (closest []string) {
+	const most, longest = 3, 200
+	name, _, _ = strings.Cut(strings.ToLower(name[:min(len(name), longest)]), "(")
+	own := name
+	if i := strings.LastIndex(name, "__"); i >= 0 {
+		own = name[i+len("__"):]
+	}
+	candidates := slices.Clip(s.Tools)
+	if s.IsOnDemand() {
+		for _, builtIn := range []string{SearchTools, CallTool, ReadResult} {
+			candidates = append(candidates, tool.Info{Name: builtIn, Tool: builtIn})
+		}
+	}
+	type match struct {
+		name       string
+		own, whole int // edits
+	}
+	var matches []match
+	for _, t := range candidates {
+		other := strings.ToLower(t.Tool)
+		edits := levenshtein.ComputeDistance(own, other)
+		isPart := min(len(own), len(other)) > 2 && (strings.Contains(own, other) || strings.Contains(other, own))
+		if isPart || 2*edits <= max(len(own), len(other)) {
+			matches = append(matches, match{t.Name, edits, levenshtein.ComputeDistance(name, strings.ToLower(t.Name))})
+		}
+	}
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Or(cmp.Compare(a.own, b.own), cmp.Compare(a.whole, b.whole)) })
+	for _, m := range matches[:min(len(matches), most)] {
+		closest = append(closest, m.name)
+	}
+	return closest
 }
 
 // OnlyReads reports whether the tool of this name changes nothing.
