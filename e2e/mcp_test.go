@@ -209,3 +209,10 @@ func TestTheInstallJobOutlivesItsAssistantAndResumesAfterDying(t *testing.T) {
 		t.Errorf("%d bytes were fetched for a file of %d", served, len(weights))
 	}
 }
+
+func TestAnAssistantThatNamesARefusedRecommendationGetsAStandIn(t *testing.T) {
+	t.Parallel()
+	u := newUserWithHub(t).withCatalog()
+	installed := u.newAssistant().call("install", `{"model":"best","start":false,"wait_seconds":120}`)
+	kit.Contains(t, installed.Get("[install.phase,config.model,advice]").Raw, `["ready","starter",`, "The hub refused best")
+}

@@ -51,7 +51,8 @@ func (t tools) all() []server.Tool {
 			Description: "Downloads a model, which may be many gigabytes, and an engine, and then starts it. Ask the user first. " +
 				"The install runs in the background and outlives this server; follow it with status. Calling install again resumes one that failed or was interrupted.",
 			InputSchema: object(properties{
-				"model":        text("The model: " + anyModel + ". By default the unfinished, the installed or else the recommended one."),
+				"model": text("The model: " + anyModel + ". By default the unfinished, the installed or else the recommended one. " +
+					"If none is installed and the hub refuses the recommended one, the best other that fits is installed, and advice says so."),
 				"target_dir":   targetDir(),
 				"model_dir":    text("A folder that holds, or is to hold, this model's files, in place of one inside target_dir."),
 				"backend":      choice("What to compute on. auto tries CUDA, then Vulkan, then the CPU; on Apple silicon, Metal.", install.Backends...),

@@ -24,7 +24,7 @@ import (
 	"perch/internal/suggest"
 )
 
-// Starter is the id of the small model that is offered when the hub refuses the recommended one.
+// Starter is the id of the smallest model, which is the last resort.
 const Starter = "starter"
 
 const formatVersion = 1

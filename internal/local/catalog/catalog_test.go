@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"perch/internal/local/catalog"
@@ -51,6 +52,22 @@ func TestRecommendations(t *testing.T) {
 	} {
 		if got := catalog.Recommend(judgeAll(t, m)); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestStandIns(t *testing.T) {
+	plain := machine(8, 2)
+	plain.CPU.Features = nil
+	for want, m := range map[string]hardware.Machine{
+		"small qwen3.5-0.8b qwen3.5-4b starter": machine(8, 2),
+		"qwen3.5-2b small starter":              machine(8, 1),
+		"qwen3.5-0.8b starter":                  machine(4, 2),
+		"qwen3.5-0.8b":                          plain,
+		"":                                      machine(1, 2),
+	} {
+		if got := strings.Join(catalog.StandIns(judgeAll(t, m)), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -39,6 +39,8 @@ const (
 	PromptCacheGB = 0.5
 	// usableSpeed, in tokens a second, is about as fast as a person reads.
 	usableSpeed = 8
+	// bearableSpeed is the least at which a model is still of more use than the starter.
+	bearableSpeed = 4
 )
 
 // Fit is the judgement of one model on one machine.
@@ -170,6 +172,23 @@ func Recommend(fits []Fit) string {
 		}
 	}
 	return slices.MaxFunc(fits, func(a, b Fit) int { return cmp.Compare(merit(a), merit(b)) }).ID
+}
+
+// StandIns lists the ids of the models that could take the place of the recommended one, the best first.
+// The starter is last even where no other is as fast, since it is so often wrong.
+func StandIns(fits []Fit) (ids []string) {
+	recommended := Recommend(fits)
+	others := slices.DeleteFunc(slices.Clone(fits), func(f Fit) bool { return f.ID == recommended || f.onlyByName || !f.Fits() })
+	better := slices.DeleteFunc(slices.Clone(others), func(f Fit) bool { return f.ID == Starter || f.Paged || f.Speed < bearableSpeed })
+	for len(better) > 0 {
+		best := Recommend(better)
+		ids = append(ids, best)
+		better = slices.DeleteFunc(better, func(f Fit) bool { return f.ID == best })
+	}
+	if slices.ContainsFunc(others, func(f Fit) bool { return f.ID == Starter }) {
+		ids = append(ids, Starter)
+	}
+	return ids
 }
 
 func round(x float64, decimals int) float64 {

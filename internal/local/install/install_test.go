@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,6 +95,69 @@ func TestTheStarterStandsInForARefusedRecommendation(t *testing.T) {
 		t.Errorf("got %+v", record)
 	}
 	kit.Contains(t, record.BetterModel(), "perch setup --model best")
+}
+
+// newRefusingFixture recommends "best", and ranks "gated" and "fair" below it. Its hub serves only "fair" and the starter.
+func newRefusingFixture(t *testing.T) *fixture {
+	f := newFixture(t)
+	t.Setenv("PERCH_CATALOG", kit.Write(t, filepath.Join(t.TempDir(), "catalog.yaml"), `models:
+  - {id: starter, repo: o/b, download_gb: 0.001, architecture: llama, kv_kb: 1}
+  - {id: fair, repo: o/a, download_gb: 0.003, architecture: llama, kv_kb: 1}
+  - {id: huge, repo: o/a, download_gb: 90000, architecture: llama}
+  - {id: gated, repo: o/gated, download_gb: 0.003, architecture: llama, kv_kb: 1}
+  - {id: best, repo: o/absent, download_gb: 0.003, architecture: llama, kv_kb: 1}`))
+	f.hub.Add("o/gated/g-Q4_K_M.gguf", weights)
+	f.answer(http.StatusForbidden, "/o/gated/resolve")
+	return f
+}
+
+func (f *fixture) answer(status int, path string) {
+	f.hub.Fault(func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.Contains(r.URL.Path, path) {
+			return false
+		}
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(status)
+		return true
+	})
+}
+
+func TestTheBestModelThatTheHubServesStandsIn(t *testing.T) {
+	for name, options := range map[string]install.Options{
+		"in the terminal": {}, "for an assistant": {Delegated: true}, "from the dashboard": {Delegated: true, Model: "best"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newRefusingFixture(t)
+			record, err := f.run(options)
+			kit.Must(t, err)
+			kit.Contains(t, record.BetterModel(), "fair is a stand-in", "perch setup --model best")
+			kit.Contains(t, f.transcript(), "best cannot be had", "Download fair (3.1 MB)?")
+			kit.Lacks(t, f.transcript(), "gated", "huge")
+			_, err = f.run(install.Options{Delegated: true, Model: "best"})
+			kit.Fails(t, err, "the hub refuses o/absent") // nothing takes the place of an installed model unasked
+			f.expectInstalled("fair")
+		})
+	}
+}
+
+func TestNoStandInIsInstalledWithoutConsentOrForABadReason(t *testing.T) {
+	f := newRefusingFixture(t)
+	f.decline = true
+	f.expectServed(0, func() {
+		_, err := f.run(install.Options{})
+		kit.Fails(t, err, "nothing was downloaded")
+		f.decline = false
+		_, err = f.run(install.Options{Delegated: true, Model: "gated"})
+		kit.Fails(t, err, "the hub refuses o/gated")
+		_, _ = install.Remove(t.Context(), f.home, "gated", "", nil) // or the next install would resume it
+
+		f.answer(http.StatusTooManyRequests, "/o/gated")
+		_, err = f.run(install.Options{})
+		kit.Fails(t, err, "429", "wait")
+		f.answer(http.StatusNotFound, "/")
+		_, err = f.run(install.Options{})
+		kit.Fails(t, err, "no model of the catalog that fits", "the hub refuses o/absent")
+	})
 }
 
 func TestAModelThatIsTooLargeIsRefusedBeforeTheHubIsAsked(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -40,26 +41,22 @@ func newInstaller(ctx context.Context, h home.Home, options Options, out *report
 	return in, err
 }
 
-// installAny installs the named model, else the installed one again, else the
-// recommended one. If the hub refuses that, it installs the starter.
+// installAny installs the named model, else the installed one again, else the recommended one.
 func (in *installer) installAny(ctx context.Context) (*Record, error) {
-	installed := in.library.installed
+	named, installed := in.options.Model, in.library.installed
 	in.say("This machine: %s.", in.Machine.Summary)
 	switch {
-	case in.options.Model != "":
-		return in.install(ctx, "Model", in.options.Model, "")
-	case installed.Model != "":
+	case installed.Model != "" && named == "":
 		return in.install(ctx, "Model", installed.Model, installed.InPlaceOf)
+	case installed.Model != "" || named != "" && !in.options.Delegated:
+		return in.install(ctx, "Model", named, "")
 	}
-	recommended := catalog.Recommend(in.judgeCatalog(ctx))
-	record, err := in.install(ctx, "Recommended", recommended, "")
-	refusal, refused := errors.AsType[*hub.RefusedError](err)
-	if !refused || recommended == catalog.Starter {
-		return record, err
+	// The dashboard and assistants take up a recommendation by naming its model.
+	fits := in.judgeCatalog(ctx)
+	if named != "" && !strings.EqualFold(named, catalog.Recommend(fits)) {
+		return in.install(ctx, "Model", named, "")
 	}
-	in.say("%s cannot be had: %s.", recommended, refusal.Why)
-	in.say("The starter model can take its place. It is a small model: enough to try perch, but often wrong, and clumsy with tools.")
-	return in.install(ctx, "Instead", catalog.Starter, recommended)
+	return in.installRecommended(ctx, fits)
 }
 
 // install installs one model. label introduces it to the user.

@@ -32,7 +32,7 @@ type Options struct {
 	BytesPerSecond  int64
 	// Force installs a model that is too large for this machine's memory, such as one for RPC workers.
 	Force bool
-	// Delegated says that an assistant runs the install, with an editor's environment.
+	// Delegated says that an assistant or the dashboard runs the install, with another environment than a shell's.
 	// The engine's variables that were recorded from the user's shell are then kept.
 	Delegated bool
 }

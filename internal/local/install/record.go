@@ -120,12 +120,16 @@ func (r *Record) Satisfies(options Options) bool {
 // Vision reports whether the model sees images. Ollama cannot load a separate projector.
 func (r *Record) Vision() bool { return r.Projector != "" && r.Engine == engine.LlamaCpp }
 
-// BetterModel says how to get a better model than the starter, or is "" for any other.
+// BetterModel says how to get a better model than the starter or a stand-in, or is "" for any other.
 func (r *Record) BetterModel() string {
+	kind := "a stand-in"
+	if r.Model == catalog.Starter {
+		kind = "a small model"
+	}
 	switch {
 	case r.InPlaceOf != "":
-		return fmt.Sprintf("%s is a small model. The hub refused %s; for that, run `perch setup --model %[2]s` where the hub serves it, "+
-			"or with HF_ENDPOINT or HF_TOKEN set.", r.Model, r.InPlaceOf)
+		return fmt.Sprintf("%s is %s. The hub refused %s; for that, run `perch setup --model %[3]s` where the hub serves it, "+
+			"or with HF_ENDPOINT or HF_TOKEN set.", r.Model, kind, r.InPlaceOf)
 	case r.Model == catalog.Starter:
 		return r.Model + " is a small model. For a better one, see `perch models`, and run `perch setup --model ID`."
 	default:
