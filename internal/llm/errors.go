@@ -159,7 +159,7 @@ func (e *Error) temporary() bool {
 // ErrBrokeOff reports a reply whose connection or process ended before the reply did.
 var ErrBrokeOff = errors.New("broke off in the middle of its answer; try again")
 
-// Silent returns the error of a model that has sent nothing for as long as its timeout.
+// Silent returns the error of a model that has added nothing to its reply for as long as its timeout.
 func Silent(source string, timeout time.Duration) error {
-	return fmt.Errorf("%s was silent for %v; raise its timeout in config.yaml if it needs longer", source, timeout)
+	return fmt.Errorf("%s sent nothing of its answer for %v; raise its timeout in config.yaml if it needs longer", source, timeout)
 }

@@ -30,6 +30,8 @@ type Model interface {
 // Event is a piece of a reply, or news of it. One field is set.
 type Event struct {
 	Text, Reasoning string
+	// Retract voids the text so far, which has turned out to be reasoning. It comes again as that.
+	Retract bool
 	// Wait tells the person what the reply is waiting for.
 	Wait string
 	// Notice tells the person of a fault that does not end the reply.
@@ -62,6 +64,8 @@ const (
 	CutOff
 	// Filtered means that the provider's content filter ended it. Such a reply has no calls.
 	Filtered
+	// Overlong means that perch ended it at [MaxReply]. Such a reply has no calls.
+	Overlong
 )
 
 // Usage is what a reply cost in tokens, as far as the model says. Its JSON is stored in the history.

@@ -3,14 +3,19 @@ package routing
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"perch/internal/config"
 	"perch/internal/llm"
 	"perch/internal/llm/prompted"
+	"perch/internal/watch"
 )
 
 // localOrigin is the [llm.Replay.To] of the local model's messages. Stored chats hold it.
 const localOrigin = "local:perch-local"
+
+// localTimeout is long, since no event shows that a CPU reads a prompt, writes a call or serves another chat.
+const localTimeout = 30 * time.Minute
 
 // Local returns the model of this machine as a turn is to use it.
 func Local(model llm.Model) llm.Model { return prompted.Lenient{Model: localModel{model}} }
@@ -30,7 +35,7 @@ func (m localModel) Chat(ctx context.Context, request llm.Request, emit func(llm
 	request.Messages = llm.Alternate(request.Messages)
 	const source = "the brain " + config.LocalBackend
 	err = llm.Retry(ctx, source, emit, func() (begun bool, err error) {
-		reply, err = m.Model.Chat(ctx, request, emit)
+		reply, err = m.chatWithinLimits(ctx, request, emit)
 		return reply.Text+reply.Reasoning != "", err
 	})
 	if reply.Replay = nil; reply.Reasoning != "" {
@@ -40,4 +45,20 @@ func (m localModel) Chat(ctx context.Context, request llm.Request, emit func(llm
 		err = fmt.Errorf("%s failed: %w", source, err)
 	}
 	return reply, err
+}
+
+// chatWithinLimits ends a reply that has stopped growing, or does not stop.
+func (m localModel) chatWithinLimits(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+	ctx, stall := watch.NewWatchdog(ctx, localTimeout, func() error {
+		return fmt.Errorf("it sent nothing of its answer for %v; see `perch logs`, or use a smaller model", localTimeout)
+	})
+	defer stall.Stop(nil)
+	return llm.Bounded(ctx, emit, func(ctx context.Context, emit func(llm.Event)) (llm.Reply, error) {
+		return m.Model.Chat(ctx, request, func(event llm.Event) {
+			if event.Text != "" || event.Reasoning != "" {
+				stall.Reset()
+			}
+			emit(event)
+		})
+	})
 }

@@ -23,7 +23,14 @@ type Client struct{ remote.Endpoint }
 func (c Client) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	body := newBody(request, c.Endpoint)
 	adapt := func(refusal *llm.Error) bool { return body.adapt(refusal, request) }
-	return c.Converse(ctx, "Anthropic", remote.Exchange{Route: remote.MessagesRoute, Header: c.header(), Body: body, Adapt: adapt}, NewStream(emit), emit)
+	return c.Converse(ctx, "Anthropic", remote.Exchange{Route: remote.MessagesRoute, Header: c.header(), Body: body, Adapt: adapt}, newAnswer, emit)
+}
+
+func newAnswer(emit func(llm.Event)) remote.Answer { return NewStream(emit) }
+
+// Context returns the model's context in tokens, or zero if the API does not tell it.
+func (c Client) Context(ctx context.Context) int {
+	return c.FindContext(ctx, remote.MessagesRoute, c.header())
 }
 
 // Models lists the models that the API offers.

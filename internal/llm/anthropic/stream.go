@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/llm"
+	"perch/internal/llm/codec"
 )
 
 // Stream gathers the events of an answer, and passes its text and thinking on as they come.
@@ -16,6 +17,7 @@ type Stream struct {
 	blocks []*block
 	stop   string
 	usage  usage
+	size   int
 }
 
 // usage counts the cached tokens apart from the other input.
@@ -36,8 +38,11 @@ type block struct {
 // NewStream returns a stream that has received nothing.
 func NewStream(emit func(llm.Event)) *Stream { return &Stream{emit: emit} }
 
-// Receive takes an event, and reports whether the answer has begun.
-func (s *Stream) Receive(event gjson.Result) (took bool) {
+// Size is the bytes of the reply so far, with its thinking and calls.
+func (s *Stream) Size() int { return s.size }
+
+// Receive takes an event.
+func (s *Stream) Receive(event gjson.Result) {
 	index, delta := event.Get("index").Int(), event.Get("delta")
 	switch event.Get("type").Str {
 	case "message_start":
@@ -62,19 +67,21 @@ func (s *Stream) Receive(event gjson.Result) (took bool) {
 		s.count(event.Get("usage"))
 		s.stop = cmp.Or(event.Get("stop_reason").Str, "end_turn")
 	}
-	return len(s.blocks) > 0
 }
 
 func (s *Stream) open(index int64, start gjson.Result) {
 	b := &block{index: index, start: start}
 	s.blocks = append(s.blocks, b)
+	s.size += codec.PartSize + len(start.Get("input").Raw) + len(start.Get("data").Raw)
 	s.extend(b, start)
 }
 
 func (s *Stream) extend(b *block, piece gjson.Result) {
 	event := llm.Event{Text: piece.Get("text").Str, Reasoning: piece.Get("thinking").Str}
-	b.text.WriteString(event.Text + event.Reasoning + piece.Get("partial_json").Str)
-	b.signature += piece.Get("signature").Str
+	text, signature := event.Text+event.Reasoning+piece.Get("partial_json").Str, piece.Get("signature").Str
+	b.text.WriteString(text)
+	b.signature += signature
+	s.size += len(text) + len(signature)
 	if event != (llm.Event{}) {
 		s.emit(event)
 	}

@@ -13,6 +13,9 @@ import (
 // MaxEventSize bounds one event of a model's stream.
 const MaxEventSize = 64 << 20
 
+// PartSize is what a call or a block adds to the size of a reply, so that endless empty ones end too.
+const PartSize = 256
+
 // ErrEventTooLarge reports an event past [MaxEventSize]. Its text follows the name of the sender.
 var ErrEventTooLarge = fmt.Errorf("sent an event of more than %d MiB", MaxEventSize>>20)
 

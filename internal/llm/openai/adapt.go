@@ -61,6 +61,9 @@ func (b *body) dropReasoning(refusal *llm.Error) (changed bool) {
 		if m.ReasoningContent != nil && refusal.Says("reasoning_content", "signature") {
 			m.ReasoningContent, changed = nil, true
 		}
+		if m.Content.Get("0.type").Str == "thinking" && refusal.Says("think", "reasoning") {
+			m.Content, changed = codec.LooseOf(m.Content.Get("1.text").Str), true
+		}
 		if !m.Reasoning.IsZero() && refusal.Says("reasoning", "signature") {
 			m.Reasoning, changed = codec.Loose{}, true
 		}

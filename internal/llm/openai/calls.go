@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"perch/internal/llm"
+	"perch/internal/llm/codec"
 
 	"github.com/tidwall/gjson"
 )
@@ -17,6 +18,7 @@ import (
 type callAssembler struct {
 	calls   []*partialCall
 	byIndex map[int64]*partialCall
+	size    int
 }
 
 type partialCall struct {
@@ -44,10 +46,12 @@ func (a *callAssembler) add(piece gjson.Result) {
 		}
 		call = &partialCall{id: id}
 		a.calls = append(a.calls, call)
+		a.size += codec.PartSize + len(id) + len(name)
 	}
 	a.byIndex[index] = call
 	call.name = cmp.Or(call.name, name)
 	call.arguments.WriteString(more)
+	a.size += len(more)
 	if signature := piece.Get("extra_content"); signature.IsObject() {
 		call.signature = json.RawMessage(signature.Raw)
 	}

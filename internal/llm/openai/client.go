@@ -32,7 +32,14 @@ func (c Client) Chat(ctx context.Context, request llm.Request, emit func(llm.Eve
 	body := newBody(request, dialect{origin: c.Origin()})
 	body.Model = c.Model
 	adapt := func(refusal *llm.Error) bool { return body.adapt(refusal) || body.allowThinking(refusal, c.Effort) }
-	return c.Converse(ctx, "OpenAI", remote.Exchange{Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: adapt}, NewStream(emit), emit)
+	return c.Converse(ctx, "OpenAI", remote.Exchange{Route: remote.CompletionsRoute, Header: c.header(), Body: body, Adapt: adapt}, newAnswer, emit)
+}
+
+func newAnswer(emit func(llm.Event)) remote.Answer { return NewStream(emit) }
+
+// Context returns the model's context in tokens, or zero if the API does not tell it.
+func (c Client) Context(ctx context.Context) int {
+	return c.FindContext(ctx, remote.CompletionsRoute, c.header())
 }
 
 // Models lists the models that the API offers.

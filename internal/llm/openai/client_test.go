@@ -106,8 +106,8 @@ func TestAWholeAnswerIsTakenAndHalfOfOneIsNot(t *testing.T) {
 }
 
 func TestAVeryLongEventIsRead(t *testing.T) {
-	long := strings.Repeat("x", 12<<20)
-	if reply, err := serve(t, stream(`{"content":"`+long+`"}`)).Chat(t.Context(), llmtest.Asking("hi"), llm.Discard); err != nil || reply.Text != long {
+	long := strings.Repeat("x", llm.MaxReply)
+	if reply, err := serve(t, stream(`{"content":"`+long+`","other":"`+strings.Repeat(long, 5)+`"}`)).Chat(t.Context(), llmtest.Asking("hi"), llm.Discard); err != nil || reply.Text != long {
 		t.Errorf("got %d bytes, %v", len(reply.Text), err)
 	}
 }
@@ -157,4 +157,25 @@ func TestReasoningGoesBackToItsProviderAlone(t *testing.T) {
 		kit.Contains(t, bodies[1], echoed)
 		kit.Lacks(t, bodies[2], `"hm"`, "sig")
 	}
+}
+
+func TestThinkingWithinTheContentIsShownAndGoesBackAsItCame(t *testing.T) {
+	thought := func(text string) string {
+		return `{"thinking":[{"text":"` + text + `","type":"text"}],"type":"thinking"}`
+	}
+	var bodies []string
+	model := openai.Client{Endpoint: llmtest.Serve(t,
+		stream(`{"content":[`+thought("Two ")+`]}`, `{"content":[`+thought("twos.")+`,{"type":"text","text":"Fo"}]}`, `{"content":"ur."}`),
+		llmtest.Recording(&bodies, llmtest.Respond(422, "Input tag 'thinking' is not expected")), llmtest.Recording(&bodies, stream(`{"content":"Yes."}`)))}
+	request := llmtest.Asking("hi")
+	var h llmtest.Heard
+	reply, err := model.Chat(t.Context(), request, h.Emit)
+	if err != nil || reply.Text != "Four." || reply.Reasoning != "Two twos." || h.Reasoning != reply.Reasoning {
+		t.Fatalf("got %+v, %v, after %+v", reply, err, h)
+	}
+	request.Messages = append(request.Messages, reply.Message, request.Messages[0])
+	_, err = model.Chat(t.Context(), request, llm.Discard)
+	kit.Must(t, err)
+	kit.Contains(t, bodies[0], `"content":[`+thought("Two twos.")+`,{"text":"Four.","type":"text"}]`)
+	kit.Contains(t, bodies[1], `"content":"Four."`)
 }

@@ -122,10 +122,17 @@ func (d dialect) message(m llm.Message) message {
 			written.Calls[i].Signature = replay.Calls[i]
 		}
 	}
-	if replay.ReasoningField == "reasoning_content" || d.llamaCpp && m.Reasoning != "" {
+	switch {
+	case replay.ReasoningField == "reasoning_content" || d.llamaCpp && m.Reasoning != "":
 		written.ReasoningContent = &m.Reasoning
-	} else if replay.ReasoningField == "reasoning" {
+	case replay.ReasoningField == "reasoning":
 		written.Reasoning = codec.LooseOf(m.Reasoning)
+	case replay.ReasoningField == inContent && m.Reasoning != "":
+		parts := []object{{"type": "thinking", "thinking": []object{{"type": "text", "text": m.Reasoning}}}}
+		if m.Text != "" {
+			parts = append(parts, object{"type": "text", "text": m.Text})
+		}
+		written.Content = codec.LooseOf(parts)
 	}
 	if len(replay.Blocks) > 0 {
 		written.ReasoningDetails = codec.LooseOf(replay.Blocks)

@@ -11,6 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// inContent is the [llm.Replay.ReasoningField] of reasoning that is a part of the content, as Mistral's is.
+const inContent = "content"
+
 var finishReasons = map[llm.Finish]string{llm.CutOff: "length", llm.Filtered: "content_filter"}
 
 // Stream gathers the chunks of an answer, and passes its text and reasoning on as they come.
@@ -19,6 +22,7 @@ type Stream struct {
 	text, reasoning strings.Builder
 	reasoningField  string
 	details         []object
+	detailsSize     int
 	calls           callAssembler
 	finish          string
 	usage           llm.Usage
@@ -49,31 +53,32 @@ func (s *Stream) Reply(origin string) llm.Reply {
 	return reply
 }
 
-// Receive takes a chunk, or the whole answer of a server that does not stream. It reports whether that held any of the answer.
-func (s *Stream) Receive(chunk gjson.Result) (took bool) {
+// Size is the bytes of the reply so far, with its reasoning and calls.
+func (s *Stream) Size() int {
+	return s.text.Len() + max(s.reasoning.Len(), s.detailsSize) + s.calls.size // the details may repeat the reasoning
+}
+
+// Receive takes a chunk, or the whole answer of a server that does not stream.
+func (s *Stream) Receive(chunk gjson.Result) {
 	choice := chunk.Get("choices.0")
 	said := choice.Get("[delta,message].0")
-	for _, field := range []string{"reasoning_content", "reasoning"} {
-		if thought := said.Get(field).Str; thought != "" && !took {
-			s.reasoningField, took = field, true
-			s.reasoning.WriteString(thought)
-			s.emit(llm.Event{Reasoning: thought})
-		}
+	if !s.addThought("reasoning_content", said.Get("reasoning_content").Str) {
+		s.addThought("reasoning", said.Get("reasoning").Str)
 	}
 	for _, detail := range said.Get("reasoning_details").Array() {
 		s.addDetail(detail)
-		took = true
 	}
 	for _, part := range append(said.Get("content").Array(), said.Get("refusal")) {
-		if text := cmp.Or(part.Str, part.Get("text").Str); text != "" {
+		for _, thought := range part.Get("thinking").Array() {
+			s.addThought(inContent, textOf(thought))
+		}
+		if text := textOf(part); text != "" {
 			s.text.WriteString(text)
 			s.emit(llm.Event{Text: text})
-			took = true
 		}
 	}
 	for _, piece := range said.Get("tool_calls").Array() {
 		s.calls.add(piece)
-		took = true
 	}
 	s.finish = cmp.Or(choice.Get("finish_reason").Str, s.finish)
 	if usage := chunk.Get("usage"); usage.IsObject() {
@@ -86,7 +91,19 @@ func (s *Stream) Receive(chunk gjson.Result) (took bool) {
 		s.usage.CachedTokens = max(s.usage.CachedTokens, int(timings.Get("cache_n").Int()))
 		s.speed = timings.Get("predicted_per_second").Num
 	}
-	return took
+}
+
+// textOf reads a string, or a part of the type text.
+func textOf(part gjson.Result) string { return cmp.Or(part.Str, part.Get("text").Str) }
+
+// addThought takes reasoning that came in a field, and reports whether there was any.
+func (s *Stream) addThought(field, thought string) bool {
+	if thought != "" {
+		s.reasoningField = field
+		s.reasoning.WriteString(thought)
+		s.emit(llm.Event{Reasoning: thought})
+	}
+	return thought != ""
 }
 
 // addDetail joins the pieces of a block of reasoning, which its signature covers whole.
@@ -94,6 +111,9 @@ func (s *Stream) addDetail(piece gjson.Result) {
 	detail, _ := piece.Value().(object)
 	if !s.continuesDetail(detail) {
 		s.details = append(s.details, object{})
+	}
+	for _, name := range []string{"text", "summary", "data", "signature"} {
+		s.detailsSize += len(piece.Get(name).Str)
 	}
 	block := s.details[len(s.details)-1]
 	for name, value := range detail {

@@ -54,8 +54,10 @@ func (c Claude) Chat(ctx context.Context, request llm.Request, emit func(llm.Eve
 	if err != nil {
 		return llm.Reply{}, err
 	}
-	answer := newClaudeAnswer(c.Program, emit)
-	return answer.end(c.run(ctx, cmd, answer.read))
+	return llm.Bounded(ctx, emit, func(ctx context.Context, emit func(llm.Event)) (llm.Reply, error) {
+		answer := newClaudeAnswer(c.Program, emit)
+		return answer.end(c.run(ctx, cmd, answer.read))
+	})
 }
 
 // invocation writes a run's files in folder, and returns its command.

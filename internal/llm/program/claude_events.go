@@ -45,40 +45,50 @@ func newClaudeAnswer(program Program, emit func(llm.Event)) *claudeAnswer {
 	return a
 }
 
-// read takes output, and reports whether the CLI now waits for a tool.
-func (a *claudeAnswer) read(output []byte) (waits bool, err error) {
+// read takes a piece of the CLI's output.
+func (a *claudeAnswer) read(output []byte) (now progress, err error) {
 	for piece := range bytes.Lines(output) {
 		a.line = append(a.line, piece...)
-		if len(a.line)+a.stray.Len() > codec.MaxEventSize {
-			return false, fmt.Errorf("%s %w", a.program, codec.ErrEventTooLarge)
+		if len(a.line) > codec.MaxEventSize {
+			return now, fmt.Errorf("%s %w", a.program, codec.ErrEventTooLarge)
 		}
-		if bytes.HasSuffix(piece, []byte("\n")) {
-			a.endLine()
+		if bytes.HasSuffix(piece, []byte("\n")) && a.endLine() {
+			now.grew = true
+		}
+		if a.api.Size()+a.stray.Len() > llm.MaxReply {
+			return now, llm.ErrOverlong
 		}
 	}
-	return a.running > 0, nil
+	now.waits = a.running > 0
+	return now, nil
 }
 
-func (a *claudeAnswer) endLine() {
+func (a *claudeAnswer) endLine() (grew bool) {
 	if event := gjson.ParseBytes(a.line); gjson.ValidBytes(a.line) && event.Get("type").Exists() {
 		a.sendsEvents = true
-		a.receive(event)
+		grew = a.receive(event)
 	} else if !a.sendsEvents {
 		a.stray.Write(a.line)
+		grew = len(bytes.TrimSpace(a.line)) > 0
 	}
 	a.line = a.line[:0]
+	return grew
 }
 
-func (a *claudeAnswer) receive(event gjson.Result) {
+// receive reports whether an event has brought the answer further, as a ping or a status does not.
+func (a *claudeAnswer) receive(event gjson.Result) (grew bool) {
 	switch event.Get("type").Str {
 	case "system":
 		a.announce(event)
+		return event.Get("subtype").Str == "init"
 	case "stream_event":
 		a.streamed = true
 		if event.Get("event.type").Str == "message_start" {
 			a.api = anthropic.NewStream(a.emit)
 		}
+		before := a.api.Size()
 		a.api.Receive(event.Get("event"))
+		return a.api.Size() > before
 	case "assistant":
 		if !event.Get("error").Exists() { // which the result repeats
 			a.said(event.Get("message.content"))
@@ -91,7 +101,10 @@ func (a *claudeAnswer) receive(event gjson.Result) {
 		}
 	case "result":
 		a.result = event
+	default:
+		return false
 	}
+	return true
 }
 
 func (a *claudeAnswer) announce(event gjson.Result) {

@@ -14,11 +14,12 @@ import (
 // Command is a program whose output is the answer. It takes no tools and no images.
 type Command struct{ Program }
 
-// maxOutput ends a program that prints without end.
-const maxOutput = 16 << 20
-
 // Chat implements [llm.Model].
 func (c Command) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+	return llm.Bounded(ctx, emit, func(ctx context.Context, emit func(llm.Event)) (llm.Reply, error) { return c.chat(ctx, request, emit) })
+}
+
+func (c Command) chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	folder, err := c.prepare(request)
 	if err != nil {
 		return llm.Reply{}, err
@@ -30,7 +31,7 @@ func (c Command) Chat(ctx context.Context, request llm.Request, emit func(llm.Ev
 	}
 	var text strings.Builder
 	var held []byte // space that may turn out to end the answer, and part of a character
-	err = c.run(ctx, cmd, func(output []byte) (bool, error) {
+	err = c.run(ctx, cmd, func(output []byte) (progress, error) {
 		held = append(held, output...)
 		ready := strings.TrimRightFunc(string(held), func(r rune) bool { return unicode.IsSpace(r) || r == utf8.RuneError })
 		held = held[len(ready):]
@@ -39,10 +40,10 @@ func (c Command) Chat(ctx context.Context, request llm.Request, emit func(llm.Ev
 			text.WriteString(ready)
 			emit(llm.Event{Text: ready})
 		}
-		if text.Len()+len(held) > maxOutput {
-			return false, fmt.Errorf("the brain %s printed more than %d MiB; check its command in config.yaml", c.Name, maxOutput>>20)
+		if text.Len()+len(held) > llm.MaxReply {
+			return progress{}, llm.ErrOverlong
 		}
-		return false, nil
+		return progress{grew: ready != ""}, nil
 	})
 	if err == nil && text.Len() == 0 {
 		err = fmt.Errorf("the brain %s sent no answer; check that its command prints one", c.Name)

@@ -36,7 +36,7 @@ type Program struct {
 	Env      proc.Env
 	// Scratch is where each run has a folder, which is removed afterwards.
 	Scratch string
-	// Timeout, if not zero, bounds a silence of the program.
+	// Timeout, if not zero, bounds the time in which the program adds nothing to its answer.
 	Timeout time.Duration
 	// Secrets are kept out of errors.
 	Secrets secret.Redactor
@@ -91,23 +91,33 @@ func (p Program) command(dir, prompt string) (*exec.Cmd, error) {
 
 func holdsPrompt(argument string) bool { return strings.Contains(argument, "{prompt}") }
 
-// run passes what cmd prints to receive. While that says that the program waits for a tool, its silence is no fault.
-func (p Program) run(ctx context.Context, cmd *exec.Cmd, receive func([]byte) (waits bool, err error)) error {
+// progress is what a piece of a program's output means for its time-out.
+type progress struct {
+	// grew says that the answer has, which restarts the time-out. waits says that a tool runs, which pauses it.
+	grew, waits bool
+}
+
+// run passes what cmd prints to receive.
+func (p Program) run(ctx context.Context, cmd *exec.Cmd, receive func([]byte) (progress, error)) error {
 	ctx, silence := watch.NewWatchdog(ctx, p.Timeout, func() error { return llm.Silent(p.String(), p.Timeout) })
 	defer silence.Stop(nil)
-	resume := silence.Reset
+	var resume func()
 	var stderr logfile.Recent
 	cmd.Stderr = &stderr
 	cmd.Stdout = writerFunc(func(output []byte) {
 		if ctx.Err() != nil {
 			return
 		}
-		resume()
-		resume = silence.Reset
-		if waits, err := receive(output); err != nil {
+		switch now, err := receive(output); {
+		case err != nil:
 			silence.Stop(err)
-		} else if waits {
+		case now.waits && resume == nil:
 			resume = silence.Pause()
+		case !now.waits && resume != nil:
+			resume()
+			resume = nil
+		case now.grew:
+			silence.Reset()
 		}
 	})
 	switch err := proc.Run(ctx, cmd); {

@@ -1,6 +1,6 @@
 // Package remote reaches a model behind an HTTP API. An [Endpoint] is its address
 // and key. A wire format hands it an [Exchange], and it sends that, retries what
-// may pass, watches for silence, and keeps the key out of every error.
+// may pass, ends what stalls, and keeps the key out of every error.
 package remote
 
 import (
@@ -41,7 +41,7 @@ type Endpoint struct {
 	// Effort and MaxTokens apply to a request that has none of its own.
 	Effort    llm.Effort
 	MaxTokens int
-	// Timeout, if not zero, bounds a silence of the server.
+	// Timeout, if not zero, bounds the time in which the server adds nothing to its answer.
 	Timeout time.Duration
 	// Secrets are kept out of errors, as Key is.
 	Secrets secret.Redactor
@@ -90,8 +90,9 @@ var client = &http.Client{CheckRedirect: func(next *http.Request, via []*http.Re
 	return nil
 }}
 
-// send posts body as JSON, or gets the address if body is nil. It passes a successful response to read.
-func (e Endpoint) send(ctx context.Context, address *url.URL, header http.Header, body any, read func(*http.Response) error) error {
+// send posts body as JSON, or gets the address if body is nil. It passes a successful response
+// to read, which calls progressed to restart the time-out. Bytes alone do not, since servers send some to keep a connection.
+func (e Endpoint) send(ctx context.Context, address *url.URL, header http.Header, body any, read func(response *http.Response, progressed func()) error) error {
 	ctx, silence := watch.NewWatchdog(ctx, e.Timeout, func() error { return llm.Silent(e.String(), e.Timeout) })
 	defer silence.Stop(nil)
 	var connected atomic.Bool
@@ -105,28 +106,15 @@ func (e Endpoint) send(ctx context.Context, address *url.URL, header http.Header
 	response, err := client.Do(request)
 	if err == nil {
 		defer response.Body.Close()
-		silence.Reset()
-		response.Body = io.NopCloser(watchedReader{response.Body, silence})
 		if response.StatusCode >= http.StatusMultipleChoices {
 			return e.refusalIn(response)
 		}
-		err = read(response)
+		err = read(response, silence.Reset)
 	}
 	if _, refused := errors.AsType[*llm.Error](err); err == nil || refused {
 		return err
 	}
 	return cmp.Or(context.Cause(ctx), e.explain(err, connected.Load()))
-}
-
-// watchedReader counts each read as a sign of life.
-type watchedReader struct {
-	io.Reader
-	silence *watch.Watchdog
-}
-
-func (r watchedReader) Read(p []byte) (int, error) {
-	defer r.silence.Reset()
-	return r.Reader.Read(p)
 }
 
 // explain words a failure of the network. It leaves the URL out, since a key may be written there.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -17,18 +18,12 @@ const maxModelPages = 100
 
 // ListModels lists the ids at /models, which lies beside an API's chatRoute. Anthropic gives them 20 at a time.
 func (e Endpoint) ListModels(ctx context.Context, chatRoute string, header http.Header) (ids []string, err error) {
-	address, err := e.address(chatRoute)
+	address, err := e.modelsAddress(chatRoute)
 	if err != nil {
 		return nil, err
 	}
-	address.Path = strings.TrimSuffix(address.Path, chatRoute) + "/models"
 	for range maxModelPages {
-		var page gjson.Result
-		err := e.send(ctx, address, header, nil, func(response *http.Response) error {
-			body, err := io.ReadAll(io.LimitReader(response.Body, codec.MaxEventSize))
-			page = gjson.ParseBytes(body)
-			return err
-		})
+		page, err := e.get(ctx, address, header)
 		if err != nil {
 			return nil, err
 		}
@@ -47,4 +42,21 @@ func (e Endpoint) ListModels(ctx context.Context, chatRoute string, header http.
 		address.RawQuery = query.Encode()
 	}
 	return ids, nil
+}
+
+func (e Endpoint) modelsAddress(chatRoute string) (*url.URL, error) {
+	address, err := e.address(chatRoute)
+	if err == nil {
+		address.Path = strings.TrimSuffix(address.Path, chatRoute) + "/models"
+	}
+	return address, err
+}
+
+func (e Endpoint) get(ctx context.Context, address *url.URL, header http.Header) (answer gjson.Result, err error) {
+	err = e.send(ctx, address, header, nil, func(response *http.Response, _ func()) error {
+		body, err := io.ReadAll(io.LimitReader(response.Body, codec.MaxEventSize))
+		answer = gjson.ParseBytes(body)
+		return err
+	})
+	return answer, err
 }

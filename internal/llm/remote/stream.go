@@ -19,7 +19,7 @@ type Exchange struct {
 	Body   any
 	// Adapt, if set, takes out of Body what a server has refused by name, and reports whether there was any.
 	Adapt func(*llm.Error) bool
-	// Receive gets each event of the answer, and reports whether it took anything from it.
+	// Receive gets each event of the answer, and reports whether it took anything from it. Only that restarts the time-out.
 	Receive func(gjson.Result) (took bool)
 }
 
@@ -31,13 +31,16 @@ func (e Endpoint) Stream(ctx context.Context, x Exchange, emit func(llm.Event)) 
 		return false, err
 	}
 	var took bool
-	read := func(response *http.Response) (err error) {
+	read := func(response *http.Response, progressed func()) (err error) {
 		ended, err = codec.ReadEvents(response.Body, func(event gjson.Result) error {
 			if codec.IsError(event) {
 				return e.refusal(0, response.Header, event.Raw)
 			}
-			took = x.Receive(event) || took
-			return nil
+			if x.Receive(event) {
+				took = true
+				progressed()
+			}
+			return ctx.Err()
 		})
 		return err
 	}
@@ -55,15 +58,31 @@ func (e Endpoint) Stream(ctx context.Context, x Exchange, emit func(llm.Event)) 
 
 // Answer gathers the events of a reply in some wire format.
 type Answer interface {
-	Receive(gjson.Result) (took bool)
+	Receive(gjson.Result)
+	// Size is the bytes of the reply so far, with its reasoning and calls.
+	Size() int
 	// Finished reports whether the server has said why the reply ended.
 	Finished() bool
 	Reply(origin string) llm.Reply
 }
 
 // Converse is [Endpoint.Stream] for a reply, which it holds to the contract of [llm.Model]. api names the format, for errors.
-func (e Endpoint) Converse(ctx context.Context, api string, x Exchange, answer Answer, emit func(llm.Event)) (llm.Reply, error) {
-	x.Receive = answer.Receive
+func (e Endpoint) Converse(ctx context.Context, api string, x Exchange, newAnswer func(emit func(llm.Event)) Answer, emit func(llm.Event)) (llm.Reply, error) {
+	return llm.Bounded(ctx, emit, func(ctx context.Context, emit func(llm.Event)) (llm.Reply, error) {
+		return e.converse(ctx, api, x, newAnswer(emit), emit)
+	})
+}
+
+func (e Endpoint) converse(ctx context.Context, api string, x Exchange, answer Answer, emit func(llm.Event)) (llm.Reply, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	x.Receive = func(event gjson.Result) bool {
+		before := answer.Size()
+		if answer.Receive(event); answer.Size() > llm.MaxReply {
+			stop(llm.ErrOverlong)
+		}
+		return answer.Size() > before
+	}
 	ended, err := e.Stream(ctx, x, emit)
 	reply := answer.Reply(e.Origin())
 	switch {

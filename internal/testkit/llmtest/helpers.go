@@ -37,6 +37,9 @@ type Heard struct {
 
 // Emit takes an event.
 func (h *Heard) Emit(event llm.Event) {
+	if event.Retract {
+		h.Text = ""
+	}
 	h.Text += event.Text
 	h.Reasoning += event.Reasoning
 	h.Notices += event.Wait + event.Notice
