@@ -106,13 +106,20 @@ func TestResultsThatCrowdTheContextAreShortened(t *testing.T) {
 }
 
 func TestABrainThatCutsThePromptSilentlyIsFoundOut(t *testing.T) {
-	for promptTokens, warned := range map[int]bool{4096: true, 12000: false, 0: false} {
+	for _, c := range []struct {
+		words, read int
+		warned      bool
+	}{
+		{10000, 5000, true}, {10000, 12000, false}, {10000, 0, false},
+		{3100, 4096, true}, {3100, 4095, true}, {3100, 3900, false}, {2000, 4096, false},
+	} {
 		w := newWorld(t)
+		w.Is.Name = "work:qwen3:8b"
 		w.reply = func(llm.Request, func(llm.Event)) (llm.Reply, error) {
-			return llm.Reply{Message: llm.Message{Role: llm.Assistant, Text: "fine"}, Usage: llm.Usage{PromptTokens: promptTokens}}, nil
+			return llm.Reply{Message: llm.Message{Role: llm.Assistant, Text: "fine"}, Usage: llm.Usage{PromptTokens: c.read}}, nil
 		}
-		if strings.Contains(w.send(strings.Repeat("word ", 10000)), "read only") != warned {
-			t.Errorf("with %d tokens read, the warning should be %t", promptTokens, warned)
+		if strings.Contains(w.send(strings.Repeat("word ", c.words)), "set llm.backends.work.context") != c.warned {
+			t.Errorf("%+v: the notice is wrong", c)
 		}
 	}
 }

@@ -82,6 +82,9 @@ func (a *attempt) ask(ctx context.Context, request llm.Request) (reply, error) {
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		err = modelError{err}
 	}
+	if said.Finish == llm.Overlong { // a prompted model may have read calls from the text
+		said.Calls = nil
+	}
 	usage := a.measure(request, said, speed)
 	return reply{Message: history.Message{Message: said.Message, Usage: usage}, cutOff: said.Finish == llm.CutOff}, err
 }
@@ -91,6 +94,9 @@ func (a *attempt) show(event llm.Event) {
 		if shown.Text != "" {
 			a.log.turn.publish(shown)
 		}
+	}
+	if event.Retract {
+		a.log.turn.publish(Event{Type: Switched, Text: "That was the model's reasoning; its answer follows."})
 	}
 	if event.Notice != "" {
 		a.log.remark(Noticed, event.Notice)

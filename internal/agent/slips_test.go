@@ -13,6 +13,7 @@ import (
 	"perch/internal/approval"
 	"perch/internal/llm"
 	"perch/internal/llm/openai"
+	"perch/internal/llm/prompted"
 	kit "perch/internal/testkit"
 	"perch/internal/testkit/llmtest"
 	"perch/internal/tool"
@@ -146,4 +147,33 @@ func TestACallThatTheProviderCannotReadIsRetriedAndNoToolIsBlamed(t *testing.T) 
 			t.Errorf("got the requests %s", bodies)
 		}
 	}
+}
+
+func TestACallThatIsWrittenAsTextRunsByAnyNameThatANativeOneMayHave(t *testing.T) {
+	for _, servers := range []int{0, 70} { // of which the second puts the tools on demand
+		for _, name := range []string{"write", "mcp__s__write"} {
+			w := withTypedWrite(t)
+			w.addServers(servers, 2, 10)
+			w.model = prompted.Lenient{Model: w.script}
+			w.reply = func(llm.Request, func(llm.Event)) (llm.Reply, error) {
+				if len(w.requests) > 1 {
+					return say("fine")
+				}
+				return say("<function=" + name + "><parameter=n>5</parameter></function></tool_call>")
+			}
+			kit.Contains(t, w.send("hi"), "prompt(hi) call() result(ok) text(fine) done()")
+			w.expectRan(`write{"n":5}`)
+		}
+	}
+}
+
+func TestThoughtsBeforeALoneClosingTagAreNotTheAnswerAndAreNotSentBack(t *testing.T) {
+	w := newWorld(t)
+	var bodies []string
+	thinks := llmtest.Events(`{"choices":[{"delta":{"content":"Let me weigh this.\n"}}]}`, `{"choices":[{"delta":{"content":"</think>\n\nFour."}}]}`, "[DONE]")
+	w.model = prompted.Lenient{Model: openai.Client{Endpoint: llmtest.Serve(t, llmtest.Recording(&bodies, thinks))}}
+	kit.Contains(t, w.send("hi"), "fallback(That was the model's reasoning; its answer follows.) reasoning(Let me weigh this.\n) text(Four.) done()")
+	kit.Contains(t, w.past(), "prompt(hi) reasoning(Let me weigh this.\n) text(Four.) ")
+	w.send("again")
+	kit.Lacks(t, bodies[1], "weigh", "think")
 }

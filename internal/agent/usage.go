@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"math"
+	"strings"
 	"time"
 
 	"perch/internal/agent/history"
@@ -23,9 +25,10 @@ func (s *speedometer) note(event llm.Event) {
 func (a *attempt) measure(request llm.Request, said llm.Reply, speed speedometer) *history.Usage {
 	usage := &history.Usage{Usage: said.Usage, Brain: a.profile.Name, Context: a.profile.Context}
 	estimate := a.profile.PromptTokens(request)
-	// No tokenizer makes so few tokens of a whole prompt.
-	if !a.profile.RefusesOverflow && usage.PromptTokens > 1000 && 3*estimate > 8*usage.PromptTokens {
-		a.log.warn("%s read only %d tokens of a longer prompt. Raise its context there, and set the backend's context in config.yaml.", a.profile.Name, usage.PromptTokens)
+	if a.seemsCut(estimate, usage.PromptTokens) {
+		backend, _, _ := strings.Cut(a.profile.Name, ":")
+		a.log.warn("%s seems to have read only %d tokens of a longer prompt. Raise its context there, and set llm.backends.%s.context in config.yaml to match.",
+			a.profile.Name, usage.PromptTokens, backend)
 	}
 	if usage.PromptTokens == 0 {
 		usage.PromptTokens, usage.AnswerTokens, usage.Estimated = estimate, said.Tokens()+llm.Tokens(said.Reasoning), true
@@ -37,4 +40,20 @@ func (a *attempt) measure(request llm.Request, said llm.Reply, speed speedometer
 	}
 	usage.TokensPerSecond = math.Round(10*float64(usage.AnswerTokens)/max(time.Since(start).Seconds(), 0.001)) / 10
 	return usage
+}
+
+// seemsCut reports whether a model that has read so many tokens has dropped a part of its prompt in silence.
+func (a *attempt) seemsCut(estimate, read int) bool {
+	if a.profile.RefusesOverflow || read <= 1000 || estimate <= read {
+		return false
+	}
+	// No tokenizer makes so few tokens of a whole prompt.
+	if 3*estimate > 8*read {
+		return true
+	}
+	// The estimate is too rough to show a smaller loss. But a prompt that was cut fills the
+	// context to within a few tokens, and a context that is not known is usually a power of two.
+	usual := 1 << int(math.Round(math.Log2(float64(read))))
+	size := cmp.Or(a.profile.Context, max(usual, 2048))
+	return size-4 <= read && read <= size+4
 }

@@ -9,21 +9,19 @@ import (
 	"context"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"perch/internal/agent"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/llm"
-	"perch/internal/llm/anthropic"
-	"perch/internal/llm/openai"
 	"perch/internal/llm/program"
-	"perch/internal/llm/prompted"
 	"perch/internal/llm/remote"
 	"perch/internal/proc"
 )
 
-// defaultTimeout bounds a backend's silence. A model on a CPU may read a prompt for minutes.
+// defaultTimeout bounds the time in which a reply does not grow. A model on a CPU may read a prompt for minutes.
 const defaultTimeout = 10 * time.Minute
 
 // Options are what a router needs of the daemon.
@@ -36,11 +34,15 @@ type Options struct {
 }
 
 // Router implements [agent.Router]. A home has one at a time.
-type Router struct{ options Options }
+type Router struct {
+	options Options
+	// traits has the [traits] of each API's model, by its URL and name.
+	traits sync.Map
+}
 
 // New returns a router. It removes the files of turns that a crash cut short.
 func New(options Options) *Router {
-	r := &Router{options}
+	r := &Router{options: options}
 	_ = os.RemoveAll(r.scratch())
 	return r
 }
@@ -83,20 +85,20 @@ func (r *Router) candidate(cfg *config.Config, target string) agent.Candidate {
 			model, err := r.options.Local(ctx, cfg, notify)
 			return Local(model), err
 		}
-		return r.open(cfg, route)
+		return r.open(ctx, cfg, route)
 	}}
 }
 
-func (r *Router) open(cfg *config.Config, route config.Route) (llm.Model, error) {
+func (r *Router) open(ctx context.Context, cfg *config.Config, route config.Route) (llm.Model, error) {
 	backend := route.Backend
 	profile := llm.Profile{Name: route.String(), Context: backend.Context}
 	if backend.HTTP != "" {
 		endpoint, err := endpointOf(cfg, route)
-		endpoint.Is = profile
-		if backend.Kind() == config.AnthropicKind {
-			return anthropic.Client{Endpoint: endpoint}, err
+		if err != nil {
+			return nil, err
 		}
-		return prompted.Lenient{Model: openai.Client{Endpoint: endpoint}}, err
+		endpoint.Is = profile
+		return r.openAPI(ctx, backend, endpoint), nil
 	}
 	p, err := r.programOf(cfg, route)
 	p.Is = profile

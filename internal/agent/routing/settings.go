@@ -12,8 +12,6 @@ import (
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/llm"
-	"perch/internal/llm/anthropic"
-	"perch/internal/llm/openai"
 	"perch/internal/llm/program"
 	"perch/internal/plain"
 )
@@ -144,11 +142,7 @@ func (r *Router) Models(ctx context.Context, name string) (targets []string, err
 	if err != nil {
 		return nil, err
 	}
-	list := openai.Client{Endpoint: endpoint}.Models
-	if route.Backend.Kind() == config.AnthropicKind {
-		list = anthropic.Client{Endpoint: endpoint}.Models
-	}
-	models, err := list(ctx)
+	models, err := clientOf(route.Backend, endpoint).Models(ctx)
 	for _, model := range slices.Sorted(slices.Values(models)) {
 		targets = append(targets, route.Name+":"+plain.Line(model))
 	}

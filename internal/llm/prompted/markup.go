@@ -6,98 +6,92 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"perch/internal/llm"
 
 	"github.com/tidwall/gjson"
 )
 
-// Lenient wraps a model whose server may leave markup in the text. It turns a leading
-// <think> block into reasoning, and calls that are written as tags into real calls.
-type Lenient struct{ llm.Model }
+// Lenient wraps a model whose server may leave markup in the text. It turns what comes
+// before </think> into reasoning, and calls that are written as tags into real calls.
+type Lenient struct {
+	llm.Model
+	// OmitsThinkTag, if set, remembers whether the model's last reply closed thoughts that it had not opened.
+	// The next reply is then reasoning from its first word, and nothing has to be retracted.
+	OmitsThinkTag *atomic.Bool
+}
 
 // Chat implements [llm.Model].
 func (m Lenient) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	var reasoning strings.Builder
-	filter := markupFilter{tools: request.Tools, emit: func(event llm.Event) {
+	calls := &callFilter{tools: request.Tools, emit: emit}
+	remembers := m.OmitsThinkTag != nil && request.Schema == nil && request.Effort != llm.NoThinking
+	thoughts := thinkingFilter{presume: remembers && m.OmitsThinkTag.Load(), onlyTagged: request.Schema != nil, emit: func(event llm.Event) {
+		if event.Text != "" {
+			calls.write(event.Text)
+			return
+		}
+		if event.Retract {
+			calls = &callFilter{tools: request.Tools, emit: emit}
+		}
 		reasoning.WriteString(event.Reasoning)
 		emit(event)
 	}}
 	reply, err := m.Model.Chat(ctx, request, func(event llm.Event) {
 		if event.Text != "" {
-			filter.write(event.Text)
-		} else {
-			filter.emit(event)
+			thoughts.write(event.Text)
+			return
 		}
+		thoughts.onlyTagged = thoughts.onlyTagged || event.Reasoning != "" // the server tells the thoughts apart itself
+		thoughts.emit(event)
 	})
-	text, written := filter.end(err == nil && len(reply.Calls) == 0 && reply.Finish != llm.Filtered)
+	whole := err == nil && reply.Finish == llm.Complete
+	if thoughts.end(whole); remembers && (whole || thoughts.closedAlone) {
+		m.OmitsThinkTag.Store(thoughts.closedAlone)
+	}
+	text, written := calls.end(err == nil && len(reply.Calls) == 0 && (whole || reply.Finish == llm.CutOff))
 	reply.Text, reply.Reasoning, reply.Calls = text, reasoning.String(), append(reply.Calls, written...)
 	return reply, err
 }
 
-// markupFilter passes a reply's text on, and holds back what may turn out to be markup.
-type markupFilter struct {
+// callFilter passes an answer on, and holds back what may turn out to be calls.
+type callFilter struct {
 	tools []llm.Tool
 	emit  func(llm.Event)
 
-	shown    strings.Builder
-	held     string
-	begun    bool // past the place where thinking may open
-	thinking bool
-	thought  bool
-	calling  bool // held begins with a call's markup
+	shown strings.Builder
+	held  string
+	// markup is all from the start of the first call on.
+	markup strings.Builder
 }
 
 const (
-	thinkOpen, thinkClose = "<think>", "</think>"
-	callOpen, callClose   = "<tool_call>", "</tool_call>"
-	functionOpen          = "<function="
+	callOpen, callClose = "<tool_call>", "</tool_call>"
+	functionOpen        = "<function="
 )
 
-func (f *markupFilter) write(text string) {
+func (f *callFilter) write(text string) {
 	f.held += text
-	if !f.begun {
-		start := strings.TrimLeft(f.held, " \n")
-		if len(start) < len(thinkOpen) && strings.HasPrefix(thinkOpen, start) {
-			return
-		}
-		f.begun = true
-		if thought, opens := strings.CutPrefix(start, thinkOpen); opens {
-			f.held, f.thinking = thought, true
-		}
-	}
-	if f.thinking {
-		at, closed := findMarker(f.held, thinkClose)
-		if at > 0 {
-			f.emit(llm.Event{Reasoning: f.held[:at]})
-		}
-		f.held = f.held[at:]
-		if !closed {
-			return
-		}
-		f.held = f.held[len(thinkClose):]
-		f.thinking, f.thought = false, true
-	}
-	if f.thought && f.shown.Len() == 0 {
-		f.held = strings.TrimLeft(f.held, "\n")
-	}
 	if len(f.tools) == 0 {
 		f.show(len(f.held))
 	}
-	for !f.calling {
+	for f.markup.Len() == 0 {
 		at, found := findMarker(f.held, callOpen, functionOpen)
 		f.show(at)
 		if !found {
 			return
 		}
-		f.calling = !inQuotation(f.shown.String())
-		if !f.calling {
-			f.show(1)
+		if !inQuotation(f.shown.String()) {
+			break
 		}
+		f.show(1)
 	}
+	f.markup.WriteString(f.held)
+	f.held = ""
 }
 
-func (f *markupFilter) show(n int) {
+func (f *callFilter) show(n int) {
 	if n > 0 {
 		f.shown.WriteString(f.held[:n])
 		f.emit(llm.Event{Text: f.held[:n]})
@@ -106,8 +100,8 @@ func (f *markupFilter) show(n int) {
 }
 
 // end returns the text, and the calls that were written in it if those are wanted.
-func (f *markupFilter) end(wantCalls bool) (text string, calls []llm.Call) {
-	if f.calling && wantCalls {
+func (f *callFilter) end(wantCalls bool) (text string, calls []llm.Call) {
+	if f.held += f.markup.String(); f.markup.Len() > 0 && wantCalls {
 		calls, f.held = readWrittenCalls(f.held, f.tools)
 	}
 	f.show(len(f.held))
@@ -134,7 +128,8 @@ func inQuotation(before string) bool {
 		strings.Count(line, "“") > strings.Count(line, "”") || strings.HasSuffix(line, "'") || strings.HasPrefix(strings.TrimSpace(line), ">")
 }
 
-// readWrittenCalls reads whole calls of offered tools from the start of text.
+// readWrittenCalls reads whole calls from the start of text. As with a native call, it is for
+// the caller to find the tool: the name may be a short one, or that of a tool on demand.
 func readWrittenCalls(text string, tools []llm.Tool) (calls []llm.Call, rest string) {
 	for {
 		call, after := readWrittenCall(strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(text), callOpen)), tools)
@@ -160,20 +155,25 @@ func readWrittenCall(text string, tools []llm.Tool) (call llm.Call, rest string)
 		given := gjson.GetBytes(written, "[arguments,parameters].0")
 		body = cmp.Or(given.Str, given.Raw)
 	}
-	i := slices.IndexFunc(tools, func(tool llm.Tool) bool { return tool.Name == strings.Trim(name, `" `) })
-	if !closed || i < 0 {
+	name = strings.Trim(name, `" `)
+	if !closed || name == "" || strings.ContainsFunc(name, func(r rune) bool { return llm.LegalRune(r) != r && r != '.' }) {
 		return llm.Call{}, text
+	}
+	var schema json.RawMessage
+	if i := slices.IndexFunc(tools, func(tool llm.Tool) bool { return tool.Name == name }); i >= 0 {
+		schema = tools[i].Schema
 	}
 	body = strings.TrimSpace(body)
 	if !llm.IsObject(body) {
-		if body, closed = readParameters(body, tools[i].Schema); !closed {
+		if body, closed = readParameters(body, schema); !closed {
 			return llm.Call{}, text
 		}
 	}
-	return llm.Call{ID: llm.NewCallID(), Name: tools[i].Name, Arguments: body}, rest
+	return llm.Call{ID: llm.NewCallID(), Name: name, Arguments: body}, rest
 }
 
 // readParameters makes a JSON object of <parameter=name>value</parameter> elements.
+// Without a schema each value stays text, which whoever finds the tool can still convert.
 func readParameters(text string, schema json.RawMessage) (arguments string, ok bool) {
 	values := map[string]any{}
 	for ; text != ""; text = strings.TrimSpace(text) {
@@ -187,7 +187,7 @@ func readParameters(text string, schema json.RawMessage) (arguments string, ok b
 		}
 		value = strings.TrimSuffix(strings.TrimPrefix(value, "\n"), "\n")
 		values[name] = value
-		wantsText := gjson.GetBytes(schema, "properties."+gjson.Escape(name)+".type").Str == "string"
+		wantsText := schema == nil || gjson.GetBytes(schema, "properties."+gjson.Escape(name)+".type").Str == "string"
 		if !wantsText && json.Valid([]byte(value)) {
 			values[name] = json.RawMessage(value)
 		}

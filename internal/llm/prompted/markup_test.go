@@ -33,8 +33,12 @@ func TestCallsThatAreWrittenInTheText(t *testing.T) {
 		`<tool_call>{"name":"clock","arguments":{"zone":"a"}}</tool_call> <tool_call>{"name":"clock"}`:                                              `|clock{"zone":"a"}clock{}`,
 		`<function=clock>{"hours":1}</function>`: `|clock{"hours":1}`,
 		"<think>so</think>\nWell.":               "Well.|",
+		// The caller finds these tools, and converts the arguments.
+		"<function=mcp__far__away><parameter=n>5</parameter></function>": `|mcp__far__away{"n":"5"}`,
+		`<tool_call>{"name":"short","arguments":{"n":5}}</tool_call>`:    `|short{"n":5}`,
+		"Or <function=clock></function>?\n</think>No.":                   "No.|",
 		// These stay text.
-		"<function=rm></function>": "", "```\n<function=clock></function>\n```": "", "Write `<function=clock></function>`.": "",
+		"<function=any name></function>": "", "```\n<function=clock></function>\n```": "", "Write `<function=clock></function>`.": "",
 		`He said "<function=clock></function>".`: "", "> <function=clock></function>": "", "<function=clock><parameter=zone>cut": "", "a <b and <fun": "",
 	} {
 		if want == "" {
