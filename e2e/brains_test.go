@@ -57,3 +57,12 @@ func TestLoops(t *testing.T) {
 	u.configure(kit.Read(u.home.Config()) + fmt.Sprintf("\nloops: [{name: l, every: 1h, prompt: %q, allow: ['mcp__s__*']}, {name: bad}]", u.note("configured")))
 	kit.Eventually(t, "the daemon has run the loop", func() bool { return strings.Contains(kit.Read(u.path("notes")), "configured") })
 }
+
+func TestANearMissNameRunsNothing(t *testing.T) {
+	t.Parallel()
+	u, _ := newChatter(t)
+	missed := u.run("chat", "--yes", strings.Replace(u.note("missed"), "__note", "__notes", 1))
+	kit.Contains(t, missed.out, `there is no tool "mcp__s__notes"; the closest`, "mcp__s__note")
+	kit.Contains(t, missed.err, "retry 1 of 2")
+	u.expectNotes("")
+}
