@@ -64,13 +64,14 @@ func (a *attempt) ask(ctx context.Context, request llm.Request) (reply, error) {
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	speed := speedometer{began: time.Now()}
+	speed, pieces := speedometer{began: time.Now()}, pieceJoiner{show: a.show}
+	defer pieces.flush()
 	said, err := a.model.Chat(ctx, request, func(event llm.Event) {
 		if errors.Is(context.Cause(ctx), errMustAnswer) {
 			return
 		}
 		speed.note(event)
-		a.show(event)
+		pieces.add(event)
 		if event.Step != nil && ctx.Err() == nil {
 			if err := steps.follow(ctx, *event.Step); err != nil {
 				abort(err)

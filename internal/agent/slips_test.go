@@ -177,3 +177,26 @@ func TestThoughtsBeforeALoneClosingTagAreNotTheAnswerAndAreNotSentBack(t *testin
 	w.send("again")
 	kit.Lacks(t, bodies[1], "weigh", "think")
 }
+
+func TestAVeryLongReplyIsShownWholeInFewEvents(t *testing.T) {
+	const pieces = 100_001
+	w := newWorld(t)
+	w.reply = func(_ llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+		for _, piece := range []llm.Event{{Reasoning: "r"}, {Text: "t"}} {
+			for range pieces {
+				emit(piece)
+			}
+		}
+		return say("end")
+	}
+	turn, err := w.Start(t.Context(), "test", agent.Request{Prompt: "hi"})
+	kit.Must(t, err)
+	kit.Must(t, turn.Follow(t.Context(), func([]agent.Event) {}))
+	var shown strings.Builder
+	for _, event := range turn.Events() {
+		shown.WriteString(event.Text)
+	}
+	if events := len(turn.Events()); events > pieces/4 || shown.String() != "hi"+strings.Repeat("r", pieces)+strings.Repeat("t", pieces)+"end" {
+		t.Errorf("got %d bytes in %d events", shown.Len(), events)
+	}
+}
