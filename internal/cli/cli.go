@@ -95,6 +95,7 @@ func newRoot(c *console) *cobra.Command {
 	gateway := gatewayCommands{console: c, control: ctl, daemon: client}
 	python := pythonCommands{console: c, home: ctl.Home, daemon: client}
 	chat := chatCommands{console: c, home: ctl.Home, daemon: client}
+	scores := evalCommands{console: c, home: ctl.Home, daemon: client}
 
 	root := &cobra.Command{
 		Use:   "perch",
@@ -121,7 +122,7 @@ func newRoot(c *console) *cobra.Command {
 		}
 	}
 	addSection("Every day:", setup.newUp(), chat.newChat(), chat.newLoop(), daemon.newOpen(), daemon.newStatus(), daemon.newDown())
-	addSection("The local model:", models.newHardware(), models.newModels(), setup.newSetup(), setup.newStart(), setup.newStop(), daemon.newLogs(), setup.newMCP())
+	addSection("The local model:", models.newHardware(), models.newModels(), scores.newEval(), setup.newSetup(), setup.newStart(), setup.newStop(), daemon.newLogs(), setup.newMCP())
 	addSection("Live Python:", python.newREPL(), python.newBridge(), python.newSandbox())
 	addSection("MCP servers:", servers.newServers(), tools.newTools(), gateway.newGateway(), gateway.newConnect())
 	root.AddCommand(daemon.newDoctor(), daemon.newServe(), newVersion(c))

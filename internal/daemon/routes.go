@@ -56,6 +56,7 @@ func (d *daemon) routes() http.Handler {
 		return api.None{}, d.questions.Answer(verdict.ChatID, verdict.CallID, verdict.Answer)
 	})
 	d.serveBrains(mux)
+	api.Evaluate.Serve(mux, d.evaluate)
 	return mux
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"perch/internal/agent/eval"
 	"perch/internal/config"
 	"perch/internal/home"
 	"perch/internal/local"
@@ -53,6 +54,8 @@ type modelsView struct {
 	Model   local.Status
 	Install install.Progress
 	Left    time.Duration
+	// Score is the last of the model in use, if it has one.
+	Score *eval.Score
 
 	// Advice is nil until the hardware has been detected.
 	Advice *machineAdvice
@@ -65,6 +68,8 @@ type modelsView struct {
 type modelRow struct {
 	catalog.Fit
 	Recommended, InUse bool
+	// Score is its last in `perch eval`, if it has one.
+	Score *eval.Score
 	// Busy says that an install is running, so that no other can.
 	Busy bool
 	// Least and Good are the widths of the bars, and Limit is the place of the budget, in percent.
@@ -96,6 +101,14 @@ func (p modelsPage) view(*pageRequest) (_ content, err error) {
 	case !errors.Is(err, install.ErrNotInstalled):
 		return content{}, err
 	}
+	scores, _ := eval.NewStore(p.settings.home).Scores() // the page does without them
+	scoreOf := func(model string) *eval.Score {
+		if score, found := scores[model]; found {
+			return &score
+		}
+		return nil
+	}
+	view.Score = scoreOf(inUse)
 	// The key changes whenever the models on the disk may have.
 	if view.Advice = p.advice.get(fmt.Sprint(inUse, view.Install.Running, view.Install.PID)); view.Advice != nil {
 		view.Budget = catalog.MemoryBudget(view.Advice.Machine)
@@ -103,6 +116,7 @@ func (p modelsPage) view(*pageRequest) (_ content, err error) {
 			row := newModelRow(fit, view.Budget)
 			row.Recommended = fit.ID == view.Advice.Recommended
 			row.InUse = fit.ID == inUse
+			row.Score = scoreOf(fit.ID)
 			row.Busy = view.Install.Running
 			switch {
 			case fit.Installed || row.InUse:

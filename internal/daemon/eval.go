@@ -1,0 +1,61 @@
+package daemon
+
+import (
+	"context"
+	"sync"
+
+	"perch/internal/agent/eval"
+	"perch/internal/api"
+	"perch/internal/search"
+	"perch/internal/store"
+)
+
+// evaluate serves [api.Evaluate].
+func (d *daemon) evaluate(ctx context.Context, request api.Evaluation, send func(api.Evaluating)) error {
+	cfg, err := d.reload()
+	if err != nil {
+		return err
+	}
+	var sending sync.Mutex // the news of a wait comes from a timer
+	over := false
+	tell := func(news api.Evaluating) {
+		sending.Lock()
+		defer sending.Unlock()
+		if !over {
+			send(news)
+		}
+		over = over || news.Over
+	}
+	progress := func(p eval.Progress) { tell(api.Evaluating{Progress: p}) }
+	end := func(reports []eval.Report, err error) error {
+		last := api.Evaluating{Over: true, Reports: reports}
+		if err != nil {
+			last.Error = err.Error()
+		}
+		tell(last)
+		return nil
+	}
+
+	homeTools := hostedTools{host: d.host, gateway: d.gateway, gatewayURL: d.gatewayURL}
+	if request.FromHistory {
+		set, note, err := eval.FromHistory(ctx, d.chats, homeTools)
+		if note != "" {
+			progress(eval.Progress{Notice: note})
+		}
+		if err != nil {
+			return end(nil, err)
+		}
+		request.Set = set.Limit(request.Limit)
+	}
+	audit, err := store.Open(ctx, d.home.Database())
+	if err != nil {
+		return end(nil, err)
+	}
+	defer audit.Close()
+	// The home's index lacks the tools of a case's session. This one ranks them all with the same model.
+	index := search.New()
+	defer index.Close()
+	(&searcher{home: d.home, index: index, engine: d.searcher.engine, chatting: d.searcher.chatting}).apply(cfg)
+	sessions := evalSessions{home: d.home, db: audit, python: request.Python, sandboxed: request.Sandboxed, others: homeTools, index: index}
+	return end(eval.Runner{Store: eval.NewStore(d.home), Router: d.brains, StartSession: sessions.start}.Run(ctx, request.Request, progress))
+}

@@ -1,0 +1,194 @@
+package daemon
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"perch/internal/agent/eval"
+	"perch/internal/api"
+	"perch/internal/approval"
+	"perch/internal/config"
+	"perch/internal/home"
+	"perch/internal/host"
+	"perch/internal/host/gateway"
+	"perch/internal/httpx"
+	"perch/internal/logfile"
+	"perch/internal/mcp/wire"
+	"perch/internal/proc"
+	"perch/internal/repl/python"
+	"perch/internal/repl/registry"
+	"perch/internal/repl/session"
+	"perch/internal/repl/sockets"
+	"perch/internal/search"
+	"perch/internal/tool"
+)
+
+// evalSessions starts the Python sessions of table cases. Each lists itself in a home
+// of its own and has a host of its own, so that none of the person's chats or editors finds it.
+type evalSessions struct {
+	home home.Home
+	// db gets the audit records.
+	db        *sql.DB
+	python    string
+	sandboxed bool
+	// others are the home's tools, and index is where they are searched together with a session's.
+	others tool.Set
+	index  *search.Index
+}
+
+// cleanUps undoes the steps of a start, the last first.
+type cleanUps []func()
+
+func (c *cleanUps) add(undo func()) { *c = append(*c, undo) }
+
+func (c *cleanUps) run() {
+	for _, undo := range slices.Backward(*c) {
+		undo()
+	}
+}
+
+func (s evalSessions) start(ctx context.Context) (_ *eval.Session, err error) {
+	undo := new(cleanUps)
+	defer func() {
+		if err != nil {
+			undo.run()
+		}
+	}()
+	root, err := s.makeRoot()
+	if err != nil {
+		return nil, err
+	}
+	undo.add(func() { _ = os.RemoveAll(root) })
+	dir, own := filepath.Join(root, "work"), home.Home(filepath.Join(root, "home"))
+	if err := errors.Join(os.Mkdir(dir, 0o700), s.makeHome(own, undo)); err != nil {
+		return nil, err
+	}
+	live, err := s.launch(ctx, own, dir, undo)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := s.connect(ctx, own, live, undo)
+	if err != nil {
+		return nil, err
+	}
+	return &eval.Session{Dir: dir, Scratch: own.State(), Tools: evalTools{Set: tools, others: s.others, index: s.index}, Close: undo.run}, nil
+}
+
+// makeRoot gives each case the same path where it can. A prompt that names the folder then stays
+// in the engine's cache, and what a daemon that was killed has left is removed.
+func (s evalSessions) makeRoot() (string, error) {
+	root := filepath.Join(os.TempDir(), "perch-eval-"+s.home.ID())
+	if os.RemoveAll(root) == nil && os.Mkdir(root, 0o700) == nil {
+		return root, nil
+	}
+	return os.MkdirTemp("", "perch-eval-")
+}
+
+func (s evalSessions) makeHome(own home.Home, undo *cleanUps) error {
+	if err := errors.Join(own.Create(), os.MkdirAll(python.IPythonDir(s.home), 0o700)); err != nil {
+		return err
+	}
+	// Where links cannot be made, an IPython that had to be fetched is fetched again.
+	_ = os.Symlink(python.IPythonDir(s.home), python.IPythonDir(own))
+	if s.sandboxed {
+		// The sandbox hides whatever a home's secrets lead to, so this hides the person's home too.
+		if err := os.Symlink(string(s.home), own.Secrets()); err != nil {
+			return err
+		}
+	}
+	// A cell that uses `tools` would start a daemon for this home, if none answered.
+	socket, err := httpx.ListenSocket(own.Socket())
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	api.PythonTools.Serve(mux, func(context.Context, session.ToolRequest) (json.RawMessage, error) {
+		return nil, errors.New("hosted tools are out of reach from `perch eval`")
+	})
+	server := httpx.Serve(socket, mux)
+	undo.add(func() { _ = server.Close() })
+	return nil
+}
+
+// launch runs a headless session, and returns once that has listed itself.
+func (s evalSessions) launch(ctx context.Context, own home.Home, dir string, undo *cleanUps) (live registry.Entry, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return live, err
+	}
+	env, err := config.ChildEnv(s.home)
+	if err != nil {
+		return live, err
+	}
+	// It must not take the default socket, where the person's editor looks for their session.
+	var args []string
+	socket := sockets.Private("eval-" + s.home.ID())
+	if s.sandboxed {
+		args, socket = []string{"sandbox", "--", self}, "/tmp/.eval/mcp.sock"
+	}
+	cmd := exec.Command(self, append(args, "repl", "--headless", "--python="+s.python, "--mcp-socket="+socket)...)
+	var said logfile.Recent
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &said, &said
+	cmd.Env = env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(own), "IPYTHONDIR": own.State("ipython")}).List()
+	child, err := proc.Start(cmd)
+	if err != nil {
+		return live, err
+	}
+	undo.add(func() { child.Stop(time.Second) })
+	for {
+		if listed := registry.List(own); len(listed) > 0 {
+			return listed[0], nil
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return live, context.Cause(ctx)
+		case <-child.Done():
+			lines := append([]string{"it ended as it started"}, said.Lines()...)
+			why := strings.TrimPrefix(lines[len(lines)-1], "perch: ")
+			if s.sandboxed {
+				why += "; if the sandbox cannot run here, --no-sandbox does without it"
+			}
+			return live, fmt.Errorf("cannot start Python: %s", why)
+		}
+	}
+}
+
+// connect hosts the session as the server "python", with a gateway for a brain that calls servers itself.
+func (s evalSessions) connect(ctx context.Context, own home.Home, live registry.Entry, undo *cleanUps) (tool.Set, error) {
+	entry, cfg := config.NewServer(config.SessionName), config.Default()
+	entry.Socket, entry.Protocol, entry.Timeout = live.Socket, wire.Modern, longestCell
+	cfg.MCP.Servers = []config.Server{entry}
+	hosted := host.New(own, s.db, new(approval.Queue))
+	undo.add(hosted.Close)
+	if err := errors.Join(hosted.Apply(cfg), hosted.Settle(ctx, host.ListGrace)); err != nil {
+		return nil, err
+	}
+	if len(hosted.Tools()) == 0 {
+		return nil, fmt.Errorf("the Python session offers no tools: %s", strings.Join(hosted.Absences(), " "))
+	}
+	gate, err := gateway.New(own, hosted, func() {})
+	if err != nil {
+		return nil, err
+	}
+	undo.add(gate.Close)
+	listener, err := httpx.Listen(httpx.Loopback, 0)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	gate.Mount(mux)
+	server := httpx.Serve(listener, mux)
+	undo.add(func() { _ = server.Close() })
+	return hostedTools{host: hosted, gateway: gate, gatewayURL: func(endpoint string) string { return "http://" + listener.Addr().String() + endpoint }}, nil
+}
