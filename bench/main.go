@@ -3,8 +3,9 @@
 // Bench measures the real binary against baselines, in one run.
 //
 //	go run ./bench [-corpus DIR] [-perch FILE] [start] [download] [resume] [generation] [search] [gateway] [scale] [limits] [soak] [turn] [demand] [dashboard] [python]
+//	go run ./bench -tasks DIR [-home DIR] [-half tuning|held-out] [-limit N] [-only PART] [-crowd] [-follow-up] [-cache FILE] answers
 //
-// generation, search and demand need what scripts/test leaves in its cache, and search and demand need a corpus.
+// answers takes long, and runs only if it is named. generation, search and demand need what scripts/test leaves in its cache, and search and demand need a corpus.
 package main
 
 import (
@@ -46,6 +47,9 @@ func main() {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			part.measure()
 		}
+	}
+	if slices.Contains(flag.Args(), "answers") {
+		b.answers()
 	}
 }
 

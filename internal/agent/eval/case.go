@@ -75,6 +75,11 @@ type TableCase struct {
 	Questions []Question `json:"questions"`
 }
 
+// Introduction is how the first question begins.
+func (t *TableCase) Introduction() string {
+	return "The table is " + t.Name + ", in the working folder. "
+}
+
 // Question is a message, and the values that its reply must hold.
 type Question struct {
 	Text    string   `json:"text"`

@@ -217,7 +217,7 @@ func readTableCase(value gjson.Result, find tableFinder) (*TableCase, error) {
 		}
 		c.Questions = append(c.Questions, question)
 	}
-	c.Questions[0].Text = fmt.Sprintf("The table is %s, in the working folder. %s", c.Name, c.Questions[0].Text)
+	c.Questions[0].Text = c.Introduction() + c.Questions[0].Text
 	return c, nil
 }
 
