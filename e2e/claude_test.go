@@ -83,7 +83,7 @@ func TestTheClaudeCLIAsAFallbackRepeatsNoCall(t *testing.T) {
 	var requests atomic.Int32
 	target, _ := url.Parse(strings.TrimSuffix(api.URL, "/v1"))
 	failsLater := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1) > 1 {
+		if r.Method == http.MethodPost && requests.Add(1) > 1 {
 			api.Repeat()
 			http.Error(w, "down", http.StatusForbidden)
 			return
