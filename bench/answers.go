@@ -84,8 +84,8 @@ func (b *bench) startModel() front {
 			fmt.Println("The tools are searched by their words alone:", plain.Excerpt(string(out), 300))
 		}
 	}
-	fmt.Printf("%s in %s; the %s half\n", b.status("server.model"), b.status("config.engine"), *half)
-	model := newFront(b.status("server.urls.openai_base_url"), b.status("server.model"))
+	model := newFront(b.status("server.urls.openai_base_url"), b.status("server.model")+" in "+b.status("config.engine"))
+	fmt.Printf("%s; the %s half\n", model.model, *half)
 	model.ask(map[string]any{"max_tokens": 1, "messages": []chatMessage{{"user", "Hello"}}}) // no case pays for the first request
 	return model
 }
