@@ -6,11 +6,12 @@ import (
 
 	"perch/internal/agent/eval"
 	"perch/internal/api"
+	"perch/internal/config"
 	"perch/internal/search"
 	"perch/internal/store"
 )
 
-// evaluate serves [api.Evaluate].
+// evaluate serves [api.Evaluate]. Once a stream has begun, an error can only be its last reply.
 func (d *daemon) evaluate(ctx context.Context, request api.Evaluation, send func(api.Evaluating)) error {
 	cfg, err := d.reload()
 	if err != nil {
@@ -26,30 +27,30 @@ func (d *daemon) evaluate(ctx context.Context, request api.Evaluation, send func
 		}
 		over = over || news.Over
 	}
-	progress := func(p eval.Progress) { tell(api.Evaluating{Progress: p}) }
-	end := func(reports []eval.Report, err error) error {
-		last := api.Evaluating{Over: true, Reports: reports}
-		if err != nil {
-			last.Error = err.Error()
-		}
-		tell(last)
-		return nil
+	last := api.Evaluating{Over: true}
+	if last.Reports, err = d.score(ctx, cfg, request, func(p eval.Progress) { tell(api.Evaluating{Progress: p}) }); err != nil {
+		last.Error = err.Error()
 	}
+	tell(last)
+	return nil
+}
 
+// score joins a runner to the home's brains, chats and tools.
+func (d *daemon) score(ctx context.Context, cfg *config.Config, request api.Evaluation, tell func(eval.Progress)) ([]eval.Report, error) {
 	homeTools := hostedTools{host: d.host, gateway: d.gateway, gatewayURL: d.gatewayURL}
 	if request.FromHistory {
 		set, note, err := eval.FromHistory(ctx, d.chats, homeTools)
 		if note != "" {
-			progress(eval.Progress{Notice: note})
+			tell(eval.Progress{Notice: note})
 		}
 		if err != nil {
-			return end(nil, err)
+			return nil, err
 		}
 		request.Set = set.Limit(request.Limit)
 	}
 	audit, err := store.Open(ctx, d.home.Database())
 	if err != nil {
-		return end(nil, err)
+		return nil, err
 	}
 	defer audit.Close()
 	// The home's index lacks the tools of a case's session. This one ranks them all with the same model.
@@ -57,5 +58,5 @@ func (d *daemon) evaluate(ctx context.Context, request api.Evaluation, send func
 	defer index.Close()
 	(&searcher{home: d.home, index: index, engine: d.searcher.engine, chatting: d.searcher.chatting}).apply(cfg)
 	sessions := evalSessions{home: d.home, db: audit, python: request.Python, sandboxed: request.Sandboxed, others: homeTools, index: index}
-	return end(eval.Runner{Store: eval.NewStore(d.home), Router: d.brains, StartSession: sessions.start}.Run(ctx, request.Request, progress))
+	return eval.Runner{Store: eval.NewStore(d.home), Router: d.brains, StartSession: sessions.start}.Run(ctx, request.Request, tell)
 }
