@@ -62,7 +62,7 @@ func (x *Index) vectorize(ctx context.Context, b *build, docs []Doc, embedder Em
 	file, known := openCache(embedder.CacheFile), map[string]vector{}
 	var dimensions int
 	x.state.Look(func() { dimensions = x.dimensions })
-	for _, entry := range file.earlier {
+	for _, entry := range file.Vectors {
 		known[entry.Key] = entry.vector
 	}
 	entries := make([]cached, len(docs))

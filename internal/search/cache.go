@@ -16,11 +16,6 @@ const (
 	maxUnused = 2 << 20
 )
 
-// cacheFile holds vectors, the most recently used first.
-type cacheFile struct {
-	Vectors []cached `json:"vectors"`
-}
-
 type cached struct {
 	Key string `json:"key"`
 	vector
@@ -34,17 +29,18 @@ func cacheKey(model string, passages []passage) string {
 
 // cache is the file of vectors. If it is damaged or missing, the vectors are computed again.
 type cache struct {
-	path    string
-	earlier []cached
+	path string
+	// Vectors has the most recently used first.
+	Vectors []cached `json:"vectors"`
 }
 
 func openCache(path string) cache {
-	var file cacheFile
+	file := cache{path: path}
 	err := statefile.Load(path, cacheVersion, &file)
 	if _, newer := errors.AsType[*statefile.NewerError](err); newer {
 		return cache{}
 	}
-	return cache{path, file.Vectors}
+	return file
 }
 
 // save writes the vectors in use, and as many of the earlier ones as there is room for.
@@ -52,7 +48,7 @@ func (c cache) save(inUse []cached) {
 	if c.path == "" {
 		return
 	}
-	var file cacheFile
+	var file cache
 	kept, size := map[string]bool{}, 0
 	keep := func(entries []cached, limit int) {
 		for _, entry := range entries {
@@ -62,7 +58,7 @@ func (c cache) save(inUse []cached) {
 		}
 	}
 	keep(inUse, maxCached)
-	keep(c.earlier, min(size+maxUnused, maxCached))
+	keep(c.Vectors, min(size+maxUnused, maxCached))
 	statefile.Sweep(c.path)
 	if err := statefile.Checkpoint(c.path, cacheVersion, file); err != nil {
 		slog.Warn("the tools' vectors are not cached", "error", err)

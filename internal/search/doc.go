@@ -1,7 +1,6 @@
 package search
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -18,11 +17,6 @@ type Doc struct {
 	Description string
 	// Schema is the JSON Schema of the arguments.
 	Schema json.RawMessage
-}
-
-func (d Doc) equal(other Doc) bool {
-	return d.Server == other.Server && d.Name == other.Name && d.About == other.About &&
-		d.Description == other.Description && bytes.Equal(d.Schema, other.Schema)
 }
 
 // arguments returns the text of the schema: the arguments' names, descriptions and choices.

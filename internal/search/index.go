@@ -8,7 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"reflect"
 	"sync"
 	"time"
 
@@ -77,7 +77,7 @@ func New() *Index {
 // Update replaces the tools, and returns at once. The caller must not change docs afterwards.
 func (x *Index) Update(docs []Doc) {
 	x.state.Change(func() {
-		if !slices.EqualFunc(docs, x.docs, Doc.equal) {
+		if !reflect.DeepEqual(docs, x.docs) {
 			x.docs, x.lexical = docs, sync.OnceValue(func() *lexicalIndex { return newLexicalIndex(docs) })
 			x.cancelBuild()
 		}

@@ -5,6 +5,7 @@ package statefile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -106,10 +108,7 @@ func commit(path string, fill func(temp *os.File) error) error {
 	if err != nil {
 		return writeError(path, err)
 	}
-	err = fill(temp)
-	if closeErr := temp.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(fill(temp), temp.Close())
 	if err == nil {
 		err = rename(temp.Name(), path)
 	}
@@ -140,6 +139,15 @@ func rename(from, to string) error {
 		err = os.Rename(from, to)
 	}
 	return err
+}
+
+// DiskFull reports whether err comes from a disk or quota with no room left.
+func DiskFull(err error) bool {
+	if runtime.GOOS == "windows" {
+		const diskFull, handleDiskFull syscall.Errno = 112, 39 // ERROR_DISK_FULL and ERROR_HANDLE_DISK_FULL
+		return errors.Is(err, diskFull) || errors.Is(err, handleDiskFull)
+	}
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 func writeError(path string, err error) error {

@@ -73,7 +73,7 @@ func (c *connection) request(ctx context.Context, piece *span, wanted span) erro
 		repeated := min(int64(n), piece.From-wanted.From)
 		wanted.From += int64(n)
 		if err := c.part.write(piece, c.buffer[repeated:n]); err != nil {
-			return Permanent(err)
+			return permanentError{err}
 		}
 		if err != nil && wanted.From < wanted.To {
 			return cmp.Or(context.Cause(ctx), fmt.Errorf("the connection broke (%w); run the command again, which keeps what is downloaded", err))
@@ -117,7 +117,7 @@ func (c *connection) open(ctx context.Context, wanted span) (io.ReadCloser, erro
 		c.signed = response.Request.URL.String()
 		return response.Body, nil
 	default:
-		err = Permanent(errRangeIgnored)
+		err = permanentError{errRangeIgnored}
 	}
 	_ = response.Body.Close()
 	return nil, err

@@ -66,17 +66,16 @@ func (d *Downloader) Fetch(ctx context.Context, file File, progress func(have in
 	resumed, ranged := part.lacking < file.Size, true
 	for {
 		err := d.complete(ctx, part, ranged)
-		_, mismatch := errors.AsType[*MismatchError](err)
 		switch {
 		case err == nil:
 			return explainWrite(file, part.finish())
 		case errors.Is(err, errRangeIgnored):
 			ranged = false
-		case mismatch && resumed: // the kept bytes may be at fault, as after a power cut
+		case errors.Is(err, errMismatch) && resumed: // the kept bytes may be at fault, as after a power cut
 			resumed = false
 			part.reset()
-		case mismatch:
-			part.discard()
+		case errors.Is(err, errMismatch):
+			part.reset()
 			return err
 		default:
 			return explainWrite(file, err)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -25,16 +26,7 @@ func ParseHash(text string) Hash {
 	return Hash(text)
 }
 
-// MismatchError reports content that is not what its publisher listed.
-type MismatchError struct {
-	Name      string
-	Got, Want Hash
-}
-
-func (e *MismatchError) Error() string {
-	return fmt.Sprintf("%s does not match its publisher's hash (got %.12s, want %.12s) and was discarded; "+
-		"it may have changed meanwhile, so try again, and if that repeats, suspect your mirror or proxy", e.Name, e.Got, e.Want)
-}
+var errMismatch = errors.New("does not match its publisher's hash")
 
 func (file File) checkHash(content io.Reader) error {
 	digest := sha256.New()
@@ -46,7 +38,8 @@ func (file File) checkHash(content io.Reader) error {
 		return err
 	}
 	if got := Hash(hex.EncodeToString(digest.Sum(nil))); got != file.Hash {
-		return &MismatchError{Name: filepath.Base(file.Path), Got: got, Want: file.Hash}
+		return fmt.Errorf("%s %w (got %.12s, want %.12s) and was discarded; it may have changed meanwhile, "+
+			"so try again, and if that repeats, suspect your mirror or proxy", filepath.Base(file.Path), errMismatch, got, file.Hash)
 	}
 	return nil
 }

@@ -85,7 +85,7 @@ func (e *UnreachableError) Unwrap() error { return e.Cause }
 func send(ctx context.Context, client *http.Client, method, address string, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
-		return nil, Permanent(err)
+		return nil, permanentError{err}
 	}
 	maps.Copy(request.Header, header)
 	request.Header.Set("User-Agent", "perch/"+version.String())

@@ -91,7 +91,6 @@ type partial struct {
 	unsaved  int64 // bytes since the last checkpoint
 	reported int64
 	latency  time.Duration
-	gone     bool // finished or discarded
 }
 
 func openPartial(file File, progress func(int64)) (*partial, error) {
@@ -210,23 +209,16 @@ func (p *partial) finish() error {
 	if err := os.Rename(partPath(p.Path), p.Path); err != nil {
 		return err
 	}
-	p.discard()
+	p.reset() // nothing is left to resume
 	return nil
 }
 
-func (p *partial) discard() {
-	p.gone = true
-	_ = p.data.Close()
-	Discard(p.Path)
-}
-
+// close keeps what was received for the next try. If that is nothing, it leaves no files.
 func (p *partial) close() {
-	switch {
-	case p.gone:
-	case p.lacking == p.Size:
-		p.discard()
-	default:
+	_ = p.data.Close()
+	if p.lacking == p.Size {
+		Discard(p.Path)
+	} else {
 		_ = p.save() // on a full disk the last checkpoint stands
-		_ = p.data.Close()
 	}
 }

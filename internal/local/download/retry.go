@@ -27,10 +27,8 @@ type Retry struct {
 // longestWait bounds the wait that a server can ask for.
 const longestWait = 10 * time.Minute
 
+// permanentError is one that another attempt cannot mend.
 type permanentError struct{ error }
-
-// Permanent marks an error as one that another attempt cannot mend.
-func Permanent(err error) error { return permanentError{err} }
 
 // Do calls attempt until it succeeds or fails for good. An attempt that made
 // progress resets the count of failures.
@@ -81,7 +79,7 @@ func (r Retry) Read(ctx context.Context, client *http.Client, method, address st
 	err = r.Do(ctx, func() (bool, error) {
 		response, err := send(ctx, client, method, address, header)
 		if status, ok := errors.AsType[*StatusError](err); err != nil && r.FailFast && (!ok || status.Code < 500) {
-			err = Permanent(err)
+			err = permanentError{err}
 		}
 		if err != nil {
 			return false, err

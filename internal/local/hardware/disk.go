@@ -34,16 +34,14 @@ func DetectDisk(dir string) Disk {
 
 // FreeBytes is the space left to this user on the volume of dir, which need not exist yet.
 func FreeBytes(dir string) (int64, error) {
-	for {
-		usage, err := disk.Usage(dir)
-		if err == nil {
-			return int64(usage.Free), nil
-		}
-		if dir == filepath.Dir(dir) {
-			return 0, err
-		}
-		dir = filepath.Dir(dir)
+	usage, err := disk.Usage(dir)
+	if err == nil {
+		return int64(usage.Free), nil
 	}
+	if parent := filepath.Dir(dir); parent != dir {
+		return FreeBytes(parent)
+	}
+	return 0, err
 }
 
 func wslWarning(root fs.FS, dir string) string {

@@ -37,10 +37,6 @@ func detectNVIDIA(ctx context.Context, env proc.Env) ([]GPU, error) {
 	if err != nil {
 		return []GPU{}, fmt.Errorf("no NVIDIA card was found: %w", err)
 	}
-	return parseNVIDIA(out), nil
-}
-
-func parseNVIDIA(out string) []GPU {
 	cards := []GPU{}
 	for line := range strings.Lines(out) {
 		fields := strings.Split(line, ",")
@@ -55,7 +51,7 @@ func parseNVIDIA(out string) []GPU {
 		}
 		cards = append(cards, card)
 	}
-	return cards
+	return cards, nil
 }
 
 func detectVulkan(ctx context.Context, env proc.Env) (*GPU, error) {

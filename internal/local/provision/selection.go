@@ -39,26 +39,23 @@ func (s *selection) try(ctx context.Context, from source, backend string) (found
 		return candidate{}, false
 	}
 	found = s.inspect(ctx, from)
-	switch {
+	switch _, seen := s.device(found.build, backend); {
 	case errors.Is(found.err, errAbsent):
-		return found, false
 	case found.err != nil:
 		s.reject(found.err.Error())
-		return found, false
 	case found.build.Outdated:
 		s.reject(fmt.Sprintf("%s is too old (%s)", found.source, found.build.Version))
-		return found, false
-	}
-	if _, seen := s.device(found.build, backend); !seen {
+	case !seen:
 		s.reject(fmt.Sprintf("%s sees no %s device", found.source, backend))
-		return found, false
-	}
-	if lacks := found.program.Lacks(ctx, s.need.Model); lacks != "" {
+	default:
+		lacks := found.program.Lacks(ctx, s.need.Model)
+		if lacks == "" {
+			return found, true
+		}
 		s.unsupported = lacks
 		s.reject(found.source + ": " + lacks)
-		return found, false
 	}
-	return found, true
+	return found, false
 }
 
 // device finds the GPU of a backend among those that a build sees. Unless the user
