@@ -22,7 +22,7 @@ func (a *Approvals) allowAlways(ctx context.Context, t Tool) error {
 
 // approvalKey differs for a server that has a caution. So an "always" for sandboxed Python does not hold for Python outside the sandbox.
 func approvalKey(t Tool) string {
-	if t.owner != nil && t.owner.Entry().Caution != "" {
+	if t.Owner != nil && t.Owner.Entry().Caution != "" {
 		return t.Server + "\ncautioned"
 	}
 	return t.Server

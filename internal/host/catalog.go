@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -22,9 +23,9 @@ type Catalog struct {
 type snapshot struct {
 	tools []Tool
 	// byName has each tool under its name for a model and its name in the gateway.
-	byName map[string]int
+	byName map[string]*Tool
 	// byOwnName has each under its server's name and its own.
-	byOwnName    map[[2]string]int
+	byOwnName    map[[2]string]*Tool
 	instructions map[string]string
 }
 
@@ -34,7 +35,7 @@ func (c *Catalog) current() *snapshot {
 	if c.snapshot != nil {
 		return c.snapshot
 	}
-	now := &snapshot{tools: []Tool{}, byName: map[string]int{}, byOwnName: map[[2]string]int{}, instructions: map[string]string{}}
+	now := &snapshot{tools: []Tool{}, byName: map[string]*Tool{}, byOwnName: map[[2]string]*Tool{}, instructions: map[string]string{}}
 	var docs []search.Doc
 	for _, s := range c.host.servers {
 		for _, tool := range s.tools() {
@@ -58,12 +59,12 @@ func (s *snapshot) add(tool Tool) {
 		if _, taken := s.byName[name]; taken {
 			name = hashed(name, tool.Server+"\x00"+tool.Tool, maxNameLength)
 		}
-		s.byName[name] = len(s.tools)
+		s.byName[name] = &tool
 		return name
 	}
 	tool.Name = claim(tool.Name)
 	tool.GatewayName = claim(GatewayName(tool.Server, tool.Tool))
-	s.byOwnName[[2]string{tool.Server, tool.Tool}] = len(s.tools)
+	s.byOwnName[[2]string{tool.Server, tool.Tool}] = &tool
 	s.tools = append(s.tools, tool)
 }
 
@@ -76,8 +77,8 @@ func (c *Catalog) Instructions() map[string]string { return c.current().instruct
 // Find takes any name of a tool: a model's, with or without its prefix, or the gateway's.
 // It waits for a server that the name points to, if that is starting.
 func (c *Catalog) Find(ctx context.Context, name string) (Tool, error) {
-	if tool, found := c.current().find(name); found {
-		return tool, nil
+	if tool := c.current().find(name); tool != nil {
+		return *tool, nil
 	}
 	for _, s := range c.host.All() {
 		if strings.HasPrefix(strings.TrimPrefix(name, namePrefix), s.name+separator) {
@@ -87,8 +88,8 @@ func (c *Catalog) Find(ctx context.Context, name string) (Tool, error) {
 		}
 	}
 	now := c.current()
-	if tool, found := now.find(name); found {
-		return tool, nil
+	if tool := now.find(name); tool != nil {
+		return *tool, nil
 	}
 	name = plain.Excerpt(name, maxNameLength)
 	if len(now.tools) == 0 {
@@ -104,16 +105,7 @@ func (c *Catalog) Find(ctx context.Context, name string) (Tool, error) {
 	return Tool{}, &UnknownToolError{fmt.Sprintf("there is no tool %q; the nearest is %s", name, suggest.Nearest(name, names))}
 }
 
-func (s *snapshot) find(name string) (Tool, bool) {
-	i, found := s.byName[name]
-	if !found {
-		i, found = s.byName[namePrefix+name]
-	}
-	if !found {
-		return Tool{}, false
-	}
-	return s.tools[i], true
-}
+func (s *snapshot) find(name string) *Tool { return cmp.Or(s.byName[name], s.byName[namePrefix+name]) }
 
 // Search returns at most limit tools that may be called, the best match first.
 // The note says why the ranking is only lexical, if it is.
@@ -137,8 +129,8 @@ func (c *Catalog) Matches(ctx context.Context, query string, limit int) (matches
 	now := c.current()
 	ranking := c.index.Search(ctx, query, limit)
 	for place, doc := range ranking.Docs {
-		if i, found := now.byOwnName[[2]string{doc.Server, doc.Name}]; found {
-			matches = append(matches, Match{now.tools[i], ranking.Clear[place]})
+		if tool := now.byOwnName[[2]string{doc.Server, doc.Name}]; tool != nil {
+			matches = append(matches, Match{*tool, ranking.Clear[place]})
 		}
 	}
 	return matches, ranking.Note

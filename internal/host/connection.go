@@ -20,6 +20,7 @@ import (
 	"perch/internal/mcp/wire"
 	"perch/internal/proc"
 	"perch/internal/secret"
+	"perch/internal/watch"
 )
 
 // exitGrace is how long a server has to exit after its stdin closes, and again after SIGTERM.
@@ -138,15 +139,11 @@ func signal(due chan<- struct{}) {
 
 // explain replaces the error of a closed connection with how the process exited, if it did.
 func (c *connection) explain(err error) error {
-	if c.child == nil || !errors.Is(err, client.ErrClosed) {
+	// A process closes its output a moment before it exits.
+	if c.child == nil || !errors.Is(err, client.ErrClosed) || !watch.Within(exitGrace/2, c.child.Done()) {
 		return err
 	}
-	select {
-	case <-c.child.Done():
-		return fmt.Errorf("it exited (%w)", cmp.Or(c.child.Err(), errors.New("exit status 0")))
-	case <-time.After(exitGrace / 2): // A process closes its output a moment before it exits.
-		return err
-	}
+	return fmt.Errorf("it exited (%w)", cmp.Or(c.child.Err(), errors.New("exit status 0")))
 }
 
 func (c *connection) logf(format string, args ...any) {
@@ -160,9 +157,7 @@ func (c *connection) close() {
 	}
 	if c.child != nil {
 		_ = c.stdin.Close()
-		select {
-		case <-c.child.Done():
-		case <-time.After(exitGrace):
+		if !watch.Within(exitGrace, c.child.Done()) {
 			c.child.Stop(exitGrace)
 		}
 	}

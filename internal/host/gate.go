@@ -57,7 +57,7 @@ func (h *Host) CallTool(ctx context.Context, t Tool, arguments json.RawMessage, 
 // where that is due, and a time-out, and leaves an audit record. params and the result
 // are those of "tools/call". An error of the server's own is an [*wire.Error].
 func (t Tool) Run(ctx context.Context, params wire.Object, caller tool.Caller) (result json.RawMessage, err error) {
-	h, began := t.owner.host, time.Now()
+	h, began := t.Owner.host, time.Now()
 	// A client could send "arguments" twice, or in another letter case. Only the one that the person approves goes on.
 	if arguments := params.Get("arguments"); arguments != nil {
 		params = params.With("arguments", arguments)
@@ -77,7 +77,7 @@ func (t Tool) admit(ctx context.Context, arguments json.RawMessage, caller tool.
 			return &RefusedError{err.Error()}
 		}
 	}
-	s := t.owner
+	s := t.Owner
 	// A tool from the cached list may be gone, or no longer read-only, once its server is up.
 	current, err := s.Find(ctx, t.Tool)
 	auto := current.Policy == config.ApproveAuto
@@ -121,7 +121,7 @@ func (h *Host) CallerOf(ticket string) (tool.Caller, bool) {
 }
 
 func (t Tool) invoke(ctx context.Context, params wire.Object, caller tool.Caller) (json.RawMessage, error) {
-	s := t.owner
+	s := t.Owner
 	entry := s.Entry()
 	ctx, timeout := startTimeout(ctx, entry.Timeout)
 	defer timeout.Stop(nil)
@@ -147,7 +147,7 @@ func (t Tool) invoke(ctx context.Context, params wire.Object, caller tool.Caller
 
 // refreshMirrors asks a modern server which headers the tool wants now.
 func (t Tool) refreshMirrors(ctx context.Context) (mirrors []wire.Mirror, changed bool) {
-	conn := t.owner.currentConnection()
+	conn := t.Owner.currentConnection()
 	if conn == nil || !conn.IsModern() {
 		return nil, false
 	}
@@ -156,12 +156,11 @@ func (t Tool) refreshMirrors(ctx context.Context) (mirrors []wire.Mirror, change
 		return nil, false
 	}
 	signal(conn.toolsExpired)
-	i, found := listed.byName[t.Tool]
-	if !found {
+	current := listed.byName[t.Tool]
+	if current == nil {
 		return nil, false
 	}
-	mirrors = listed.tools[i].Mirrors
-	return mirrors, !reflect.DeepEqual(mirrors, t.Mirrors)
+	return current.Mirrors, !reflect.DeepEqual(current.Mirrors, t.Mirrors)
 }
 
 func outcomeOf(ctx context.Context, result json.RawMessage, err error) Outcome {

@@ -124,11 +124,7 @@ func (h *Host) Close() {
 }
 
 // All returns the configured servers, in the order of config.yaml. The caller must not change the slice.
-func (h *Host) All() []*Server {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.servers
-}
+func (h *Host) All() []*Server { return watch.Read(&h.mu, &h.servers) }
 
 // Server finds a server by its name.
 func (h *Host) Server(name string) (*Server, error) {

@@ -20,7 +20,7 @@ func TestAnyToolsGetLegalDistinctSteadyNames(t *testing.T) {
 		}
 		return text
 	}
-	c := &snapshot{byName: map[string]int{}, byOwnName: map[[2]string]int{}}
+	c := &snapshot{byName: map[string]*Tool{}, byOwnName: map[[2]string]*Tool{}}
 	for range 20_000 {
 		server, name := word(), word()
 		if _, has := c.byOwnName[[2]string{server, name}]; !has {
@@ -32,8 +32,8 @@ func TestAnyToolsGetLegalDistinctSteadyNames(t *testing.T) {
 			t.Fatalf("%q of %q is named %q and %q", tool.Tool, tool.Server, tool.Name, tool.GatewayName)
 		}
 		for _, name := range []string{tool.Name, tool.GatewayName} {
-			if found, _ := c.find(name); found.Server != tool.Server || found.Tool != tool.Tool {
-				t.Fatalf("%q leads to %q of %q, and not to %q of %q", name, found.Tool, found.Server, tool.Tool, tool.Server)
+			if found := c.find(name); found == nil || found.Server != tool.Server || found.Tool != tool.Tool {
+				t.Fatalf("%q leads to %+v, and not to %q of %q", name, found, tool.Tool, tool.Server)
 			}
 		}
 	}

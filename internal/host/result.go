@@ -31,7 +31,7 @@ func (t Tool) resultOf(raw json.RawMessage) tool.Result {
 	result := r.result()
 	result.Structured, result.Raw, result.IsError = structured, raw, string(fields.Get("isError")) == "true"
 	if result.IsError { // Errors often quote the request that failed.
-		secrets := t.owner.host.secretsOf(t.owner.currentLaunch())
+		secrets := t.Owner.host.secretsOf(t.Owner.currentLaunch())
 		result.Text, result.Structured, result.Raw = secrets.Text(result.Text), secrets.JSON(structured), secrets.JSON(raw)
 	}
 	return result

@@ -9,6 +9,7 @@ import (
 
 	"perch/internal/config"
 	"perch/internal/mcp/client"
+	"perch/internal/watch"
 )
 
 // Server is one configured server. It stays the same across restarts and edits of its entry.
@@ -48,24 +49,12 @@ func (h *Host) start(parent context.Context, entry config.Server, l launch) *Ser
 func (s *Server) Name() string { return s.name }
 
 // Entry is the server's part of config.yaml.
-func (s *Server) Entry() config.Server {
-	s.host.mu.Lock()
-	defer s.host.mu.Unlock()
-	return s.entry
-}
+func (s *Server) Entry() config.Server { return watch.Read(&s.host.mu, &s.entry) }
 
-func (s *Server) currentLaunch() launch {
-	s.host.mu.Lock()
-	defer s.host.mu.Unlock()
-	return s.launch
-}
+func (s *Server) currentLaunch() launch { return watch.Read(&s.host.mu, &s.launch) }
 
 // currentConnection is nil unless the server is ready.
-func (s *Server) currentConnection() *connection {
-	s.host.mu.Lock()
-	defer s.host.mu.Unlock()
-	return s.conn
-}
+func (s *Server) currentConnection() *connection { return watch.Read(&s.host.mu, &s.conn) }
 
 // isConfigured reports whether the server has these settings already. It runs under the lock, as do configure, relaunch and remove.
 func (s *Server) isConfigured(entry config.Server, l launch) bool {

@@ -24,7 +24,7 @@ type toolList struct {
 	Definitions []string `json:"tools"`
 
 	tools  []Tool
-	byName map[string]int
+	byName map[string]*Tool
 }
 
 const toolListVersion = 1
@@ -60,10 +60,10 @@ func (c *connection) relistTools(ctx context.Context) *toolList {
 }
 
 func (l *toolList) index(owner *Server) {
-	l.tools, l.byName = make([]Tool, len(l.Definitions)), make(map[string]int, len(l.Definitions))
+	l.tools, l.byName = make([]Tool, len(l.Definitions)), make(map[string]*Tool, len(l.Definitions))
 	for i, definition := range l.Definitions {
 		l.tools[i] = toolOf(owner, wire.Raw(gjson.Parse(definition)))
-		l.byName[l.tools[i].Tool] = i
+		l.byName[l.tools[i].Tool] = &l.tools[i]
 	}
 }
 

@@ -18,6 +18,8 @@ type Tool struct {
 	// Denied says that its policy refuses every call.
 	Denied bool `json:"denied,omitempty"`
 
+	// Owner is its server.
+	Owner *Server `json:"-"`
 	// Excluded says that its server's "include" or "exclude" hides it.
 	Excluded bool `json:"-"`
 	// Definition is all that its server says of it.
@@ -28,12 +30,11 @@ type Tool struct {
 	NonObjectOutput bool `json:"-"`
 
 	needsTask bool
-	owner     *Server
 }
 
 func toolOf(s *Server, definition json.RawMessage) Tool {
 	fields := wire.ObjectOf(definition)
-	t := Tool{Definition: definition, owner: s, Info: tool.Info{
+	t := Tool{Definition: definition, Owner: s, Info: tool.Info{
 		Server: s.name, ServerKey: SafeName(s.name), Tool: fields.Text("name"), Description: wire.View(fields.Get("description")).Str,
 		InputSchema: fields.Default("inputSchema", wire.Empty).Get("inputSchema"),
 		ReadOnly:    string(fields.Inner("annotations").Get("readOnlyHint")) == "true",
@@ -72,9 +73,6 @@ func (s *Server) tools() (tools []Tool) {
 	return tools
 }
 
-// Owner is the tool's server.
-func (t Tool) Owner() *Server { return t.owner }
-
 // Find looks up a tool that is not excluded, by the server's own name for it. It waits for the server, if that is starting.
 func (s *Server) Find(ctx context.Context, name string) (Tool, error) {
 	if _, err := s.connection(ctx); err != nil {
@@ -85,8 +83,8 @@ func (s *Server) Find(ctx context.Context, name string) (Tool, error) {
 	if s.listed == nil {
 		return Tool{}, s.notRunning()
 	}
-	if i, found := s.listed.byName[name]; found && s.entry.Offers(name) {
-		return s.listed.tools[i].withPolicy(s.entry), nil
+	if tool := s.listed.byName[name]; tool != nil && s.entry.Offers(name) {
+		return tool.withPolicy(s.entry), nil
 	}
 	return Tool{}, &UnknownToolError{fmt.Sprintf("the server %q offers no tool %q", s.name, plain.Excerpt(name, maxNameLength))}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"perch/internal/plain"
+	"perch/internal/watch"
 )
 
 // Child is a running process and its descendants. None of them outlives this
@@ -67,9 +68,7 @@ func (c *Child) Err() error {
 // Stop asks the tree to exit, kills it after grace, and returns when it is gone.
 func (c *Child) Stop(grace time.Duration) {
 	c.tree.terminate()
-	select {
-	case <-c.done:
-	case <-time.After(grace):
+	if !watch.Within(grace, c.done) {
 		c.tree.kill()
 		<-c.done
 	}

@@ -55,6 +55,23 @@ func (m *Monitor) Await(ctx context.Context, met func() bool) error {
 	}
 }
 
+// Read returns a field that m guards.
+func Read[T any](m *Monitor, field *T) T {
+	m.Lock()
+	defer m.Unlock()
+	return *field
+}
+
+// Within reports whether done is closed before limit has passed.
+func Within(limit time.Duration, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
 // Every calls do after each interval, on a goroutine of its own, until stop is called.
 // stop waits for a call that is running, and must be called exactly once.
 func Every(interval time.Duration, do func()) (stop func()) {

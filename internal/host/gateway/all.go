@@ -19,7 +19,7 @@ import (
 // allServers offers every server, with tools and prompts named <server>__<name>.
 // Resources keep their URIs, so that the links in results lead to them.
 type allServers struct {
-	host   *host.Host
+	*host.Host
 	lists  *listCache
 	modern bool // The client is of the modern era.
 }
@@ -30,7 +30,7 @@ const aliasScheme = "perch-server://"
 func (a allServers) describe(context.Context) (server.Info, error) {
 	var instructions strings.Builder
 	instructions.WriteString("perch's gateway to several MCP servers. Their tools and prompts are named <server>__<name>.")
-	said := a.host.Instructions()
+	said := a.Instructions()
 	for _, hosted := range a.servers() {
 		if text := said[hosted.Name()]; text != "" {
 			fmt.Fprintf(&instructions, "\n\n## %s\n%s", hosted.Name(), text)
@@ -39,16 +39,12 @@ func (a allServers) describe(context.Context) (server.Info, error) {
 	return server.Info{Capabilities: everyCapability, Instructions: instructions.String()}, nil
 }
 
-func (a allServers) servers() []*host.Server { return a.host.All() }
-
-func (a allServers) tool(ctx context.Context, name string) (host.Tool, error) {
-	return a.host.Find(ctx, name)
-}
+func (a allServers) servers() []*host.Server { return a.All() }
 
 func (a allServers) list(ctx context.Context, list wire.List) (entries []json.RawMessage, err error) {
 	if list == wire.Tools {
-		err = a.host.Await(ctx, host.ListGrace)
-		for _, tool := range a.host.Tools() {
+		err = a.Await(ctx, host.ListGrace)
+		for _, tool := range a.Tools() {
 			if !tool.Denied {
 				entries = append(entries, definitionOf(tool, a.modern).With("name", tool.GatewayName).JSON())
 			}
@@ -79,7 +75,7 @@ func (a allServers) locate(ctx context.Context, list wire.List, key string) (loc
 	if alias, isAlias := strings.CutPrefix(key, aliasScheme); isAlias {
 		escaped, own, _ := strings.Cut(alias, "/")
 		name, _ := url.PathUnescape(escaped)
-		if hosted, err := a.host.Server(name); err == nil {
+		if hosted, err := a.Server(name); err == nil {
 			return []location{{hosted, own}}, nil
 		}
 	}

@@ -51,7 +51,7 @@ func (r relay) callTool(ctx context.Context, client downstream) (result json.Raw
 			return result, err
 		}
 	}
-	tool, err := r.view.tool(ctx, params.Text("name"))
+	tool, err := r.view.Find(ctx, params.Text("name"))
 	switch _, unknown := errors.AsType[*host.UnknownToolError](err); {
 	case unknown && !r.endpoint.search:
 		return nil, wire.Errorf(wire.CodeInvalidParams, "%v", err)
@@ -62,7 +62,7 @@ func (r relay) callTool(ctx context.Context, client downstream) (result json.Raw
 			return nil, err
 		}
 	}
-	caller := r.caller(tool.Owner(), client)
+	caller := r.caller(tool.Owner, client)
 	if callerOf := r.endpoint.access.callerOf; callerOf != nil {
 		caller = callerOf(tool.Name)
 	}

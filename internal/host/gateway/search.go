@@ -16,7 +16,7 @@ import (
 )
 
 // searchOnly offers two tools, which find and call all others.
-type searchOnly struct{ host *host.Host }
+type searchOnly struct{ *host.Host }
 
 const (
 	searchTools = "search_tools"
@@ -46,7 +46,7 @@ var searchDefinitions = []json.RawMessage{
 
 func (s searchOnly) describe(context.Context) (server.Info, error) {
 	var servers []string
-	for _, status := range s.host.Servers() {
+	for _, status := range s.Servers() {
 		if status.Tools > 0 {
 			servers = append(servers, fmt.Sprintf("%s (%d)", status.Name, status.Tools))
 		}
@@ -63,10 +63,6 @@ func (searchOnly) list(_ context.Context, list wire.List) ([]json.RawMessage, er
 		return searchDefinitions, nil
 	}
 	return nil, nil
-}
-
-func (s searchOnly) tool(ctx context.Context, name string) (host.Tool, error) {
-	return s.host.Find(ctx, name)
 }
 
 func (searchOnly) locate(context.Context, wire.List, string) ([]location, error) {
@@ -101,16 +97,16 @@ func (s searchOnly) search(ctx context.Context, arguments wire.Object) json.RawM
 	if query == "" {
 		return errorResult(`Give a "query": a few words on what the tool is to do.`)
 	}
-	_ = s.host.Await(ctx, host.ListGrace) // Once ctx has ended, nobody reads the result.
+	_ = s.Await(ctx, host.ListGrace) // Once ctx has ended, nobody reads the result.
 	soon, cancel := context.WithTimeout(ctx, indexTimeout)
 	defer cancel()
-	_ = s.host.SearchIndex().Await(soon)
+	_ = s.SearchIndex().Await(soon)
 
 	limit := defaultMatches
 	if asked := wire.View(arguments.Get("limit")).Int(); asked > 0 {
 		limit = int(min(asked, maxMatches))
 	}
-	tools, note := s.host.Search(ctx, query, limit)
+	tools, note := s.Search(ctx, query, limit)
 	var matches []json.RawMessage
 	for _, tool := range tools {
 		matches = append(matches, wire.Object{}.With("name", tool.GatewayName).With("description", tool.Description).With("inputSchema", tool.InputSchema).JSON())

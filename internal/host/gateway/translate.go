@@ -86,7 +86,8 @@ func takesQuestions(capabilities json.RawMessage) bool {
 
 // takesQuestion reports whether a client has declared that it answers this request of a server.
 func takesQuestion(capabilities json.RawMessage, method string, params json.RawMessage) bool {
-	declared := wire.ObjectOf(capabilities).Inner(wire.CapabilityFor(method))
+	needed := map[string]string{wire.Elicit: "elicitation", wire.Sample: "sampling", wire.ListRoots: "roots"}[method]
+	declared := wire.ObjectOf(capabilities).Inner(needed)
 	question := wire.ObjectOf(params)
 	switch {
 	case declared == nil:

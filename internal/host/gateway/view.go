@@ -13,7 +13,7 @@ import (
 type view interface {
 	describe(ctx context.Context) (server.Info, error)
 	list(ctx context.Context, list wire.List) ([]json.RawMessage, error)
-	tool(ctx context.Context, name string) (host.Tool, error)
+	Find(ctx context.Context, name string) (host.Tool, error)
 	// locate returns where a prompt, a resource or a template may be, the likeliest location first. It fails if there is none.
 	locate(ctx context.Context, list wire.List, key string) ([]location, error)
 	// servers are those whose notifications concern the endpoint.
@@ -28,13 +28,13 @@ type location struct {
 
 // oneServer offers a server under its own names.
 type oneServer struct {
-	server *host.Server
+	*host.Server
 	modern bool // The client is of the modern era.
 }
 
 func (o oneServer) describe(ctx context.Context) (server.Info, error) {
-	own, err := o.server.Info(ctx, host.TurnGrace)
-	if err != nil && o.server.Status().State == host.Starting { // Once it is up, the client hears that its lists have changed.
+	own, err := o.Info(ctx, host.TurnGrace)
+	if err != nil && o.Status().State == host.Starting { // Once it is up, the client hears that its lists have changed.
 		return server.Info{Capabilities: everyCapability}, nil
 	}
 	return server.Info{Capabilities: capabilitiesFor(own.Capabilities), Implementation: wire.ObjectOf(own.Implementation), Instructions: own.Instructions}, err
@@ -42,12 +42,12 @@ func (o oneServer) describe(ctx context.Context) (server.Info, error) {
 
 func (o oneServer) list(ctx context.Context, list wire.List) (entries []json.RawMessage, err error) {
 	if list != wire.Tools {
-		return o.server.List(ctx, list)
+		return o.List(ctx, list)
 	}
-	if _, err := o.server.Info(ctx, o.server.Entry().StartupTimeout); err != nil {
+	if _, err := o.Info(ctx, o.Entry().StartupTimeout); err != nil {
 		return nil, err
 	}
-	for _, tool := range o.server.Tools() {
+	for _, tool := range o.Tools() {
 		if !tool.Excluded && !tool.Denied {
 			entries = append(entries, definitionOf(tool, o.modern).JSON())
 		}
@@ -55,12 +55,8 @@ func (o oneServer) list(ctx context.Context, list wire.List) (entries []json.Raw
 	return entries, nil
 }
 
-func (o oneServer) tool(ctx context.Context, name string) (host.Tool, error) {
-	return o.server.Find(ctx, name)
-}
-
 func (o oneServer) locate(_ context.Context, _ wire.List, key string) ([]location, error) {
-	return []location{{o.server, key}}, nil
+	return []location{{o.Server, key}}, nil
 }
 
-func (o oneServer) servers() []*host.Server { return []*host.Server{o.server} }
+func (o oneServer) servers() []*host.Server { return []*host.Server{o.Server} }

@@ -15,6 +15,7 @@ import (
 	"perch/internal/backoff"
 	"perch/internal/httpx"
 	"perch/internal/mcp/wire"
+	"perch/internal/watch"
 )
 
 // Streamable is one session of Streamable HTTP. Each message is a POST, whose reply
@@ -77,15 +78,13 @@ func (t *Streamable) Send(ctx context.Context, post Post) error {
 
 // post returns what is left of the reply, if that was a stream.
 func (t *Streamable) post(ctx context.Context, post Post) (rest io.ReadCloser, err error) {
-	if post.Accepted != nil {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: post.Accepted})
-	}
 	request, err := t.newRequest(ctx, http.MethodPost, post.Header, post.Line())
 	if err != nil {
 		return nil, err
 	}
 	if post.Accepted != nil {
 		request.Header.Set(wire.HeaderPrefer, wire.PreferProcessing)
+		request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: post.Accepted}))
 	}
 	response, err := t.do(request)
 	if err != nil {
@@ -231,10 +230,7 @@ func (t *Streamable) Listen(patience time.Duration, pause *backoff.Backoff, rece
 			t.keepListening(stream, pause, receive)
 		}
 	}()
-	select {
-	case <-tried:
-	case <-time.After(patience):
-	}
+	watch.Within(patience, tried)
 }
 
 // keepListening begins with stream, which is nil if the first try failed.

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"sync"
 
 	"perch/internal/httpx"
 )
@@ -48,10 +47,8 @@ func (m *Manager) Callbacks(next http.Handler) http.Handler {
 		if err != nil {
 			w.WriteHeader(http.StatusBadRequest)
 		}
-		_ = page().Execute(w, struct {
-			Server  string
-			Problem error
-		}{server, err})
+		page := template.Must(template.New("").Parse(pageSource))
+		_ = page.Execute(w, map[string]any{"Server": server, "Problem": err})
 	})
 }
 
@@ -65,8 +62,6 @@ func (m *Manager) expects(address *url.URL) bool {
 
 //go:embed callback.html
 var pageSource string
-
-var page = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(pageSource)) })
 
 // listen serves a redirect URI that is on another loopback port than the caller's callback.
 func (m *Manager) listen(redirect, callback string) (stop func(), err error) {

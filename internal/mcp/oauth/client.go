@@ -96,32 +96,25 @@ func (m *Manager) claimStored(c client) bool {
 	return !unconfirmed
 }
 
-// clientMetadata is what perch asks for when it registers.
-type clientMetadata struct {
-	RedirectURIs    []string `json:"redirect_uris"`
-	AuthMethod      string   `json:"token_endpoint_auth_method"`
-	GrantTypes      []string `json:"grant_types"`
-	ResponseTypes   []string `json:"response_types"`
-	Name            string   `json:"client_name"`
-	Scope           string   `json:"scope,omitempty"`
-	ApplicationType string   `json:"application_type"`
-}
-
 // register follows RFC 7591.
 func (d *discovery) register(ctx context.Context, redirect string, scope scopes) (*registration, error) {
 	p := d.provider
-	metadata := clientMetadata{
-		Name: "perch", RedirectURIs: []string{redirect}, Scope: scope.String(), ApplicationType: "web",
-		GrantTypes: []string{"authorization_code"}, ResponseTypes: []string{"code"}, AuthMethod: authNone,
-	}
+	grantTypes, authMethod, applicationType := []string{"authorization_code"}, authNone, "web"
 	if len(p.GrantTypes) == 0 || slices.Contains(p.GrantTypes, "refresh_token") || slices.Contains(p.Scopes, offlineAccess) {
-		metadata.GrantTypes = append(metadata.GrantTypes, "refresh_token")
+		grantTypes = append(grantTypes, "refresh_token")
 	}
 	if len(p.AuthMethods) > 0 && !slices.Contains(p.AuthMethods, authNone) {
-		metadata.AuthMethod = p.secretMethod()
+		authMethod = p.secretMethod()
 	}
 	if address, err := url.Parse(redirect); err == nil && httpx.IsLoopback(address.Hostname()) {
-		metadata.ApplicationType = "native"
+		applicationType = "native"
+	}
+	metadata := map[string]any{
+		"client_name": "perch", "redirect_uris": []string{redirect}, "application_type": applicationType,
+		"grant_types": grantTypes, "response_types": []string{"code"}, "token_endpoint_auth_method": authMethod,
+	}
+	if len(scope) > 0 {
+		metadata["scope"] = scope.String()
 	}
 	var reply struct {
 		ID         string  `json:"client_id"`
@@ -139,7 +132,7 @@ func (d *discovery) register(ctx context.Context, redirect string, scope scopes)
 		reply.AuthMethod = p.secretMethod()
 	}
 	registered := &registration{
-		Client: client{ID: reply.ID, Secret: reply.Secret, AuthMethod: cmp.Or(reply.AuthMethod, metadata.AuthMethod)},
+		Client: client{ID: reply.ID, Secret: reply.Secret, AuthMethod: cmp.Or(reply.AuthMethod, authMethod)},
 		Issuer: p.Issuer, RedirectURI: redirect, Scope: scope,
 	}
 	const year9999 = 253402214400

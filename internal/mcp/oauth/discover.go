@@ -79,9 +79,6 @@ func (m *Manager) discover(ctx context.Context, s Settings) (*discovery, error) 
 	if found && !slices.ContainsFunc(published.Issuers, func(listed string) bool { return sameIssuer(listed, s.Issuer) }) {
 		issuer = published.Issuers[0]
 	}
-	if found {
-		d.failed = nil
-	}
 	err = d.findProvider(ctx, issuer)
 	if errors.Is(err, errNoMetadata) && !found {
 		base := strings.TrimSuffix(issuer, "/")
@@ -107,6 +104,7 @@ func (d *discovery) findResource(ctx context.Context, server *url.URL, named str
 		var published resourceMetadata
 		err := d.manager.fetchJSON(ctx, d.settings, address, nil, &published)
 		if err == nil && len(published.Issuers) > 0 {
+			d.failed = nil
 			return published, true
 		}
 		d.fail(address, cmp.Or(err, errors.New("it names no authorization server")))

@@ -44,12 +44,10 @@ func (t *bearerTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if err != nil || response != nil {
 		return response, err
 	}
-	refused := kept.grantFor(t.settings)
-	if refused == nil {
-		return nil, kept.needsLogin(t.settings)
-	}
-	if kept, err = t.manager.refresh(ctx, t.settings, refused); err != nil {
-		return nil, err
+	if refused := kept.grantFor(t.settings); refused != nil {
+		if kept, err = t.manager.refresh(ctx, t.settings, refused); err != nil {
+			return nil, err
+		}
 	}
 	if kept.grantFor(t.settings) == nil {
 		return nil, kept.needsLogin(t.settings)

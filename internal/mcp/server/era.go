@@ -79,15 +79,11 @@ func modernResult(method string, result json.RawMessage) json.RawMessage {
 
 // modernError replaces the codes that the modern era has retired.
 func modernError(err error) error {
-	failure, ok := errors.AsType[*wire.Error](err)
-	switch {
-	case ok && failure.Code == wire.CodeResourceNotFound:
-		return &wire.Error{Code: wire.CodeInvalidParams, Message: failure.Message, Data: failure.Data}
-	case ok && failure.Code == wire.CodeURLElicitation:
-		return &wire.Error{Code: wire.CodeInternalError, Message: failure.Message, Data: failure.Data}
-	default:
-		return err
+	successors := map[int64]int64{wire.CodeResourceNotFound: wire.CodeInvalidParams, wire.CodeURLElicitation: wire.CodeInternalError}
+	if failure, ok := errors.AsType[*wire.Error](err); ok && successors[failure.Code] != 0 {
+		return &wire.Error{Code: successors[failure.Code], Message: failure.Message, Data: failure.Data}
 	}
+	return err
 }
 
 // statusOf is a response's HTTP status. The modern era gives some errors their own. The legacy era sends them as 200.

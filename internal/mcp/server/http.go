@@ -153,7 +153,7 @@ func (x *exchange) post(ctx context.Context, w http.ResponseWriter) {
 
 // answer returns the zero message for a request that gets no answer.
 func (x *exchange) answer(ctx context.Context, m wire.Message) (_ wire.Message, status int) {
-	r := &Request{ID: m.ID, Method: m.Method, Params: wire.ObjectOf(m.Params), Client: x.client, Connected: ctx, send: x.out.send, accept: x.out.accept}
+	r := &Request{ID: m.ID, Method: m.Method, Params: wire.ObjectOf(m.Params), Client: x.client, Connected: ctx, send: x.out.send, Accept: x.out.accept}
 	if !x.SkipHeaderChecks {
 		r.header = x.request.Header
 	}

@@ -59,14 +59,16 @@ type Request struct {
 	// Connected ends when nobody would get the answer any more. Unlike the handler's
 	// context, it outlasts a cancellation, after which the client may still be reading.
 	Connected context.Context
+	// Accept says that the request has taken its place in the order of the server's work. A client
+	// that keeps its requests in order may then send the next, without waiting for this one's answer.
+	Accept func()
 
 	// header is nil if it is not to be checked against the body.
 	header http.Header
 	// session is nil in the modern era, on a stateless server, and for a client that skips "initialize".
 	session *session
 	// send puts a message ahead of the answer, and reports whether the client can get it.
-	send   func(wire.Message) bool
-	accept func()
+	send func(wire.Message) bool
 }
 
 // Notify sends a notification ahead of the answer, and reports whether the client can get it.
@@ -91,10 +93,6 @@ func (r *Request) Progress(done, total float64, message string) {
 	}
 }
 
-// Accept says that the request has taken its place in the order of the server's work. A client
-// that keeps its requests in order may then send the next, without waiting for this one's answer.
-func (r *Request) Accept() { r.accept() }
-
 // WantsLog reports whether the client takes a log message with these params. If it has
 // set no level, a legacy client takes all messages, and a modern one none.
 func (r *Request) WantsLog(params json.RawMessage) bool {
@@ -116,7 +114,7 @@ func (r *Request) CheckMirrors(mirrors []wire.Mirror) error {
 // Respond answers one request outside any connection, so the handler can send nothing ahead of its answer.
 func Respond(ctx context.Context, h Handler, m wire.Message) wire.Message {
 	r := &Request{ID: m.ID, Method: m.Method, Params: wire.ObjectOf(m.Params), Connected: ctx}
-	r.send, r.accept = func(wire.Message) bool { return false }, func() {}
+	r.send, r.Accept = func(wire.Message) bool { return false }, func() {}
 	if err := r.readEra(""); err != nil {
 		return wire.Response(m.ID, nil, err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"perch/internal/mcp/wire"
 	"perch/internal/plain"
+	"perch/internal/watch"
 )
 
 // Stdio serves one client on a pair of pipes. Requests run side by side, so that a
@@ -41,13 +42,6 @@ type Proxy interface {
 // drainTimeout is how long the requests in flight have to answer after the input ends.
 const drainTimeout = time.Minute
 
-func awaitBriefly(done <-chan struct{}) {
-	select {
-	case <-done:
-	case <-time.After(time.Second):
-	}
-}
-
 // Serve answers with h, and returns as [Stdio.Relay] does. The calls that it cancels then get a second to clean up.
 func (s *Stdio) Serve(ctx context.Context, h Handler) error {
 	conn := &stdioConn{stdio: s, handler: h}
@@ -58,7 +52,7 @@ func (s *Stdio) Serve(ctx context.Context, h Handler) error {
 		defer conn.handling.Unlock()
 		close(idle)
 	}()
-	awaitBriefly(idle)
+	watch.Within(time.Second, idle)
 	return err
 }
 
@@ -164,7 +158,7 @@ func (s *Stdio) receive(m wire.Message, answering *sync.WaitGroup, answer func(w
 		}
 	})
 	if s.Ordered {
-		awaitBriefly(accepted)
+		watch.Within(time.Second, accepted)
 	}
 }
 
@@ -188,7 +182,7 @@ func (c *stdioConn) Call(ctx context.Context, m wire.Message, accept func()) wir
 		c.stdio.Send(m)
 		return true
 	}
-	r := &Request{ID: m.ID, Method: m.Method, Params: wire.ObjectOf(m.Params), Connected: c.stdio.lifetime, send: send, accept: accept}
+	r := &Request{ID: m.ID, Method: m.Method, Params: wire.ObjectOf(m.Params), Connected: c.stdio.lifetime, send: send, Accept: accept}
 	if err := c.admit(r); err != nil {
 		return wire.Response(m.ID, nil, err)
 	}

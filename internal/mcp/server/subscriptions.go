@@ -130,7 +130,7 @@ func (s *subscriptions) filter(send func(method string, params json.RawMessage) 
 // watch sends a legacy client its notifications until ctx ends. It returns at once.
 func (s *session) watch(ctx context.Context, send func(wire.Message) bool) {
 	if n, notifies := s.handler.(Notifier); notifies {
-		r := &Request{Connected: ctx, send: send, accept: func() {}}
+		r := &Request{Connected: ctx, send: send, Accept: func() {}}
 		r.join(s)
 		if stop, err := n.Watch(ctx, r, s.subscriptions.filter(r.Notify)); err == nil {
 			context.AfterFunc(ctx, stop)

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"log"
 	"runtime/debug"
 
@@ -26,7 +27,7 @@ type Tool struct {
 
 // ToolServer is a [Handler] for a fixed set of tools.
 type ToolServer struct {
-	// Log, if set, gets a line for each call that fails or panics.
+	// Log gets a line for each call that fails or panics. By default it discards them.
 	Log *log.Logger
 
 	info    Info
@@ -38,7 +39,7 @@ type ToolServer struct {
 // NewToolServer adds the capability of tools to info. It panics on an input schema that is not valid.
 func NewToolServer(info Info, tools ...Tool) *ToolServer {
 	info.Capabilities = info.Capabilities.Default("tools", wire.Empty)
-	s := &ToolServer{info: info, list: wire.Encode(tools), tools: map[string]Tool{}, schemas: map[string]*inputSchema{}}
+	s := &ToolServer{Log: log.New(io.Discard, "", 0), info: info, list: wire.Encode(tools), tools: map[string]Tool{}, schemas: map[string]*inputSchema{}}
 	for _, tool := range tools {
 		schema, err := readInputSchema(tool.InputSchema)
 		if err != nil {
@@ -72,7 +73,7 @@ func (s *ToolServer) call(ctx context.Context, r *Request) (_ json.RawMessage, e
 	}
 	defer func() {
 		if fault := recover(); fault != nil {
-			s.logf("%s panicked: %v: %q", name, fault, debug.Stack())
+			s.Log.Printf("%s panicked: %v: %q", name, fault, debug.Stack())
 			err = wire.Errorf(wire.CodeInternalError, "a fault in perch: %v", fault)
 		}
 	}()
@@ -83,16 +84,10 @@ func (s *ToolServer) call(ctx context.Context, r *Request) (_ json.RawMessage, e
 	}
 	result, err := tool.Call(ctx, r, arguments)
 	if err != nil {
-		s.logf("%s: %s", name, plain.Line(err.Error()))
+		s.Log.Printf("%s: %s", name, plain.Line(err.Error()))
 		result = TextResult(err.Error(), true)
 	}
 	return result.JSON(), nil
-}
-
-func (s *ToolServer) logf(format string, args ...any) {
-	if s.Log != nil {
-		s.Log.Printf(format, args...)
-	}
 }
 
 // TextBlock is a block of content with this text.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
 )
 
 // The headers of Streamable HTTP.
@@ -54,7 +55,7 @@ func Mirrors(schema []byte) (mirrors []Mirror, err error) {
 			switch keyword.Str {
 			case mirrorKeyword:
 				mirror := Mirror{http.CanonicalHeaderKey(headerParam + value.Str), path}
-				if !reachable || len(path) == 0 || !isToken(value.Str) ||
+				if !reachable || len(path) == 0 || !httpguts.ValidHeaderFieldName(value.Str) ||
 					!slices.Contains([]string{"string", "integer", "boolean"}, node.Get("type").Str) ||
 					slices.ContainsFunc(mirrors, func(other Mirror) bool { return other.header == mirror.header }) {
 					err = fmt.Errorf("its %s %s is not a distinct header's name on a string, integer or boolean property", mirrorKeyword, value.Raw)
@@ -72,12 +73,6 @@ func Mirrors(schema []byte) (mirrors []Mirror, err error) {
 	}
 	walk(View(schema), nil, true)
 	return mirrors, err
-}
-
-func isToken(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-	})
 }
 
 // mirrored maps each header that a request could have to its value, or to nil if it must be absent.

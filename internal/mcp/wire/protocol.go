@@ -99,11 +99,6 @@ func Subject(method string) string {
 	}
 }
 
-// CapabilityFor names the capability that a client declares if it can answer this request of a server.
-func CapabilityFor(method string) string {
-	return map[string]string{Elicit: "elicitation", Sample: "sampling", ListRoots: "roots"}[method]
-}
-
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
 // Severity ranks a log level from 1 up. An unknown level has 0.
