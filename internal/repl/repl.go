@@ -160,20 +160,17 @@ func (o Options) register(ctx context.Context, entry registry.Entry, private htt
 		return nil, err
 	}
 	web := httpx.Serve(listener, private)
+	unlist := func() {} // A broker lists the session until ctx ends.
 	if sandbox.HasBroker() {
-		if err := sandbox.Register(ctx, entry); err != nil {
-			return nil, errors.Join(err, web.Close())
-		}
-		return func() { shutDown(web) }, nil
+		err = sandbox.Register(ctx, entry)
+	} else {
+		unlist, err = registry.Register(ctx, o.Home, entry, o.Changed)
 	}
-	unlist, err := registry.Register(ctx, o.Home, entry)
 	if err != nil {
 		return nil, errors.Join(err, web.Close())
 	}
-	o.Changed()
 	return func() {
 		shutDown(web)
 		unlist()
-		o.Changed()
 	}, nil
 }

@@ -47,7 +47,7 @@ func standIn(t *testing.T, h home.Home, entry registry.Entry) (end func()) {
 	listener, err := sockets.Listen(t.Context(), entry.Socket)
 	kit.Must(t, err)
 	web := httpx.Serve(listener, mux)
-	unlist, err := registry.Register(t.Context(), h, entry)
+	unlist, err := registry.Register(t.Context(), h, entry, func() {})
 	kit.Must(t, err)
 	return func() {
 		unlist()

@@ -37,8 +37,9 @@ type Entry struct {
 // NewID returns an id that is short enough for the name of a socket.
 func NewID() string { return strings.ToLower(rand.Text()[:8]) }
 
-// Register lists a session until leave is called, or this process dies.
-func Register(ctx context.Context, h home.Home, entry Entry) (leave func(), err error) {
+// Register lists a session until leave is called, or this process dies. It calls changed once
+// the session is listed, and again once it has left.
+func Register(ctx context.Context, h home.Home, entry Entry, changed func()) (leave func(), err error) {
 	if err := h.Create(); err != nil {
 		return nil, err
 	}
@@ -53,12 +54,14 @@ func Register(ctx context.Context, h home.Home, entry Entry) (leave func(), err 
 	leave = func() {
 		release()
 		remove(base)
+		changed()
 	}
 	entry.PID, entry.Started = os.Getpid(), time.Now()
 	if err := statefile.Checkpoint(base+".json", version, entry); err != nil {
 		leave()
 		return nil, err
 	}
+	changed()
 	return leave, nil
 }
 

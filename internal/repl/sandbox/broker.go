@@ -102,15 +102,13 @@ func (b *broker) register(w http.ResponseWriter, r *http.Request, claimed regist
 	if err := b.relay(listener, claimed.Socket); err != nil {
 		return err
 	}
-	leave, err := registry.Register(r.Context(), b.Home, entry)
+	b.ids.Store(claimed.ID, entry.ID)
+	defer b.ids.Delete(claimed.ID)
+	leave, err := registry.Register(r.Context(), b.Home, entry, b.Changed)
 	if err != nil {
 		return err
 	}
-	defer b.Changed()
 	defer leave()
-	b.ids.Store(claimed.ID, entry.ID)
-	defer b.ids.Delete(claimed.ID)
-	b.Changed()
 	hold(w, r, nil)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"perch/internal/mcp/wire"
 	"perch/internal/plain"
 	"perch/internal/repl/session"
 )
@@ -16,11 +17,11 @@ const (
 	overviewSize  = 3 << 10
 )
 
-func (c call) check(ctx context.Context) (answer, error) {
+func (c call) check(ctx context.Context) (wire.Object, error) {
 	c.Accept()
 	python, err := c.session.Python(ctx)
 	if err != nil {
-		return answer{}, err
+		return nil, err
 	}
 	waiting, stop := c.withWait(ctx, 0)
 	defer stop()
@@ -34,18 +35,18 @@ func (c call) check(ctx context.Context) (answer, error) {
 	status := c.session.Status(personsCells)
 	overview := describeVariables(c.session.Variables(ctx)) + describePersonsCells(status.Persons)
 	if ctx.Err() != nil { // Output is reported only once, so it is kept for a call that is not cancelled.
-		return answer{}, context.Canceled
+		return nil, context.Canceled
 	}
-	a := c.reportOn(cells, false)
-	if len(a.text) > 40<<10 {
+	text, pictures := c.reportOn(cells, false)
+	if len(text) > 40<<10 {
 		overview = strings.ToValidUTF8(overview[:min(len(overview), overviewSize)], "") + "\n"
 	}
-	if a.text != "" {
-		a.text += "\n\n"
+	if text != "" {
+		text += "\n\n"
 	}
-	a.text = fmt.Sprintf("%s\n\n%s%s\nPython %s, IPython %s; sys.executable is %s",
-		describeStatus(status), a.text, overview, python.Version, python.IPython, python.Executable)
-	return a, nil
+	text = fmt.Sprintf("%s\n\n%s%s\nPython %s, IPython %s; sys.executable is %s",
+		describeStatus(status), text, overview, python.Version, python.IPython, python.Executable)
+	return result(text, false, pictures), nil
 }
 
 func describeStatus(status session.Status) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -111,9 +110,9 @@ func (d docs) read(ctx context.Context, uri string) (string, error) {
 	if !slices.Contains(d.schemes(), scheme) {
 		return "", fmt.Errorf("there is no documentation under %s://; begin with %s://guides", plain.Excerpt(scheme, 40), d.schemes()[0])
 	}
-	p, names, err := parsePage(path)
+	p, names, exists := parsePage(path)
 	switch {
-	case err != nil:
+	case !exists:
 		return "", fmt.Errorf("there is no such resource; the nearest is %s://%s", scheme, p.path)
 	case p.kind() == "guides":
 		return d.listGuides(ctx, scheme), nil
@@ -126,10 +125,8 @@ func (d docs) read(ctx context.Context, uri string) (string, error) {
 	}
 }
 
-var errNoPage = errors.New("no such page")
-
 // parsePage returns the nearest page even for a path that fits none.
-func parsePage(path string) (p page, names []string, err error) {
+func parsePage(path string) (p page, names []string, exists bool) {
 	parts := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	var kinds []string
 	for _, p := range pages {
@@ -137,16 +134,16 @@ func parsePage(path string) (p page, names []string, err error) {
 	}
 	p = pages[slices.Index(kinds, suggest.Nearest(plain.Excerpt(parts[0], 40), kinds))]
 	if p.kind() != parts[0] || len(parts)-1 != strings.Count(p.path, "{") {
-		return p, nil, errNoPage
+		return p, nil, false
 	}
 	for _, part := range parts[1:] {
 		name, err := url.PathUnescape(part)
 		if err != nil || name == "" || len(name) > 500 {
-			return p, nil, errNoPage
+			return p, nil, false
 		}
 		names = append(names, name)
 	}
-	return p, names, nil
+	return p, names, true
 }
 
 //go:embed session.md

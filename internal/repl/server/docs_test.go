@@ -10,7 +10,7 @@ func FuzzPage(f *testing.F) {
 		f.Add(path)
 	}
 	f.Fuzz(func(t *testing.T, path string) {
-		if p, names, err := parsePage(path); err == nil && (len(names) != strings.Count(p.path, "{") || !strings.HasPrefix(path, p.kind())) {
+		if p, names, exists := parsePage(path); exists && (len(names) != strings.Count(p.path, "{") || !strings.HasPrefix(path, p.kind())) {
 			t.Errorf("%q became %s with %q", path, p.path, names)
 		}
 	})

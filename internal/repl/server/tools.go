@@ -31,19 +31,12 @@ type call struct {
 	arguments wire.Object
 }
 
-// answer is a tool's result.
-type answer struct {
-	text     string
-	pictures []output.Picture
-	failed   bool
-}
-
 // toolsOf joins the definitions in tools.json to their functions.
 func toolsOf(d docs) (tools []mcp.Tool) {
 	if err := json.Unmarshal(toolsJSON, &tools); err != nil {
 		panic(err)
 	}
-	needsSession := map[string]func(call, context.Context) (answer, error){
+	needsSession := map[string]func(call, context.Context) (wire.Object, error){
 		"execute_python": call.execute, "check_python": call.check, "interrupt_python": call.interrupt,
 	}
 	for i, tool := range tools {
@@ -53,21 +46,21 @@ func toolsOf(d docs) (tools []mcp.Tool) {
 				if d.session == nil {
 					return nil, d.absence
 				}
-				a, err := run(call{r, d.session, authorOf(r), arguments}, ctx)
-				return a.result(), err
+				return run(call{r, d.session, authorOf(r), arguments}, ctx)
 			}
 		}
 	}
 	return tools
 }
 
-func (a answer) result() wire.Object {
+// result is a tool's result with text and pictures.
+func result(text string, failed bool, pictures []output.Picture) wire.Object {
 	var images []json.RawMessage
-	for _, picture := range a.pictures {
+	for _, picture := range pictures {
 		data := base64.StdEncoding.EncodeToString(picture.Data)
 		images = append(images, wire.Object{}.With("type", "image").With("mimeType", picture.MediaType).With("data", data).JSON())
 	}
-	return mcp.TextResult(a.text, a.failed, images...)
+	return mcp.TextResult(text, failed, images...)
 }
 
 // withWait returns a context that ends after the call's wait_seconds, or else after fallback.
@@ -84,10 +77,10 @@ const (
 	grace = 2 * time.Second
 )
 
-func (c call) execute(ctx context.Context) (answer, error) {
+func (c call) execute(ctx context.Context) (wire.Object, error) {
 	cell, err := c.session.Submit(c.arguments.Text("code"), c.author)
 	if err != nil {
-		return answer{}, err
+		return nil, err
 	}
 	waiting, stop := c.withWait(ctx, forever)
 	defer stop()
@@ -104,10 +97,10 @@ func (c call) execute(ctx context.Context) (answer, error) {
 	}
 	if c.Connected.Err() != nil {
 		c.session.Abandon(cell)
-		return answer{}, context.Canceled
+		return nil, context.Canceled
 	}
 	report := c.session.Leave(cell)
-	return answer{describe(report, interrupted), report.NewPictures, report.State.Final() && report.State != session.Done}, nil
+	return result(describe(report, interrupted), report.State.Final() && report.State != session.Done, report.NewPictures), nil
 }
 
 // describe is a cell's new output, and what became of the cell unless it simply ended.
@@ -137,7 +130,7 @@ func describe(report session.Report, interrupted bool) string {
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }
 
-func (c call) interrupt(ctx context.Context) (answer, error) {
+func (c call) interrupt(ctx context.Context) (wire.Object, error) {
 	c.Accept()
 	cells := slices.DeleteFunc(c.session.Unreported(c.author), func(cell *session.Cell) bool {
 		_, state := c.session.LastLine(cell)
@@ -145,9 +138,9 @@ func (c call) interrupt(ctx context.Context) (answer, error) {
 	})
 	if len(cells) == 0 {
 		if running := c.session.Status(0).Running; running != nil {
-			return answer{text: fmt.Sprintf("Nothing was interrupted: the cell that is running is not yours, but that of the %s.", running.Author)}, nil
+			return mcp.TextResult(fmt.Sprintf("Nothing was interrupted: the cell that is running is not yours, but that of the %s.", running.Author), false), nil
 		}
-		return answer{text: "Nothing was interrupted: no cell is running."}, nil
+		return mcp.TextResult("Nothing was interrupted: no cell is running.", false), nil
 	}
 	for _, cell := range slices.Backward(cells) { // The waiting ones go first, or they would start.
 		c.session.Interrupt(cell)
@@ -155,22 +148,23 @@ func (c call) interrupt(ctx context.Context) (answer, error) {
 	ctx, stop := context.WithTimeout(ctx, grace)
 	defer stop()
 	c.await(ctx, cells[0])
-	return c.reportOn(cells, true), nil
+	text, pictures := c.reportOn(cells, true)
+	return result(text, false, pictures), nil
 }
 
 // reportOn fits the reports on several cells into one answer.
-func (c call) reportOn(cells []*session.Cell, interrupted bool) (a answer) {
+func (c call) reportOn(cells []*session.Cell, interrupted bool) (text string, pictures []output.Picture) {
 	var parts []string
 	for _, cell := range cells {
 		report := c.session.Report(cell)
 		parts = append(parts, fmt.Sprintf("Your cell %s: %s\n%s", title(report.View), report.State, describe(report, interrupted)))
-		a.pictures = append(a.pictures, report.NewPictures...)
+		pictures = append(pictures, report.NewPictures...)
 	}
-	a.text = strings.Join(parts, "\n\n")
+	text = strings.Join(parts, "\n\n")
 	if len(parts) > 1 {
-		a.text = output.Clipped(a.text)
+		text = output.Clipped(text)
 	}
-	return a
+	return text, pictures
 }
 
 func title(cell session.View) string {

@@ -14,7 +14,7 @@ import (
 // screen is the person's terminal, which is in raw mode. It is safe for concurrent use.
 type screen struct {
 	mu      sync.Mutex
-	out     *bufio.Writer   // nil if there is no terminal
+	out     *bufio.Writer   // discards if there is no terminal
 	startup *output.Cleaner // collects the output for log while Python starts without a terminal
 	log     io.Writer
 	colour  bool
@@ -31,18 +31,17 @@ const (
 
 func newScreen(o Options) *screen {
 	if o.Screen == nil {
-		return &screen{startup: new(output.Cleaner), log: o.Log}
+		return &screen{out: bufio.NewWriter(io.Discard), startup: new(output.Cleaner), log: o.Log}
 	}
-	return &screen{out: bufio.NewWriterSize(o.Screen, 32<<10), log: o.Log, colour: o.Colour}
+	return &screen{out: bufio.NewWriterSize(o.Screen, 32<<10), colour: o.Colour}
 }
 
 func (s *screen) write(text []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.out != nil {
-		_, _ = s.out.Write(text)
-		s.midLine = text[len(text)-1] != '\n'
-	} else if s.startup != nil {
+	_, _ = s.out.Write(text)
+	s.midLine = text[len(text)-1] != '\n'
+	if s.startup != nil {
 		_, _ = s.startup.Write(text)
 	}
 }
@@ -50,9 +49,7 @@ func (s *screen) write(text []byte) {
 func (s *screen) flush() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.out != nil {
-		_ = s.out.Flush()
-	}
+	_ = s.out.Flush()
 }
 
 func (s *screen) paint(style, text string) string {
@@ -66,9 +63,6 @@ func (s *screen) paint(style, text string) string {
 func (s *screen) print(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.out == nil {
-		return
-	}
 	if s.midLine {
 		text = "\n" + text
 	}
@@ -101,7 +95,7 @@ func (s *screen) frame(c *Cell, event message) {
 // note shows a line of perch's own while Python starts.
 func (s *screen) note(text string) {
 	s.mu.Lock()
-	if s.out == nil {
+	if s.startup != nil {
 		_, _ = fmt.Fprintln(s.log, text)
 	}
 	s.mu.Unlock()
@@ -128,5 +122,5 @@ func (s *screen) close(crashed bool) {
 	s.flush()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.out = nil
+	s.out.Reset(io.Discard)
 }
