@@ -90,7 +90,7 @@ func (g chatCommands) runChat(ctx context.Context, opts chatOptions, args []stri
 		return err
 	}
 	if converses {
-		return (&conversation{console: g.console, home: g.home, daemon: g.daemon, request: request}).run(ctx, route)
+		return (&conversation{chatCommands: g, request: request}).run(ctx, route)
 	}
 	view := newTurnView(g.console, g.daemon.api)
 	err = view.runInterruptibly(ctx, request)

@@ -118,7 +118,7 @@ func TestAConversationKeepsItsChatAndObeysSlashCommands(t *testing.T) {
 }
 
 func TestListingTheBrainsFailsWithTheDaemonsError(t *testing.T) {
-	c := &conversation{daemon: daemonClient{api: api.NewClient(kit.Home(t))}, request: agent.Request{Brain: "work:m"}}
+	c := &conversation{chatCommands: chatCommands{daemon: daemonClient{api: api.NewClient(kit.Home(t))}}, request: agent.Request{Brain: "work:m"}}
 	_, err := c.runSlashCommand(t.Context(), "/brain")
 	kit.Fails(t, err, api.ErrNoDaemon.Error())
 }

@@ -28,9 +28,7 @@ const conversationHelp = "Ctrl-C stops an answer, Ctrl-D leaves, and /help has m
 
 // conversation is `perch chat` without a prompt.
 type conversation struct {
-	console *console
-	home    home.Home
-	daemon  daemonClient
+	chatCommands
 	// request is that of the next turn, without its prompt.
 	request agent.Request
 	editor  terminal.Editor
@@ -173,7 +171,7 @@ func slashCommands() []slashCommand {
 		{"/chats", "[NUMBER]", "Lists the latest chats, or goes on with one", (*conversation).chats},
 		{"/export", "FILE", "Writes this chat to a new file, as Markdown", (*conversation).export},
 		{"/servers", "", "Shows the MCP servers", func(c *conversation, ctx context.Context, _ string) error {
-			return listServers(ctx, c.console, c.daemon)
+			return serverCommands{console: c.console, daemon: c.daemon}.runList(ctx, nil)
 		}},
 		{"/help", "", "Shows this", (*conversation).help},
 		{"/exit", "", "Leaves, as Ctrl-D does", leave},
@@ -229,11 +227,7 @@ func (c *conversation) switchBrain(ctx context.Context, target string) error {
 	if target == "" {
 		return c.listBrains(ctx)
 	}
-	cfg, err := loadConfig(c.console, c.home)
-	if err != nil {
-		return err
-	}
-	route, err := cfg.LLM.ChatRoute(target)
+	route, err := c.route(config.ChatRole, target)
 	if err == nil {
 		c.request.Brain = route.String()
 		c.console.aside("Chatting with " + route.String() + ".\n")

@@ -69,25 +69,21 @@ func (g serverCommands) logPath(args []string) (string, error) {
 	return host.LogPath(g.home, args[0]), err
 }
 
+// runList is also the command /servers of a chat.
 func (g serverCommands) runList(ctx context.Context, _ []string) error {
-	return listServers(ctx, g.console, g.daemon)
-}
-
-// listServers is also the command /servers of a chat.
-func listServers(ctx context.Context, c *console, daemon daemonClient) error {
-	servers, err := call(ctx, daemon, api.ListServers, api.None{})
+	servers, err := call(ctx, g.daemon, api.ListServers, api.None{})
 	if err != nil {
 		return err
 	}
-	return c.report(servers, func() {
+	return g.console.report(servers, func() {
 		if len(servers) == 0 {
-			c.warn("There are no servers yet. `perch servers add` adds one, and `perch servers import` those of your other assistants.")
+			g.console.warn("There are no servers yet. `perch servers add` adds one, and `perch servers import` those of your other assistants.")
 		}
 		var rows [][]string
 		for _, server := range servers {
 			rows = append(rows, []string{server.Name, describeServer(server)})
 		}
-		c.table(rows...)
+		g.console.table(rows...)
 	})
 }
 

@@ -83,7 +83,8 @@ func (e *Editor) Draft() *Editor {
 // Config returns the settings as edited so far.
 func (e *Editor) Config() *Config {
 	cfg := *e.cfg
-	cfg.Secrets, _ = parseSecrets(e.home.Secrets(), e.dotenv)
+	values, _ := parseDotenv(e.home.Secrets(), e.dotenv)
+	cfg.Secrets = Secrets{e.home.Secrets(), values}
 	return &cfg
 }
 

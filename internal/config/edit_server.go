@@ -79,8 +79,8 @@ func (s *Server) Check() error {
 	var written yaml.Node
 	setFields(&written, *s, NewServer(""), NewServer(""))
 	_, err := decodeNode("", &written, new(Server))
-	if placed, ok := errors.AsType[*lineError](err); ok {
-		return placed.cause
+	if cause := errors.Unwrap(err); cause != nil {
+		return cause
 	}
 	s.MapTexts(func(text string) string {
 		if !isPlainText(text) {

@@ -45,7 +45,7 @@ func (n *normalizer) value(node *yaml.Node, typ reflect.Type, name string) (*yam
 		if err == nil && decodesItself(typ) {
 			// A trial finds the faults that the section's own checks know, while its line is at hand.
 			if cause := section.Decode(reflect.New(typ).Interface()); cause != nil {
-				err = &lineError{n.path, node.Line, cause}
+				err = errorAt(n.path, node.Line, "%w", cause)
 			}
 		}
 		return section, err

@@ -23,16 +23,8 @@ type Secrets struct {
 // is skipped with a warning.
 func LoadSecrets(h home.Home) (secrets Secrets, warnings []string, err error) {
 	text, err := ReadOptional(h.Secrets(), "")
-	if err != nil {
-		return Secrets{}, nil, err
-	}
-	secrets, warnings = parseSecrets(h.Secrets(), text)
-	return secrets, warnings, nil
-}
-
-func parseSecrets(path, text string) (Secrets, []string) {
-	values, warnings := parseDotenv(path, text)
-	return Secrets{path, values}, warnings
+	values, warnings := parseDotenv(h.Secrets(), text)
+	return Secrets{h.Secrets(), values}, warnings, err
 }
 
 // Names lists the variables of .env.

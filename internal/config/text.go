@@ -19,17 +19,9 @@ import (
 // maxFileSize bounds a settings file, also with its YAML aliases expanded.
 const maxFileSize = 4 << 20
 
-// lineError is a fault on a line of a settings file.
-type lineError struct {
-	path  string
-	line  int
-	cause error
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("%s, line %d: %v", e.path, e.line, e.cause) }
-
+// errorAt is a fault on a line of a settings file. [errors.Unwrap] gives the fault without its place.
 func errorAt(path string, line int, format string, args ...any) error {
-	return &lineError{path, line, fmt.Errorf(format, args...)}
+	return fmt.Errorf("%s, line %d: %w", path, line, fmt.Errorf(format, args...))
 }
 
 // ReadText reads a settings file with [DecodeText].

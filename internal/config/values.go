@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 )
 
 // ParseTruth reads true and false as people write them.
@@ -33,12 +32,7 @@ func FormatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
+var keySeparators = strings.NewReplacer("_", "", "-", "", " ", "")
+
 // FoldKey makes startup_timeout, startup-timeout and startupTimeout one key.
-func FoldKey(key string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, key)
-}
+func FoldKey(key string) string { return strings.ToLower(keySeparators.Replace(key)) }

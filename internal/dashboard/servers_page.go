@@ -3,7 +3,6 @@ package dashboard
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -147,22 +146,16 @@ func (c *importableServers) find(settings *config.Config) (found []clients.Sourc
 	return found
 }
 
-// serverFields are what the form of a server shows, with its secrets masked.
-type serverFields struct {
-	config.Server
-	CommandLine, EnvLines, HeaderLines string
-}
-
-func (p serversPage) form(r *http.Request) (serverFields, error) {
+// form returns the server that the form shows, with its secrets masked.
+func (p serversPage) form(r *http.Request) (config.Server, error) {
 	if r.FormValue("server") == "" {
-		return serverFields{}, nil
+		return config.Server{}, nil
 	}
 	server, err := p.host.Server(r.FormValue("server"))
 	if err != nil {
-		return serverFields{}, err
+		return config.Server{}, err
 	}
-	shown := server.Entry().Concealed()
-	return serverFields{shown, commandLine(shown), pairLines(shown.Env, "="), pairLines(shown.Headers, ": ")}, nil
+	return server.Entry().Concealed(), nil
 }
 
 func (p serversPage) save(r *http.Request) (result, error) {
@@ -223,13 +216,6 @@ func readCommand(r *http.Request, server *config.Server) error {
 	server.Cwd = field(r, "cwd")
 	server.Env, err = readPairs(r.FormValue("env"), "=", "API_KEY=…")
 	return err
-}
-
-func pairLines(pairs map[string]string, separator string) (text string) {
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		text += name + separator + pairs[name] + "\n"
-	}
-	return text
 }
 
 // readPairs reads a name and a value from each line. An error never quotes the line, which may hold a secret.

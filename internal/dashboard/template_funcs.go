@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"html/template"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -28,7 +30,7 @@ func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"code": markup.Code, "codeBlock": markup.CodeBlock,
 		"plain": plain.Text, "excerpt": plain.Excerpt, "join": strings.Join, "has": slices.Contains[[]string],
-		"sentence": sentence, "arguments": argumentsOf, "picture": picture, "tone": tone,
+		"sentence": sentence, "arguments": argumentsOf, "picture": picture, "tone": tone, "commandLine": commandLine,
 		"count": func(n int, noun string) string { return english.Plural(n, noun, noun+"s") },
 		"took":  took, "when": when, "duration": config.FormatDuration,
 		"comma":   func(n int) string { return humanize.Comma(int64(n)) },
@@ -51,20 +53,10 @@ func sentence(message any) template.HTML {
 		first, size := utf8.DecodeRuneInString(word)
 		text = string(unicode.ToUpper(first)) + text[size:]
 	}
-	parts := strings.Split(template.HTMLEscapeString(text), "`")
-	var html strings.Builder
-	for i, part := range parts {
-		switch {
-		case i%2 == 0:
-			html.WriteString(part)
-		case i == len(parts)-1:
-			html.WriteString("`" + part)
-		default:
-			html.WriteString("<code>" + part + "</code>")
-		}
-	}
-	return template.HTML(html.String())
+	return template.HTML(backticked().ReplaceAllString(template.HTMLEscapeString(text), "<code>$1</code>"))
 }
+
+var backticked = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("`([^`]*)`") })
 
 // picture returns a data URL, or "" if data is no image.
 func picture(data []byte) template.URL {

@@ -26,7 +26,7 @@ const (
 // Tokens yields the pieces of source in order. In an unknown language, it is all one piece.
 func Tokens(language, source string) iter.Seq2[string, Class] {
 	return func(yield func(string, Class) bool) {
-		rules := syntaxOf(language)
+		rules := languages()[strings.ToLower(language)]
 		for at := 0; at < len(source); {
 			length, class := len(source), Class("")
 			if rules != nil {

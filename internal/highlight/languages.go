@@ -26,8 +26,6 @@ type span struct {
 	multiline, raw, oneCharacter bool
 }
 
-func syntaxOf(language string) *syntax { return languages()[strings.ToLower(language)] }
-
 func words(list string) map[string]bool {
 	set := map[string]bool{}
 	for word := range strings.FieldsSeq(list) {
