@@ -3,9 +3,7 @@ package clients
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"perch/internal/config"
 	"perch/internal/home"
@@ -13,11 +11,9 @@ import (
 )
 
 var (
-	placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^{}]+\}`) })
+	placeholder = plain.Pattern(`\$\{[^{}]+\}`)
 	// editorVariable matches the placeholders that an editor fills from its own state.
-	editorVariable = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(?:config|command|file|workspaceFolder):[^-].*|workspace(?:Folder|Root|FolderBasename)|cwd|file|execPath)$`)
-	})
+	editorVariable = plain.Pattern(`^(?:(?:config|command|file|workspaceFolder):[^-].*|workspace(?:Folder|Root|FolderBasename)|cwd|file|execPath)$`)
 )
 
 // translate replaces the other assistant's placeholders with their values, or with references to .env.

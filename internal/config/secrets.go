@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"perch/internal/home"
+	"perch/internal/plain"
 	"perch/internal/secret"
 )
 
@@ -73,7 +72,7 @@ func (s Secrets) Credentials(server Server) (values []string) {
 }
 
 // reference matches ${X}, ${env:X} and ${X:-default}. Its groups are X and ":-default".
-var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`) })
+var reference = plain.Pattern(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // Expand replaces the references in text. It also returns
 // the values that it looked up, so that they can be kept out of logs.

@@ -50,7 +50,7 @@ func (t hostedTools) List(ctx context.Context, notify func(string)) (listing too
 }
 
 func (t hostedTools) Search(ctx context.Context, query string, limit int) (matches []tool.Match, err error) {
-	found, _ := t.host.Matches(ctx, query, limit)
+	found, _ := t.host.Search(ctx, query, limit)
 	for _, match := range found {
 		matches = append(matches, tool.Match{Name: match.Name, Clear: match.Clear})
 	}

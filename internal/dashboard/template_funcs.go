@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"html/template"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -56,7 +54,7 @@ func sentence(message any) template.HTML {
 	return template.HTML(backticked().ReplaceAllString(template.HTMLEscapeString(text), "<code>$1</code>"))
 }
 
-var backticked = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("`([^`]*)`") })
+var backticked = plain.Pattern("`([^`]*)`")
 
 // picture returns a data URL, or "" if data is no image.
 func picture(data []byte) template.URL {

@@ -110,30 +110,16 @@ func (s *snapshot) find(name string) *Tool { return cmp.Or(s.byName[name], s.byN
 // Search returns at most limit tools that may be called, the best match first.
 // The note says why the ranking is only lexical, if it is.
 func (c *Catalog) Search(ctx context.Context, query string, limit int) (tools []Tool, note string) {
-	matches, note := c.Matches(ctx, query, limit)
-	tools = make([]Tool, len(matches))
-	for i, match := range matches {
-		tools[i] = match.Tool
-	}
-	return tools, note
-}
-
-// Match is a tool that a search found, and whether it stands out.
-type Match struct {
-	Tool
-	Clear bool
-}
-
-// Matches is [Catalog.Search] for a caller that wants to leave out the poor matches.
-func (c *Catalog) Matches(ctx context.Context, query string, limit int) (matches []Match, note string) {
 	now := c.current()
 	ranking := c.index.Search(ctx, query, limit)
+	tools = make([]Tool, 0, len(ranking.Docs))
 	for place, doc := range ranking.Docs {
 		if tool := now.byOwnName[[2]string{doc.Server, doc.Name}]; tool != nil {
-			matches = append(matches, Match{*tool, ranking.Clear[place]})
+			tools = append(tools, *tool)
+			tools[len(tools)-1].Clear = ranking.Clear[place]
 		}
 	}
-	return matches, ranking.Note
+	return tools, ranking.Note
 }
 
 // SearchIndex is what [Catalog.Search] uses, with the tools as they are now.

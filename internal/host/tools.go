@@ -18,6 +18,8 @@ type Tool struct {
 	// Denied says that its policy refuses every call.
 	Denied bool `json:"denied,omitempty"`
 
+	// Clear says, of a tool that a search found, that it stands out as a match.
+	Clear bool `json:"-"`
 	// Owner is its server.
 	Owner *Server `json:"-"`
 	// Excluded says that its server's "include" or "exclude" hides it.

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -96,9 +94,7 @@ func (e *Error) BlamesSchemas() bool {
 	return e.BlamesRequest() && e.Says("grammar", "schema", "pattern", "function_declarations", "function.parameters", "repetition")
 }
 
-var toolIndex = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)(?:.*function_declarations|tools)[.\[](\d+)`)
-})
+var toolIndex = plain.Pattern(`(?s)(?:.*function_declarations|tools)[.\[](\d+)`)
 
 // BlamedTool returns the one of a request's tools that the refusal names or numbers, or "".
 func (e *Error) BlamedTool(tools []Tool) (name string) {

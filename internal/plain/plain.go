@@ -9,7 +9,12 @@ import (
 	"unicode/utf8"
 )
 
-var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
+// Pattern returns a regular expression that is compiled at its first use, so that commands which need none start sooner.
+func Pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+var colourCodes = Pattern("\x1b\\[[0-9;?]*[A-Za-z]")
 
 // Text removes colour codes, and every character that could move the cursor,
 // begin an escape sequence or reorder a line. It is safe on the pieces of a

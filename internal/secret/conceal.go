@@ -5,26 +5,22 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"perch/internal/plain"
 )
 
-// pattern compiles at first use, so that commands which need none start sooner.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
 var (
-	secretName = pattern(`(?i)key|token|secret|pass(w|ph|$|[^a-z])|pwd|auth($|[^o]|oriz)|credential|cookie|session|bearer|signature|private|webhook|(^|[^a-z])(pat|pin|sig|jwt|dsn|pw)($|[^a-z])`)
+	secretName = plain.Pattern(`(?i)key|token|secret|pass(w|ph|$|[^a-z])|pwd|auth($|[^o]|oriz)|credential|cookie|session|bearer|signature|private|webhook|(^|[^a-z])(pat|pin|sig|jwt|dsn|pw)($|[^a-z])`)
 	// harmless matches a few short words, a small number, a host, a version or a path.
-	harmless   = pattern(`^(|\pL{1,15}(-\d{1,2})?([-_,./: ]+\pL{1,15}){0,4}(-\d)?(:\d+)?|-?\d{1,7}|\d+(\.\d+)+(:\d+)?|(~|\.{0,2}|[A-Za-z]:)[/\\][^+=\n]*)$`)
-	boolean    = pattern(`^(?i:|true|false|yes|no|on|off|0|1|none)$`)
-	knownToken = pattern(`^(sk[-_]|[pr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ|ntn_|lin_api_|tvly-)\S{8,}$`)
-	opaque     = pattern(`^[\w+=-]{20,}$`)
-	authScheme = pattern(`^(?i:bearer|basic|token) +`)
-	urlParts   = pattern(`^([A-Za-z][\w+.:-]*://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?$`)
-	namedValue = pattern(`(?s)^(-{0,2}[A-Za-z][\w.-]*)(=|: *)(.+)$`)
-	secretPair = pattern(`(?i)(key|token|secret|password|pwd)\\?["']?\s*[:=]\s*\S`)
+	harmless   = plain.Pattern(`^(|\pL{1,15}(-\d{1,2})?([-_,./: ]+\pL{1,15}){0,4}(-\d)?(:\d+)?|-?\d{1,7}|\d+(\.\d+)+(:\d+)?|(~|\.{0,2}|[A-Za-z]:)[/\\][^+=\n]*)$`)
+	boolean    = plain.Pattern(`^(?i:|true|false|yes|no|on|off|0|1|none)$`)
+	knownToken = plain.Pattern(`^(sk[-_]|[pr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ|ntn_|lin_api_|tvly-)\S{8,}$`)
+	opaque     = plain.Pattern(`^[\w+=-]{20,}$`)
+	authScheme = plain.Pattern(`^(?i:bearer|basic|token) +`)
+	urlParts   = plain.Pattern(`^([A-Za-z][\w+.:-]*://)(?:([^/]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?(#.*)?$`)
+	namedValue = plain.Pattern(`(?s)^(-{0,2}[A-Za-z][\w.-]*)(=|: *)(.+)$`)
+	secretPair = plain.Pattern(`(?i)(key|token|secret|password|pwd)\\?["']?\s*[:=]\s*\S`)
 )
 
 // IsCredential reports whether a variable holds a key or a password that no ordinary text

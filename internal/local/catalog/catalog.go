@@ -10,10 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -104,8 +102,8 @@ func Load() (Catalog, error) {
 }
 
 var (
-	idPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*$`) })
-	repoPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?$`) })
+	idPattern   = plain.Pattern(`^\w[\w.-]*$`)
+	repoPattern = plain.Pattern(`^(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?$`)
 )
 
 func parse(name string, data []byte) (Catalog, error) {

@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"perch/internal/local/hardware"
+	"perch/internal/plain"
 	"perch/internal/proc"
 )
 
@@ -46,9 +45,7 @@ func inspectOllama(ctx context.Context, program Program) (Build, error) {
 	return build, err
 }
 
-var ollamaDevice = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`msg="inference compute".* library=(\w+).* description=(?:"([^"]*)"|(\S*))`)
-})
+var ollamaDevice = plain.Pattern(`msg="inference compute".* library=(\w+).* description=(?:"([^"]*)"|(\S*))`)
 
 func parseOllamaDevices(log []string) (devices []Device) {
 	for _, line := range log {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"perch/internal/plain"
 )
 
 // Selection is the files of a repository that make one model. It is stored in a model's folder.
@@ -33,10 +33,8 @@ var checkpointFiles = []string{
 var defaultQuants = []string{"Q4_K_M", "UD-Q4_K_M", "UD-Q4_K_XL", "MXFP4", "Q4_K_S", "Q4_0", "Q5_K_M", "Q6_K", "Q8_0"}
 
 var (
-	shardSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)-(\d{5})-of-(\d{5})\.gguf$`) })
-	quantInName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:^|[-_./])((?:UD-)?(?:(?:[IT]?Q\d|MXFP4|NVFP4)(?:_[A-Z0-9]{1,3})*|BF16|FP?16|FP?32))\b`)
-	})
+	shardSuffix = plain.Pattern(`(?i)-(\d{5})-of-(\d{5})\.gguf$`)
+	quantInName = plain.Pattern(`(?:^|[-_./])((?:UD-)?(?:(?:[IT]?Q\d|MXFP4|NVFP4)(?:_[A-Z0-9]{1,3})*|BF16|FP?16|FP?32))\b`)
 )
 
 // Select lists a repository, chooses the files of a model as [Choose] does, and gets their sizes and hashes.

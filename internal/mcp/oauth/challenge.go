@@ -6,11 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 
 	"perch/internal/httpx"
+	"perch/internal/plain"
 )
 
 // challenge is what a server's WWW-Authenticate header says.
@@ -21,9 +20,7 @@ type challenge struct {
 }
 
 // challengePart matches a scheme, or a parameter with its quoted or bare value (RFC 9110, 11.6.1).
-var challengePart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^,"]*)))?`)
-})
+var challengePart = plain.Pattern(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^,"]*)))?`)
 
 // challengeOf takes the metadata's address from any scheme, and the rest from Bearer alone.
 func challengeOf(header http.Header) (c challenge) {

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
-	"sync"
+
+	"perch/internal/plain"
 
 	"github.com/tidwall/gjson"
 )
@@ -41,9 +41,7 @@ func (e *LimitError) Unwrap() error { return e.error }
 // ID is the id of the message, or nil if neither end shows it.
 func (e *LimitError) ID() json.RawMessage { return FindID(e.head, e.tail) }
 
-var trailingID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?}$`)
-})
+var trailingID = plain.Pattern(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?}$`)
 
 // FindID looks for the id in the beginning and the end of a message that cannot be parsed.
 func FindID(head, tail []byte) json.RawMessage {
