@@ -108,7 +108,7 @@ func (opts *addOptions) parseArgs(args []string) (err error) {
 	case len(rest) == 0:
 	case strings.Contains(rest[0], "://") && !strings.Contains(rest[0], " "):
 		opts.URL = rest[0]
-	case strings.Contains(rest[0], " ") && !exists(home.Expand(rest[0])):
+	case strings.Contains(rest[0], " ") && !home.Exists(home.Expand(rest[0])):
 		return errors.New(`the command holds a space, and is no file; write its words after "--", without quotes around them all`)
 	default:
 		opts.Command, opts.Args = rest[0], rest[1:]
@@ -135,18 +135,13 @@ func (opts *addOptions) resolvePaths() (err error) {
 			return err
 		}
 	}
-	if opts.Cwd == "" && slices.ContainsFunc(opts.Args, func(arg string) bool { return isRelative(arg) && exists(arg) }) {
+	if opts.Cwd == "" && slices.ContainsFunc(opts.Args, func(arg string) bool { return isRelative(arg) && home.Exists(arg) }) {
 		opts.Cwd = "."
 	}
 	if opts.Cwd != "" && isRelative(opts.Cwd) {
 		opts.Cwd, err = filepath.Abs(opts.Cwd)
 	}
 	return err
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // fillValues reads the variables and headers. One without a value is asked for, which keeps it out of the shell's history.

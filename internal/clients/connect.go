@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"perch/internal/config"
+	"perch/internal/plain"
 	"perch/internal/statefile"
 )
 
@@ -129,16 +130,16 @@ func (c Client) write(text, name string, offer Offer) (_ string, err error) {
 		}
 	}
 	if c.typed {
-		put(quote("stdio"), "type")
+		put(plain.JSON("stdio"), "type")
 	}
-	put(quote(offer.Program), "command")
+	put(plain.JSON(offer.Program), "command")
 	var args []string
 	for _, arg := range offer.Args {
-		args = append(args, quote(arg))
+		args = append(args, plain.JSON(arg))
 	}
 	put("["+strings.Join(args, ", ")+"]", "args")
 	for _, variable := range slices.Sorted(maps.Keys(offer.Env)) {
-		put(quote(offer.Env[variable]), "env", variable)
+		put(plain.JSON(offer.Env[variable]), "env", variable)
 	}
 	if text == unchanged {
 		return original, err

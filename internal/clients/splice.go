@@ -1,7 +1,6 @@
 package clients
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"perch/internal/plain"
 
 	"github.com/tailscale/hujson"
 )
@@ -52,7 +53,7 @@ func appendMember(text string, at hujson.Value, key string) string {
 	object := at.Value.(*hujson.Object)
 	brace := at.EndOffset - 1
 	end := len(strings.TrimRight(text[:brace], " \t\n")) // This is after the last member's comments.
-	added, closing := quote(key)+": null", text[end:brace]
+	added, closing := plain.JSON(key)+": null", text[end:brace]
 	if outer := indentAt(text, at.StartOffset); strings.Contains(text[at.StartOffset:brace], "\n") || len(object.Members) == 0 {
 		indent := outer + cmp.Or(firstIndent(text), "  ")
 		if len(object.Members) > 0 {
@@ -84,15 +85,6 @@ func firstIndent(text string) string {
 		}
 	}
 	return ""
-}
-
-// quote returns a JSON string, which is also valid in TOML.
-func quote(text string) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text)
-	return strings.TrimSuffix(out.String(), "\n")
 }
 
 // setTOML is [setJSON] for TOML, whose tables it finds by their headers. It checks that nothing else has changed.

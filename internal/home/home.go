@@ -141,6 +141,12 @@ func Expand(path string) string {
 	return userHome + rest
 }
 
+// Exists reports whether a path leads to a file or a folder.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // Abs is the absolute form of a path that a person typed.
 func Abs(path string) (string, error) {
 	return filepath.Abs(Expand(path))

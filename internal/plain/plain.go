@@ -2,6 +2,7 @@
 package plain
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"sync"
@@ -44,6 +45,15 @@ func Excerpt(s string, limit int) string {
 		return string(runes)
 	}
 	return string(runes[:limit-1]) + "…"
+}
+
+// JSON encodes a string, or a list of them. It leaves <, > and & as they are, for whoever reads the result.
+func JSON[T string | []string](text T) string {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text)
+	return strings.TrimSpace(encoded.String())
 }
 
 // Ends returns the head and the tail of a text, of size bytes together and in whole characters.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -83,12 +84,10 @@ func (e Env) LookPath(command string) (string, error) {
 		dirs = []string{""}
 	}
 	for _, dir := range dirs {
-		for _, name := range executableNames(runtime.GOOS, command, e["PATHEXT"]) {
-			path := filepath.Join(dir, name)
-			info, err := os.Stat(path)
-			// A relative path would depend on the working directory.
-			if err == nil && filepath.IsAbs(path) && !info.IsDir() && (runtime.GOOS == "windows" || info.Mode()&0o111 != 0) {
-				return path, nil
+		// A relative path would depend on the working directory.
+		if path := filepath.Join(dir, command); filepath.IsAbs(path) {
+			if found, err := exec.LookPath(path); err == nil {
+				return found, nil
 			}
 		}
 	}
@@ -96,24 +95,6 @@ func (e Env) LookPath(command string) (string, error) {
 		return "", fmt.Errorf("%s is not an executable file", command)
 	}
 	return "", fmt.Errorf("%s is not on PATH (%s)", command, e["PATH"])
-}
-
-// executableNames lists the file names that a command may have.
-func executableNames(goos, command, pathExt string) []string {
-	if goos != "windows" {
-		return []string{command}
-	}
-	if pathExt == "" {
-		pathExt = ".com;.exe;.bat;.cmd"
-	}
-	var names []string
-	for ext := range strings.SplitSeq(strings.ToLower(pathExt), ";") {
-		if strings.EqualFold(filepath.Ext(command), ext) && ext != "" {
-			return []string{command}
-		}
-		names = append(names, command+ext)
-	}
-	return names
 }
 
 // canonical folds the case of a variable's name where the system ignores it.

@@ -1,20 +1,16 @@
 package repl
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"strings"
 	"sync"
 	"time"
 
 	"perch/internal/backoff"
 	"perch/internal/home"
-	"perch/internal/plain"
 	"perch/internal/proc"
 	"perch/internal/repl/output"
 	"perch/internal/repl/registry"
@@ -165,19 +161,5 @@ func post(ctx context.Context, info *Info, path string, body []byte) (io.ReadClo
 	if info == nil {
 		return nil, ErrNoSession
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Close = true
-	response, err := sockets.Client(info.Socket).Do(request)
-	if err != nil {
-		return nil, errors.New("the Python session does not answer; it has ended, or is suspended in its terminal")
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	why, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
-	return nil, errors.New(plain.Line(strings.ToValidUTF8(string(why), "")))
+	return sockets.Post(ctx, info.Socket, path, body, "the Python session does not answer; it has ended, or is suspended in its terminal")
 }

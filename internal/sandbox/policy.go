@@ -47,12 +47,12 @@ func NewPolicy(dir string, h home.Home, secrets ...string) (*Policy, error) {
 	}
 	// The settings are named one by one, since each may be a link to another folder.
 	secrets = append(slices.Clip(secrets), string(h), h.Config(), h.Secrets(), h.State(), filepath.Dir(h.Socket()))
-	if defaultHome := home.Expand("~/.local/share/perch"); exists(defaultHome) {
+	if defaultHome := home.Expand("~/.local/share/perch"); home.Exists(defaultHome) {
 		secrets = append(secrets, defaultHome)
 	}
 	p.secrets = outermost(secrets)
 	for _, path := range append(slices.Clip(systemPaths), Resolve("/etc/resolv.conf")) {
-		if exists(path) && !p.shows(path) {
+		if home.Exists(path) && !p.shows(path) {
 			p.mounts = append(p.mounts, Mount{Source: Resolve(path), Target: path})
 		}
 	}
@@ -78,7 +78,7 @@ func InheritURLs(names ...string) proc.Env {
 func (p *Policy) Allow(named string, writable bool) error {
 	path, err := home.Abs(named)
 	switch source := Resolve(path); {
-	case err != nil || named == "" || !exists(path):
+	case err != nil || named == "" || !home.Exists(path):
 		return fmt.Errorf("cannot mount %q in the sandbox: there is no such folder", named)
 	case source == "/" || within(source, "/proc"):
 		return fmt.Errorf("cannot mount %s in the sandbox, as that would undo it; name the folders that you need", source)
@@ -172,9 +172,4 @@ func within(path, dir string) bool {
 
 func withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

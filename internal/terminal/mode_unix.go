@@ -5,6 +5,8 @@ package terminal
 import (
 	"os"
 
+	"perch/internal/proc"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -13,12 +15,12 @@ func allowEscapes(*os.File) {}
 // disableEcho keeps typed keys out of a drawing until restore is called. Raw mode would also turn off Ctrl-C.
 func disableEcho(keys *os.File) (restore func()) {
 	fd := int(keys.Fd())
-	before, err := unix.IoctlGetTermios(fd, getTermios)
+	before, err := unix.IoctlGetTermios(fd, proc.GetTermios)
 	if err != nil {
 		return func() {}
 	}
 	quiet := *before
 	quiet.Lflag &^= unix.ECHO
-	_ = unix.IoctlSetTermios(fd, setTermios, &quiet)
-	return func() { _ = unix.IoctlSetTermios(fd, setTermios, before) }
+	_ = unix.IoctlSetTermios(fd, proc.SetTermios, &quiet)
+	return func() { _ = unix.IoctlSetTermios(fd, proc.SetTermios, before) }
 }

@@ -1,9 +1,10 @@
 package toolschema
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"perch/internal/plain"
 
 	"github.com/tidwall/gjson"
 )
@@ -50,7 +51,7 @@ func (o object) without(names ...string) object {
 
 // withNote adds a sentence to a schema's description.
 func (o object) withNote(sentence string) object {
-	return o.with("description", encode(strings.TrimSpace(o.get("description").Str+" "+sentence)))
+	return o.with("description", plain.JSON(strings.TrimSpace(o.get("description").Str+" "+sentence)))
 }
 
 // withRequired sets a schema's required properties: each once, and only those that it has.
@@ -65,23 +66,15 @@ func (o object) withRequired(names []string) object {
 	if len(kept) == 0 {
 		return o.without("required")
 	}
-	return o.with("required", encode(kept))
+	return o.with("required", plain.JSON(kept))
 }
 
 func (o object) String() string {
 	parts := make([]string, len(o))
 	for i, f := range o {
-		parts[i] = encode(f.name) + ":" + f.json
+		parts[i] = plain.JSON(f.name) + ":" + f.json
 	}
 	return "{" + strings.Join(parts, ",") + "}"
-}
-
-func encode(text any) string {
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // Strings and lists of them always encode.
-	return strings.TrimSpace(encoded.String())
 }
 
 // names reads the strings of an array.

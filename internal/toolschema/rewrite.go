@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"perch/internal/plain"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -151,13 +153,13 @@ func (r *rewriter) normalizeType(schema object) object {
 	case len(types) == 0:
 		return schema.without("type")
 	case len(types) == 1:
-		return schema.with("type", encode(types[0]))
+		return schema.with("type", plain.JSON(types[0]))
 	case r.simple:
-		return schema.with("type", encode(types))
+		return schema.with("type", plain.JSON(types))
 	}
 	var branches []string
 	for _, name := range types {
-		branch := object{{"type", encode(name)}}
+		branch := object{{"type", plain.JSON(name)}}
 		for _, keyword := range ownKeywords[name] {
 			if schema.has(keyword) {
 				branch = branch.with(keyword, schema.get(keyword).Raw)

@@ -48,11 +48,6 @@ type Embedding struct {
 
 func embeddingFile(h home.Home) string { return h.State("embedding.json") }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func loadEmbeddingRecord(h home.Home) (Embedding, error) {
 	e := Embedding{Weights: h.Runtime("embedding", path.Base(EmbeddingRepo)+".gguf")}
 	if err := statefile.Load(embeddingFile(h), embeddingVersion, &e); !errors.Is(err, fs.ErrNotExist) {
@@ -70,11 +65,11 @@ func LoadEmbedding(h home.Home) (Embedding, error) {
 	}
 	if chat, err := loadRecord(h); err == nil {
 		e.Environment = chat.Environment
-		if !exists(e.EnginePath) {
+		if !home.Exists(e.EnginePath) {
 			e.Engine, e.EnginePath = chat.Engine, chat.EnginePath
 		}
 	}
-	if !exists(e.Weights) || !exists(e.EnginePath) {
+	if !home.Exists(e.Weights) || !home.Exists(e.EnginePath) {
 		return e, ErrNoEmbedding
 	}
 	return e, nil
@@ -124,7 +119,7 @@ func FetchEmbedding(ctx context.Context, h home.Home, ui UI) error {
 			return cmp.Or(err, errors.New("nothing was downloaded, and search stays lexical"))
 		}
 	}
-	if !exists(record.Weights) {
+	if !home.Exists(record.Weights) {
 		if err := in.fetchEmbedding(ctx, record.Weights); err != nil {
 			return err
 		}
@@ -186,11 +181,11 @@ func listEmbedding(ctx context.Context, client *hub.Client) (files []hub.File, e
 // chooseEmbeddingEngine keeps the recorded engine, else relies on the chat model's, else gets one.
 func (in *installer) chooseEmbeddingEngine(ctx context.Context, h home.Home, record *Embedding) error {
 	override, chat := in.engines.Override, in.library.installed
-	if override == "" && exists(record.EnginePath) {
+	if override == "" && home.Exists(record.EnginePath) {
 		return nil
 	}
 	record.Engine, record.EnginePath = "", ""
-	if exists(chat.EnginePath) && (override == "" || override == chat.EngineOverride) {
+	if home.Exists(chat.EnginePath) && (override == "" || override == chat.EngineOverride) {
 		return nil
 	}
 	release, err := lockInstalls(ctx, h) // a job would fetch its engine into the same folder

@@ -154,7 +154,7 @@ func (j *Job) Cancellable(ctx context.Context) (_ context.Context, stop func()) 
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			if exists(cancelPath(j.home)) {
+			if home.Exists(cancelPath(j.home)) {
 				stop()
 			}
 		}

@@ -3,17 +3,13 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
-	"perch/internal/httpx"
+	"perch/internal/mcp/wire"
 	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
@@ -41,23 +37,8 @@ func HasBroker() bool {
 	return err == nil
 }
 
-var brokerClient = sync.OnceValue(func() *http.Client { return sockets.Client(brokerSocket) })
-
 func callBroker(ctx context.Context, path string, in any) (io.ReadCloser, error) {
-	request, err := httpx.NewJSONRequest(ctx, "http://localhost"+path, "", in)
-	if err != nil {
-		return nil, err
-	}
-	response, err := brokerClient().Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("`perch sandbox` does not answer: %w", err)
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
-	}
-	defer response.Body.Close()
-	why, _ := io.ReadAll(response.Body)
-	return nil, errors.New(strings.TrimSpace(string(why)))
+	return sockets.Post(ctx, brokerSocket, path, wire.Encode(in), "`perch sandbox` does not answer")
 }
 
 // Tools is [session.Tools] inside the sandbox.

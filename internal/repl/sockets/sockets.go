@@ -4,19 +4,23 @@
 package sockets
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
 	"perch/internal/home"
+	"perch/internal/plain"
 	"perch/internal/proc"
 )
 
@@ -131,3 +135,23 @@ const Sentinel = "/.opp_sandbox"
 
 // Private is the socket at which the daemon reaches the session with this id.
 func Private(id string) string { return filepath.Join(Dir(), id+".sock") }
+
+// Post sends body to a route at a socket, and returns the reply. The error of a refusal is its
+// line of text, and silent is that of a socket at which nothing answers.
+func Post(ctx context.Context, socket, route string, body []byte, silent string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Close = true
+	response, err := Client(socket).Do(request)
+	if err != nil {
+		return nil, errors.New(silent)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	why, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	return nil, errors.New(plain.Line(strings.ToValidUTF8(string(why), "")))
+}

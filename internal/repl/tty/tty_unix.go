@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"perch/internal/proc"
+
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -109,7 +111,7 @@ func (c *Child) Attach(receive func(keys []byte)) (detach func()) {
 }
 
 func (c *Child) modes() unix.Termios {
-	if modes, err := unix.IoctlGetTermios(int(c.master.Fd()), getModes); err == nil {
+	if modes, err := unix.IoctlGetTermios(int(c.master.Fd()), proc.GetTermios); err == nil {
 		return *modes
 	}
 	return unix.Termios{}

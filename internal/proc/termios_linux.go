@@ -1,0 +1,6 @@
+package proc
+
+import "golang.org/x/sys/unix"
+
+// GetTermios and SetTermios are this system's requests for a terminal's modes.
+const GetTermios, SetTermios = unix.TCGETS, unix.TCSETS
