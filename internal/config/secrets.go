@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"perch/internal/home"
+	"perch/internal/plain"
 	"perch/internal/secret"
 )
 
@@ -23,16 +22,8 @@ type Secrets struct {
 // is skipped with a warning.
 func LoadSecrets(h home.Home) (secrets Secrets, warnings []string, err error) {
 	text, err := ReadOptional(h.Secrets(), "")
-	if err != nil {
-		return Secrets{}, nil, err
-	}
-	secrets, warnings = parseSecrets(h.Secrets(), text)
-	return secrets, warnings, nil
-}
-
-func parseSecrets(path, text string) (Secrets, []string) {
-	values, warnings := parseDotenv(path, text)
-	return Secrets{path, values}, warnings
+	values, warnings := parseDotenv(h.Secrets(), text)
+	return Secrets{h.Secrets(), values}, warnings, err
 }
 
 // Names lists the variables of .env.
@@ -81,7 +72,7 @@ func (s Secrets) Credentials(server Server) (values []string) {
 }
 
 // reference matches ${X}, ${env:X} and ${X:-default}. Its groups are X and ":-default".
-var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`) })
+var reference = plain.Pattern(`\$\{(?i:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // Expand replaces the references in text. It also returns
 // the values that it looked up, so that they can be kept out of logs.

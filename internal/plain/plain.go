@@ -2,6 +2,7 @@
 package plain
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"sync"
@@ -9,7 +10,12 @@ import (
 	"unicode/utf8"
 )
 
-var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]") })
+// Pattern returns a regular expression that is compiled at its first use, so that commands which need none start sooner.
+func Pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+var colourCodes = Pattern("\x1b\\[[0-9;?]*[A-Za-z]")
 
 // Text removes colour codes, and every character that could move the cursor,
 // begin an escape sequence or reorder a line. It is safe on the pieces of a
@@ -39,6 +45,15 @@ func Excerpt(s string, limit int) string {
 		return string(runes)
 	}
 	return string(runes[:limit-1]) + "…"
+}
+
+// JSON encodes a string, or a list of them. It leaves <, > and & as they are, for whoever reads the result.
+func JSON[T string | []string](text T) string {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text)
+	return strings.TrimSpace(encoded.String())
 }
 
 // Ends returns the head and the tail of a text, of size bytes together and in whole characters.
