@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"perch/internal/httpx"
 	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
-	"perch/internal/repl/sockets"
 	"perch/internal/sandbox"
 	kit "perch/internal/testkit"
 )
@@ -36,10 +34,10 @@ func startBroker(t *testing.T, allowTools ...string) *broker {
 	}
 	listener, err := httpx.ListenSocket(filepath.Join(private, "out.sock"))
 	kit.Must(t, err)
-	server, client := httpx.Serve(listener, b.handler()), brokerClient
-	brokerClient = func() *http.Client { return sockets.Client(filepath.Join(private, "out.sock")) }
+	server, usual := httpx.Serve(listener, b.handler()), brokerSocket
+	brokerSocket = filepath.Join(private, "out.sock")
 	t.Cleanup(func() {
-		brokerClient = client
+		brokerSocket = usual
 		kit.Must(t, server.Shutdown(context.Background()))
 	})
 	return b

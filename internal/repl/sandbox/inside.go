@@ -31,6 +31,9 @@ func mountsSentinel(mountinfo string) (readOnly bool) {
 	return readOnly
 }
 
+// brokerSocket is where a sandbox reaches its broker. Tests replace it.
+var brokerSocket = "/.perch/outside.sock"
+
 // HasBroker reports whether this process runs under `perch sandbox`, and so has a broker.
 func HasBroker() bool {
 	_, err := os.Lstat(brokerSocket)

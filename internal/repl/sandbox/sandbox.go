@@ -32,7 +32,6 @@ const (
 	insideProgram = "/.perch/bin/perch"
 	insideRuntime = "/.perch/run" // XDG_RUNTIME_DIR
 	insideHome    = "/tmp/.perch"
-	brokerSocket  = "/.perch/outside.sock"
 )
 
 // Options say what to run, and what it may have.
