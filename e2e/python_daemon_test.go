@@ -109,11 +109,11 @@ func TestToolsFromPython(t *testing.T) {
 type follower struct {
 	sync.Mutex
 	repl.Update
-	cells map[int]repl.Cell
+	cells map[int]session.View
 }
 
 func follow(t *testing.T, sessions *repl.Sessions) *follower {
-	f := &follower{cells: map[int]repl.Cell{}}
+	f := &follower{cells: map[int]session.View{}}
 	go sessions.Follow(t.Context(), func(update repl.Update) {
 		f.Lock()
 		defer f.Unlock()

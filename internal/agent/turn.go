@@ -43,11 +43,7 @@ func (t *Turn) Follow(ctx context.Context, receive func([]Event)) error {
 }
 
 // Events returns what has happened so far, which is at least the prompt. The caller must not change them.
-func (t *Turn) Events() []Event {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.events
-}
+func (t *Turn) Events() []Event { return watch.Read(&t.mu, &t.events) }
 
 // Stop cancels the brain or the tools that the turn waits for.
 func (t *Turn) Stop() { t.stop() }

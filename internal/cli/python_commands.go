@@ -129,7 +129,7 @@ func (o *replOptions) checkListener(args []string) (err error) {
 func expandGlobs(globs []string) (files []string, err error) {
 	for _, glob := range globs {
 		matches, err := filepath.Glob(home.Expand(glob))
-		if _, statErr := os.Stat(glob); statErr == nil { // The file exists, so its name only looks like a pattern.
+		if home.Exists(glob) { // The file exists, so its name only looks like a pattern.
 			matches, err = []string{glob}, nil
 		}
 		if err != nil || len(matches) == 0 {

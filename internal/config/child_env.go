@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 
 	"perch/internal/home"
@@ -38,7 +37,7 @@ func RecordPath(h home.Home) error {
 func ChildEnv(h home.Home) (proc.Env, error) {
 	env := proc.BaseEnv()
 	var user shellEnv
-	if err := statefile.Load(shellEnvFile(h), shellEnvVersion, &user); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := statefile.LoadOptional(shellEnvFile(h), shellEnvVersion, &user); err != nil {
 		return nil, err
 	}
 	return env.WithPath(user.Path, env["PATH"]), nil

@@ -13,6 +13,8 @@ import (
 	"perch/internal/host"
 	"perch/internal/repl"
 	"perch/internal/repl/output"
+	"perch/internal/repl/registry"
+	"perch/internal/repl/session"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 
 // pythonSessions is the part of [repl.Sessions] that the dashboard uses.
 type pythonSessions interface {
-	Current() *repl.Info
+	Current() *registry.Entry
 	Busy() bool
 	CanSandbox() bool
 	Start(context.Context, repl.Headless) error
@@ -55,7 +57,7 @@ func (p pythonPage) routes(s *shell) routes {
 }
 
 type pythonView struct {
-	Session   *repl.Info
+	Session   *registry.Entry
 	Stoppable bool
 	StartForm *pythonStartForm
 }
@@ -100,7 +102,7 @@ func (p pythonPage) view(r *pageRequest) (content, error) {
 
 // cellView has the session's id too, since each session numbers its cells afresh.
 type cellView struct {
-	repl.Cell
+	session.View
 	Session string
 }
 

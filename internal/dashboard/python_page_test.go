@@ -15,6 +15,7 @@ import (
 	"perch/internal/host"
 	"perch/internal/repl"
 	"perch/internal/repl/output"
+	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
 	kit "perch/internal/testkit"
 )
@@ -35,16 +36,16 @@ func TestFoldersCompleteAPath(t *testing.T) {
 // fakeSessions starts a session at once. Every cell of it has a picture.
 type fakeSessions struct {
 	pythonSessions
-	current *repl.Info
+	current *registry.Entry
 	started repl.Headless
 }
 
-func (f *fakeSessions) Current() *repl.Info { return f.current }
-func (f *fakeSessions) Busy() bool          { return f.current != nil }
-func (f *fakeSessions) CanSandbox() bool    { return true }
+func (f *fakeSessions) Current() *registry.Entry { return f.current }
+func (f *fakeSessions) Busy() bool               { return f.current != nil }
+func (f *fakeSessions) CanSandbox() bool         { return true }
 
 func (f *fakeSessions) Start(ctx context.Context, options repl.Headless) error {
-	f.current, f.started = &repl.Info{ID: "one", Headless: true}, options
+	f.current, f.started = &registry.Entry{ID: "one", Headless: true}, options
 	return ctx.Err()
 }
 
@@ -80,7 +81,7 @@ func TestThePythonPageStartsASessionThatOutlivesTheRequest(t *testing.T) {
 }
 
 func TestANewSessionReplacesAllCellsAndALaterCellOnlyItself(t *testing.T) {
-	change := repl.Update{Session: &repl.Info{ID: "one"}, Change: session.Change{Cells: []repl.Cell{{ID: 7, Pictures: 1 << 30}}}, Reset: true}
+	change := repl.Update{Session: &registry.Entry{ID: "one"}, Change: session.Change{Cells: []session.View{{ID: 7, Pictures: 1 << 30}}}, Reset: true}
 	if got := pythonUpdates(change); len(got) != 2 || got[0].ID != "cells" || got[1].ID != "variables" {
 		t.Errorf("got %+v", got)
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"perch/internal/config"
+	"perch/internal/home"
 	"perch/internal/local/embedding"
 	"perch/internal/local/engine"
 	"perch/internal/local/install"
@@ -59,7 +59,7 @@ func (d *doctor) engine(ctx context.Context) []Check {
 		return passed("engine", "none is needed without a model")
 	}
 	const replace = runSetup + ", which finds or fetches another"
-	if _, err := os.Stat(record.EnginePath); err != nil {
+	if !home.Exists(record.EnginePath) {
 		return failed("engine", Broken, record.EnginePath+" is gone", replace)
 	}
 	env, _ := config.ChildEnv(d.home) // The check of the settings reports this error.

@@ -147,6 +147,14 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// AbsIn takes a relative path to be within dir.
+func AbsIn(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
 // Abs is the absolute form of a path that a person typed.
 func Abs(path string) (string, error) {
 	return filepath.Abs(Expand(path))

@@ -82,9 +82,9 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 		l.args = append(l.args, home.Expand(expand(arg)))
 	}
 	// The daemon has no working directory that would mean anything to the user.
-	l.dir = resolveIn(home.Expand("~"), home.Expand(expand(entry.Cwd)))
+	l.dir = home.AbsIn(home.Expand("~"), home.Expand(expand(entry.Cwd)))
 	for _, root := range entry.Roots {
-		l.roots = append(l.roots, resolveIn(l.dir, home.Expand(expand(root))))
+		l.roots = append(l.roots, home.AbsIn(l.dir, home.Expand(expand(root))))
 	}
 	if entry.URL != "" {
 		l.login = oauth.SettingsOf(entry, expand)
@@ -95,7 +95,7 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 	}
 	command := home.Expand(expand(entry.Command))
 	if filepath.Base(command) != command {
-		command = resolveIn(l.dir, command)
+		command = home.AbsIn(l.dir, command)
 	}
 	var err error
 	if l.program, err = baseEnv.With(l.env).LookPath(command); err != nil && l.problem == "" {
@@ -112,12 +112,4 @@ func resolve(entry config.Server, secrets config.Secrets, baseEnv proc.Env) laun
 func (l launch) same(other launch) bool {
 	l.baseEnv, other.baseEnv = nil, nil
 	return reflect.DeepEqual(l, other)
-}
-
-// resolveIn makes a relative path absolute.
-func resolveIn(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }

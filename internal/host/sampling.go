@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"perch/internal/llm"
+	"perch/internal/plain"
 )
 
 // readSampling reads the params of sampling/createMessage.
@@ -22,9 +23,7 @@ func readSampling(params json.RawMessage) (llm.Request, error) {
 	if temperature := given.Get("temperature"); temperature.Type == gjson.Number {
 		request.Temperature = &temperature.Num
 	}
-	for _, stop := range given.Get("stopSequences").Array() {
-		request.Stop = append(request.Stop, stop.String())
-	}
+	request.Stop = plain.Strings(given.Get("stopSequences"))
 	for _, written := range given.Get("messages").Array() {
 		message, err := readSamplingMessage(written)
 		if err != nil {

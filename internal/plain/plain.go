@@ -8,6 +8,8 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // Pattern returns a regular expression that is compiled at its first use, so that commands which need none start sooner.
@@ -54,6 +56,14 @@ func JSON[T string | []string](text T) string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(text)
 	return strings.TrimSpace(encoded.String())
+}
+
+// Strings reads a JSON array as text. Any other value counts as an array of itself, and null as an empty one.
+func Strings(value gjson.Result) (list []string) {
+	for _, item := range value.Array() {
+		list = append(list, item.String())
+	}
+	return list
 }
 
 // Ends returns the head and the tail of a text, of size bytes together and in whole characters.

@@ -18,6 +18,7 @@ import (
 	"perch/internal/proc"
 	"perch/internal/repl/registry"
 	"perch/internal/sandbox"
+	"perch/internal/watch"
 )
 
 // Headless says what session the daemon is to start.
@@ -122,22 +123,13 @@ func (s *Sessions) launch(cmd *exec.Cmd) (child *proc.Child, err error) {
 }
 
 func (s *Sessions) isListed(pid int) bool {
-	return slices.ContainsFunc(registry.List(s.home), func(entry Info) bool { return entry.PID == pid })
+	return slices.ContainsFunc(registry.List(s.home), func(entry registry.Entry) bool { return entry.PID == pid })
 }
 
 // Busy reports whether a session that [Sessions.Start] began is running. Its variables would be lost if the daemon ended.
 func (s *Sessions) Busy() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.headless == nil {
-		return false
-	}
-	select {
-	case <-s.headless.Done():
-		return false
-	default:
-		return true
-	}
+	child := watch.Read(&s.mu, &s.headless)
+	return child != nil && !watch.Closed(child.Done())
 }
 
 // Stop ends the session that [Sessions.Start] began, if any. One in a terminal is the person's to end.

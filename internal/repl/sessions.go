@@ -20,14 +20,6 @@ import (
 	"perch/internal/watch"
 )
 
-// What a follower sees of a session. Their text comes from the code that runs, so it is untrusted.
-type (
-	// Info describes a session: its folder, its Python, and whether it is headless or sandboxed.
-	Info = registry.Entry
-	// Cell is a cell at one moment. Its Author prints as "person (terminal)" or "assistant (perch chat)".
-	Cell = session.View
-)
-
 // ErrNoSession reports that none is running.
 var ErrNoSession = errors.New("no Python session is running; start one with `perch repl`, or in the dashboard")
 
@@ -40,7 +32,7 @@ type Sessions struct {
 	starting sync.Mutex // held while a headless session starts
 
 	mu       watch.Monitor
-	current  *Info
+	current  *registry.Entry
 	headless *proc.Child
 	closed   bool
 }
@@ -51,7 +43,7 @@ func NewSessions(h home.Home, changed func()) *Sessions { return &Sessions{home:
 // Refresh looks for sessions that have begun or ended, and reports whether another is now current.
 func (s *Sessions) Refresh() (changed bool) {
 	s.mu.Change(func() {
-		var found *Info
+		var found *registry.Entry
 		if entries := registry.List(s.home); len(entries) > 0 {
 			found = &entries[0]
 		}
@@ -63,16 +55,12 @@ func (s *Sessions) Refresh() (changed bool) {
 }
 
 // Current returns the session that is in use, or nil.
-func (s *Sessions) Current() *Info {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.current
-}
+func (s *Sessions) Current() *registry.Entry { return watch.Read(&s.mu, &s.current) }
 
-// Update is what has happened since the last one.
+// Update is what has happened since the last one. Its text comes from the code that runs, so it is untrusted.
 type Update struct {
 	// Session is nil while none is running.
-	Session *Info
+	Session *registry.Entry
 	// Reset says to forget all cells and variables, since Change holds the whole backlog.
 	// The first update has it, and the first of each later session.
 	Reset bool
@@ -104,7 +92,7 @@ func (s *Sessions) Follow(ctx context.Context, receive func(Update)) {
 // largestChange is more than a whole backlog needs. It is enforced here, since a sandboxed session is not trusted.
 const largestChange = 256 << 20
 
-func (s *Sessions) follow(ctx context.Context, info *Info, receive func(Update)) {
+func (s *Sessions) follow(ctx context.Context, info *registry.Entry, receive func(Update)) {
 	body, err := post(ctx, info, server.FollowPath, nil)
 	if err != nil {
 		return
@@ -157,7 +145,7 @@ func (s *Sessions) call(ctx context.Context, path string, request []byte) ([]byt
 	return io.ReadAll(io.LimitReader(body, 4<<20))
 }
 
-func post(ctx context.Context, info *Info, path string, body []byte) (io.ReadCloser, error) {
+func post(ctx context.Context, info *registry.Entry, path string, body []byte) (io.ReadCloser, error) {
 	if info == nil {
 		return nil, ErrNoSession
 	}

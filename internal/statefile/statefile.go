@@ -54,6 +54,14 @@ func Load(path string, version int, v any) error {
 	return nil
 }
 
+// LoadOptional is [Load], but leaves v as it is if there is no file.
+func LoadOptional(path string, version int, v any) error {
+	if err := Load(path, version, v); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // Save writes v, which must marshal to a JSON object, with its version. The
 // file survives a power cut.
 func Save(path string, version int, v any) error {

@@ -62,8 +62,18 @@ func Read[T any](m *Monitor, field *T) T {
 	return *field
 }
 
-// Within reports whether done is closed before limit has passed.
-func Within(limit time.Duration, done <-chan struct{}) bool {
+// Closed reports whether done is closed by now.
+func Closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Within reports whether done is closed, or has a value, before limit has passed.
+func Within[T any](limit time.Duration, done <-chan T) bool {
 	select {
 	case <-done:
 		return true

@@ -13,6 +13,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"perch/internal/plain"
 )
 
 // Form is a server's question. All its text is the server's own.
@@ -73,7 +75,7 @@ func Parse(params json.RawMessage) (*Form, error) {
 		form.URL = address.String()
 		return form, nil
 	}
-	required := texts(given.Get("requestedSchema.required"))
+	required := plain.Strings(given.Get("requestedSchema.required"))
 	for name, schema := range given.Get("requestedSchema.properties").ForEach {
 		field := parseField(name.Str, schema)
 		field.Required = slices.Contains(required, name.Str)
@@ -88,7 +90,7 @@ func Parse(params json.RawMessage) (*Form, error) {
 
 // Arguments returns a field for each argument of a tool. One that an elicitation could not ask for is typed as [JSON].
 func Arguments(inputSchema json.RawMessage) (fields []Field) {
-	required := texts(gjson.GetBytes(inputSchema, "required"))
+	required := plain.Strings(gjson.GetBytes(inputSchema, "required"))
 	for name, schema := range gjson.GetBytes(inputSchema, "properties").ForEach {
 		field := parseField(name.Str, schema)
 		typed := schema.Get("type").Exists() || schema.Get("anyOf.0.type").Exists()
@@ -104,10 +106,10 @@ func Arguments(inputSchema json.RawMessage) (fields []Field) {
 func parseField(name string, schema gjson.Result) Field {
 	field := Field{
 		Name: name, Title: cmp.Or(schema.Get("title").Str, name), Description: schema.Get("description").Str,
-		Kind: Text, Format: schema.Get("format").Str, Default: texts(schema.Get("default")),
+		Kind: Text, Format: schema.Get("format").Str, Default: plain.Strings(schema.Get("default")),
 	}
 	// An optional field may have its type in a list, or in a branch, beside null.
-	for _, kind := range slices.Backward(append(texts(schema.Get("type")), texts(schema.Get("anyOf.#.type"))...)) {
+	for _, kind := range slices.Backward(append(plain.Strings(schema.Get("type")), plain.Strings(schema.Get("anyOf.#.type"))...)) {
 		if kind != "null" {
 			field.Kind = Kind(kind)
 		}
@@ -122,8 +124,8 @@ func parseField(name string, schema gjson.Result) Field {
 	if field.Kind == Several {
 		schema = schema.Get("items")
 	}
-	titles := texts(schema.Get("enumNames"))
-	for i, value := range texts(schema.Get("enum")) {
+	titles := plain.Strings(schema.Get("enumNames"))
+	for i, value := range plain.Strings(schema.Get("enum")) {
 		field.Choices = append(field.Choices, Choice{value, value})
 		if i < len(titles) {
 			field.Choices[i].Title = titles[i]
@@ -135,11 +137,4 @@ func parseField(name string, schema gjson.Result) Field {
 		}
 	}
 	return field
-}
-
-func texts(value gjson.Result) (list []string) {
-	for _, item := range value.Array() {
-		list = append(list, item.String())
-	}
-	return list
 }

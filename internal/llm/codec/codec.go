@@ -49,14 +49,6 @@ func (l Loose) Or(fallback string) json.RawMessage {
 	return json.RawMessage(l.Raw)
 }
 
-// Strings reads a string, or an array of them.
-func (l Loose) Strings() (list []string) {
-	for _, item := range l.Array() {
-		list = append(list, item.String())
-	}
-	return list
-}
-
 // Request is a client's request to the front: what it asks of the model, and how it wants the answer.
 type Request struct {
 	llm.Request

@@ -8,6 +8,7 @@ import (
 
 	"perch/internal/llm"
 	"perch/internal/llm/codec"
+	"perch/internal/plain"
 )
 
 // body is a request to Chat Completions, as the client writes it and the front reads it.
@@ -156,7 +157,7 @@ func (c *Completion) Read(data []byte) (request codec.Request, err error) {
 	}
 	request.Stream, request.OneCall = b.Stream, b.ParallelCalls.Type == gjson.False
 	request.Request = llm.Request{
-		Schema: codec.ReadFormat(b.ResponseFormat.Result), Stop: b.Stop.Strings(), Sampling: b.Sampling,
+		Schema: codec.ReadFormat(b.ResponseFormat.Result), Stop: plain.Strings(b.Stop.Result), Sampling: b.Sampling,
 		MaxTokens: max(0, cmp.Or(b.MaxCompletionTokens, b.MaxTokens)), Effort: b.ReasoningEffort,
 	}
 	if b.N > 1 || b.Logprobs || len(b.LogitBias) > 0 || b.Functions.IsArray() {

@@ -212,11 +212,7 @@ func (s *Supervisor[P]) await(ctx context.Context, met func() bool) (state State
 }
 
 // State says how the engine is doing.
-func (s *Supervisor[P]) State() State[P] {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.state
-}
+func (s *Supervisor[P]) State() State[P] { return watch.Read(&s.mu, &s.state) }
 
 // Kill ends an engine that no longer answers. That counts as a crash.
 func (s *Supervisor[P]) Kill(cause error) { s.mu.Change(func() { s.killed = cause }) }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -50,10 +49,8 @@ func embeddingFile(h home.Home) string { return h.State("embedding.json") }
 
 func loadEmbeddingRecord(h home.Home) (Embedding, error) {
 	e := Embedding{Weights: h.Runtime("embedding", path.Base(EmbeddingRepo)+".gguf")}
-	if err := statefile.Load(embeddingFile(h), embeddingVersion, &e); !errors.Is(err, fs.ErrNotExist) {
-		return e, err
-	}
-	return e, nil
+	err := statefile.LoadOptional(embeddingFile(h), embeddingVersion, &e)
+	return e, err
 }
 
 // LoadEmbedding returns the embedding model and its engine. If either is

@@ -1,9 +1,7 @@
 package install
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,9 +45,9 @@ func newModelDir(root string) *modelDir {
 // openModelDir reads dir's manifest. A folder without one counts as empty.
 func openModelDir(dir string) (*modelDir, error) {
 	d := newModelDir(dir)
-	err := statefile.Load(filepath.Join(dir, manifestName), manifestVersion, d)
+	err := statefile.LoadOptional(filepath.Join(dir, manifestName), manifestVersion, d)
 	// If dir cannot be a folder, making it will fail with a better message.
-	if info, statErr := os.Stat(dir); err != nil && !errors.Is(err, fs.ErrNotExist) && statErr == nil && info.IsDir() {
+	if info, statErr := os.Stat(dir); err != nil && statErr == nil && info.IsDir() {
 		return nil, err
 	}
 	for _, file := range append(d.files(), hub.File{Path: d.Imported}) {

@@ -3,7 +3,6 @@ package install
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
@@ -68,7 +67,7 @@ func Load(h home.Home) (*Record, error) {
 // loadRecord returns an empty record if there is none.
 func loadRecord(h home.Home) (*Record, error) {
 	var record Record
-	if err := statefile.Load(h.Setup(), recordVersion, &record); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := statefile.LoadOptional(h.Setup(), recordVersion, &record); err != nil {
 		return nil, err
 	}
 	return &record, nil
@@ -79,7 +78,7 @@ func (r *Record) save(h home.Home) error { return statefile.Save(h.Setup(), reco
 // Missing returns a file of the install that is gone, or "" if all are there.
 func (r *Record) Missing() string {
 	for _, path := range slices.Concat(r.Weights, []string{r.Projector, r.EnginePath}) {
-		if _, err := os.Stat(path); path != "" && err != nil {
+		if path != "" && !home.Exists(path) {
 			return path
 		}
 	}

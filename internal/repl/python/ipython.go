@@ -46,7 +46,7 @@ func EnsureIPython(ctx context.Context, python, dir string, say func(string)) (s
 		return "", err
 	}
 	defer release()
-	if _, err := os.Stat(folder); err == nil {
+	if home.Exists(folder) {
 		return folder, nil
 	}
 	say(fmt.Sprintf("%s has no IPython, so perch fetches one into %s…", python, folder))

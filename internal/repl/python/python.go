@@ -7,7 +7,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -43,8 +42,8 @@ func Modules() map[string]string {
 func Find(named, dir string, env proc.Env) (string, error) {
 	if named != "" {
 		path := home.Expand(named)
-		if filepath.Base(path) != path && !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
+		if filepath.Base(path) != path {
+			path = home.AbsIn(dir, path)
 		}
 		if python, ok := pythonIn(path, env); ok {
 			return python, nil
@@ -63,7 +62,7 @@ func Find(named, dir string, env proc.Env) (string, error) {
 		if python, ok := pythonIn(prefix, env); ok {
 			return python, nil
 		}
-		if _, err := os.Stat(filepath.Join(prefix, "pyvenv.cfg")); err == nil && prefix != "" {
+		if prefix != "" && home.Exists(filepath.Join(prefix, "pyvenv.cfg")) {
 			return "", fmt.Errorf("the environment %s has lost its Python; make it again, or name another with --python", prefix)
 		}
 	}

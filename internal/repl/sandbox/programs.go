@@ -80,9 +80,7 @@ func revealPython(p *sandbox.Policy, executable string) {
 		if err != nil {
 			return
 		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(executable), target)
-		}
+		target = home.AbsIn(filepath.Dir(executable), target)
 		// Of a hidden folder such as ~/.local/bin, only this link is shown.
 		if isInstallation(filepath.Dir(filepath.Dir(sandbox.Resolve(executable)))) {
 			p.Links[executable] = target

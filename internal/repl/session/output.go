@@ -108,7 +108,7 @@ func (s *Session) takeOutput(text []byte) {
 
 func (s *Session) takeEvent(event message) {
 	switch {
-	case event.Op == "started" && event.Started != nil && !isClosed(s.started):
+	case event.Op == "started" && event.Started != nil && !watch.Closed(s.started):
 		s.python = *event.Started
 		close(s.started)
 		s.screen.endStartup()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	kit "perch/internal/testkit"
+	"perch/internal/watch"
 )
 
 // realSession is a session of a real IPython, which has a variable that every test expects to survive.
@@ -194,6 +195,6 @@ func TestACellThatClosesTheChannelEndsTheSession(t *testing.T) {
 	onEachIPython(t, true, func(s realSession) {
 		s.run("import os; os.close(3)")
 		_, _ = s.Submit("1", Author{Person: true})
-		kit.Eventually(s.t, "the session ends", func() bool { return isClosed(s.finished) })
+		kit.Eventually(s.t, "the session ends", func() bool { return watch.Closed(s.finished) })
 	})
 }

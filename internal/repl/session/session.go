@@ -21,6 +21,7 @@ import (
 
 	"perch/internal/repl/python"
 	"perch/internal/repl/tty"
+	"perch/internal/watch"
 )
 
 // Options say what session to start.
@@ -132,9 +133,7 @@ func Start(options Options) (*Session, error) {
 
 // stopIfCutOff stops a Python that lives on after its pipe has closed, since it can never report a cell's end.
 func (s *Session) stopIfCutOff() {
-	select {
-	case <-s.finished:
-	case <-time.After(2 * time.Second):
+	if !watch.Within(2*time.Second, s.finished) {
 		s.channel.fatal.Store(new("Python has closed its pipe to perch, as os.closerange and os.execv do"))
 		s.process.Stop()
 	}
@@ -152,7 +151,7 @@ func (s *Session) finish(exit *os.ProcessState) {
 	if why := s.channel.fatal.Load(); why != nil {
 		how = *why
 	}
-	if !exit.Success() || !isClosed(s.started) {
+	if !exit.Success() || !watch.Closed(s.started) {
 		s.failure = errors.New(how)
 	}
 	s.close(fmt.Errorf("%s. The session and its variables are gone; `perch repl` starts a new one", how))
@@ -180,14 +179,5 @@ func (s *Session) Python(ctx context.Context) (Python, error) {
 		return Python{}, context.Cause(s.channel.lifetime)
 	case <-ctx.Done():
 		return Python{}, context.Cause(ctx)
-	}
-}
-
-func isClosed(signal chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	kit "perch/internal/testkit"
+	"perch/internal/watch"
 )
 
 var (
@@ -157,7 +158,7 @@ func (f *fakePython) expectActions(want ...string) {
 
 func (f *fakePython) expectState(c *Cell, want State) {
 	f.t.Helper()
-	if _, got := f.LastLine(c); got != want || isClosed(c.done) != want.Final() {
+	if _, got := f.LastLine(c); got != want || watch.Closed(c.done) != want.Final() {
 		f.t.Fatalf("the cell %q is %s, want %s", c.code, got, want)
 	}
 }

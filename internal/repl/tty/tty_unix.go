@@ -18,6 +18,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+	"perch/internal/watch"
 )
 
 // CanAttach says that a person can use a child's terminal on this system.
@@ -143,10 +144,7 @@ func (c *Child) Suspend() {
 	c.signalAll(syscall.SIGSTOP)
 	_ = term.Restore(syscall.Stdin, c.original)
 	_ = syscall.Kill(0, syscall.SIGTSTP)
-	select {
-	case <-continued:
-	case <-time.After(200 * time.Millisecond): // no shell has stopped perch either
-	}
+	watch.Within(200*time.Millisecond, continued) // If that runs out, no shell has stopped perch either.
 	_, _ = term.MakeRaw(syscall.Stdin)
 	c.resize()
 	c.signalAll(syscall.SIGCONT)
@@ -159,9 +157,7 @@ func (c *Child) Interrupt() bool { return c.cmd.Process.Signal(os.Interrupt) == 
 func (c *Child) InterruptAll() { c.signalAll(syscall.SIGINT) }
 
 func (c *Child) signalAll(signal syscall.Signal) {
-	select {
-	case <-c.done:
-	default:
+	if !watch.Closed(c.done) {
 		_ = syscall.Kill(-c.cmd.Process.Pid, signal)
 	}
 }
