@@ -90,7 +90,7 @@ func (g serverCommands) runList(ctx context.Context, _ []string) error {
 func describeServer(server host.ServerStatus) string {
 	text := string(server.State)
 	if server.State == host.Ready {
-		text += ", " + english.Plural(server.Tools, "tool", "tools")
+		text += fmt.Sprintf(", %d %s", server.Tools, english.PluralWord(server.Tools, "tool", "tools"))
 		if server.SignedIn {
 			text += ", signed in"
 		}
