@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"perch/internal/plain"
 )
 
 func TestConformConvertsOrSaysWhy(t *testing.T) {
@@ -67,10 +69,10 @@ func sample(r *rand.Rand, depth int) (schema, right, careless string) {
 	switch kind := r.IntN(4 + min(depth, 1)*4); kind {
 	case 0:
 		right = fmt.Sprint(r.Uint64())
-		return `{"type":"integer"}`, right, []string{right + ".0", encode(right)}[r.IntN(2)]
+		return `{"type":"integer"}`, right, []string{right + ".0", plain.JSON(right)}[r.IntN(2)]
 	case 1:
 		careless = fmt.Sprint(r.Float64())
-		return `{"type":"string"}`, encode(careless), careless
+		return `{"type":"string"}`, plain.JSON(careless), careless
 	case 2:
 		return `{"type":"boolean"}`, "false", `"false"`
 	case 3:
@@ -80,7 +82,7 @@ func sample(r *rand.Rand, depth int) (schema, right, careless string) {
 		return `{"anyOf":[{"type":"null"},` + schema + `]}`, right, careless
 	case 5:
 		schema, right, careless = sample(r, depth-1)
-		return `{"type":"array","items":` + schema + `}`, "[" + right + "]", encode("[" + careless + "]")
+		return `{"type":"array","items":` + schema + `}`, "[" + right + "]", plain.JSON("[" + careless + "]")
 	}
 	var schemas, rights, slips object
 	for _, n := range r.Perm(3) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"perch/internal/plain"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -27,7 +29,7 @@ func convert(value, kind string) (fitted, bool) {
 	}
 	switch {
 	case kind == "string" && (given.Type == gjson.Number || given.IsBool()):
-		return fitted{json: encode(value), change: converted}, true
+		return fitted{json: plain.JSON(value), change: converted}, true
 	case kind == "array" && given.Type != gjson.Null:
 		// An empty string may mean no items, and one in brackets is a list that was badly written.
 		unclear := given.Type == gjson.String && (text == "" || text[0] == '[')
