@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"perch/internal/api"
 	kit "perch/internal/testkit"
 )
 
@@ -62,6 +63,26 @@ func TestEvalResumesAfterCtrlC(t *testing.T) {
 	if asked := len(brain.Requests()); asked != 3 {
 		t.Errorf("the brain got %d requests, want 3", asked)
 	}
+}
+
+// A newer build replaces only a daemon that is not busy.
+func TestEvalKeepsTheDaemonBusy(t *testing.T) {
+	t.Parallel()
+	u, brain := newUser(t), kit.NewBrain(t)
+	u.configure(brain.Config())
+	busy := func() bool {
+		daemon, err := api.Describe.Call(t.Context(), api.NewClient(u.home), api.None{})
+		kit.Must(t, err)
+		return daemon.Busy
+	}
+	term := u.inTerminal("eval", kit.Write(t, u.path("cases.jsonl"), noteCase("a", "k", "hang Well", "a")))
+	kit.Eventually(t, "the case is asked", func() bool { return brain.Hanging() == 1 })
+	if !busy() {
+		t.Error("the daemon is idle in mid-run")
+	}
+	brain.Release()
+	term.expectExit(0)
+	kit.Eventually(t, "the daemon is idle", func() bool { return !busy() })
 }
 
 func TestEvalFromHistoryRunsNoCall(t *testing.T) {

@@ -72,6 +72,9 @@ type daemon struct {
 	dashboard *dashboard.Dashboard
 	portNote  string
 
+	// evals counts the runs of `perch eval`, whose turns the agent does not see.
+	evals atomic.Int32
+
 	reloading sync.Mutex
 	closing   bool
 	// applied is the version of settingsFiles that was last read.
@@ -183,7 +186,7 @@ func (d *daemon) describe() api.Daemon {
 	model.URLs.Browser = d.dashboard.URL()
 	return api.Daemon{
 		Build: d.build, Version: version.String(), PID: os.Getpid(), Goroutines: runtime.NumGoroutine(),
-		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy() || d.python.Busy(),
+		Busy:       d.agent.Busy() || d.model.Busy() || d.gateway.Busy() || d.python.Busy() || d.evals.Load() > 0,
 		GatewayURL: d.gatewayURL(gateway.Path), DashboardURL: d.dashboard.URL(), DashboardNote: d.portNote, Model: model, Servers: d.host.Servers(),
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 // evaluate serves [api.Evaluate]. Once a stream has begun, an error can only be its last reply.
 func (d *daemon) evaluate(ctx context.Context, request api.Evaluation, send func(api.Evaluating)) error {
+	d.evals.Add(1)
+	defer d.evals.Add(-1)
 	cfg, err := d.reload()
 	if err != nil {
 		return err
