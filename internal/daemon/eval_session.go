@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"perch/internal/agent/eval"
 	"perch/internal/api"
@@ -22,13 +20,10 @@ import (
 	"perch/internal/host"
 	"perch/internal/host/gateway"
 	"perch/internal/httpx"
-	"perch/internal/logfile"
 	"perch/internal/mcp/wire"
-	"perch/internal/proc"
-	"perch/internal/repl/python"
+	"perch/internal/repl"
 	"perch/internal/repl/registry"
 	"perch/internal/repl/session"
-	"perch/internal/repl/sockets"
 	"perch/internal/search"
 	"perch/internal/tool"
 )
@@ -70,13 +65,17 @@ func (s evalSessions) start(ctx context.Context) (_ *eval.Session, err error) {
 	}
 	undo.add(func() { _ = os.RemoveAll(root) })
 	dir, own := filepath.Join(root, "work"), home.Home(filepath.Join(root, "home"))
-	if err := errors.Join(os.Mkdir(dir, 0o700), s.makeHome(own, undo)); err != nil {
+	if err := errors.Join(os.Mkdir(dir, 0o700), own.Create(), refuseTools(own, undo)); err != nil {
 		return nil, err
 	}
-	live, err := s.launch(ctx, own, dir, undo)
+	live, stop, err := repl.Isolated{Home: s.home, Scratch: own, Dir: dir, Python: s.python, Sandboxed: s.sandboxed}.Start(ctx)
 	if err != nil {
+		if s.sandboxed && ctx.Err() == nil {
+			err = fmt.Errorf("%w; if the sandbox cannot run here, --no-sandbox does without it", err)
+		}
 		return nil, err
 	}
+	undo.add(stop)
 	tools, err := s.connect(ctx, own, live, undo)
 	if err != nil {
 		return nil, err
@@ -94,19 +93,8 @@ func (s evalSessions) makeRoot() (string, error) {
 	return os.MkdirTemp("", "perch-eval-")
 }
 
-func (s evalSessions) makeHome(own home.Home, undo *cleanUps) error {
-	if err := errors.Join(own.Create(), os.MkdirAll(python.IPythonDir(s.home), 0o700)); err != nil {
-		return err
-	}
-	// Where links cannot be made, an IPython that had to be fetched is fetched again.
-	_ = os.Symlink(python.IPythonDir(s.home), python.IPythonDir(own))
-	if s.sandboxed {
-		// The sandbox hides whatever a home's secrets lead to, so this hides the person's home too.
-		if err := os.Symlink(string(s.home), own.Secrets()); err != nil {
-			return err
-		}
-	}
-	// A cell that uses `tools` would start a daemon for this home, if none answered.
+// refuseTools answers on a home's socket. A cell that uses `tools` would start a daemon there, if none answered.
+func refuseTools(own home.Home, undo *cleanUps) error {
 	socket, err := httpx.ListenSocket(own.Socket())
 	if err != nil {
 		return err
@@ -118,50 +106,6 @@ func (s evalSessions) makeHome(own home.Home, undo *cleanUps) error {
 	server := httpx.Serve(socket, mux)
 	undo.add(func() { _ = server.Close() })
 	return nil
-}
-
-// launch runs a headless session, and returns once that has listed itself.
-func (s evalSessions) launch(ctx context.Context, own home.Home, dir string, undo *cleanUps) (live registry.Entry, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return live, err
-	}
-	env, err := config.ChildEnv(s.home)
-	if err != nil {
-		return live, err
-	}
-	// It must not take the default socket, where the person's editor looks for their session.
-	var args []string
-	socket := sockets.Private("eval-" + s.home.ID())
-	if s.sandboxed {
-		args, socket = []string{"sandbox", "--", self}, "/tmp/.eval/mcp.sock"
-	}
-	cmd := exec.Command(self, append(args, "repl", "--headless", "--python="+s.python, "--mcp-socket="+socket)...)
-	var said logfile.Recent
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &said, &said
-	cmd.Env = env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(own), "IPYTHONDIR": own.State("ipython")}).List()
-	child, err := proc.Start(cmd)
-	if err != nil {
-		return live, err
-	}
-	undo.add(func() { child.Stop(time.Second) })
-	for {
-		if listed := registry.List(own); len(listed) > 0 {
-			return listed[0], nil
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return live, context.Cause(ctx)
-		case <-child.Done():
-			lines := append([]string{"it ended as it started"}, said.Lines()...)
-			why := strings.TrimPrefix(lines[len(lines)-1], "perch: ")
-			if s.sandboxed {
-				why += "; if the sandbox cannot run here, --no-sandbox does without it"
-			}
-			return live, fmt.Errorf("cannot start Python: %s", why)
-		}
-	}
 }
 
 // connect hosts the session as the server "python", with a gateway for a brain that calls servers itself.

@@ -69,16 +69,8 @@ func (s *Sessions) Start(ctx context.Context, options Headless) error {
 		<-child.Done()
 		_ = log.Close()
 	}()
-	for !s.isListed(cmd.Process.Pid) {
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			child.Stop(time.Second)
-			return context.Cause(ctx)
-		case <-child.Done():
-			lines := append([]string{"it ended as it started"}, recent.Lines()...)
-			return fmt.Errorf("cannot start Python: %s", strings.TrimPrefix(lines[len(lines)-1], "perch: "))
-		}
+	if _, err := awaitListing(ctx, s.home, child, cmd.Process.Pid, &recent); err != nil {
+		return err
 	}
 	s.Refresh()
 	s.changed()
@@ -90,26 +82,62 @@ func (s *Sessions) command(options Headless) (*exec.Cmd, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() || !filepath.IsAbs(dir) {
 		return nil, fmt.Errorf("there is no folder %q; give the full path of one", options.Dir)
 	}
+	run := invocation{home: s.home, dir: dir, sandboxed: !options.Unsandboxed && s.CanSandbox(), allowTools: options.AllowTools}
+	return run.command()
+}
+
+// invocation is a run of `perch repl --headless`, in the environment that a home gives its children.
+type invocation struct {
+	home       home.Home
+	dir        string
+	sandboxed  bool
+	allowTools []string
+	flags      []string
+	// env goes over all other variables.
+	env proc.Env
+}
+
+func (i invocation) command() (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	env, err := config.ChildEnv(s.home)
+	env, err := config.ChildEnv(i.home)
 	if err != nil {
 		return nil, err
 	}
 	var args []string
-	if !options.Unsandboxed && s.CanSandbox() {
+	if i.sandboxed {
 		args = []string{"sandbox"}
-		for _, server := range options.AllowTools {
+		for _, server := range i.allowTools {
 			args = append(args, "--allow-tools="+server)
 		}
 		args = append(args, "--", self)
 	}
-	cmd := exec.Command(self, append(args, "repl", "--headless")...)
-	cmd.Dir = dir
-	cmd.Env = env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(s.home)}).List()
+	cmd := exec.Command(self, slices.Concat(args, []string{"repl", "--headless"}, i.flags)...)
+	cmd.Dir = i.dir
+	cmd.Env = env.With(proc.Inherit("PIP_*", "UV_*")).With(proc.Env{"PERCH_HOME": string(i.home)}).With(i.env).List()
 	return cmd, nil
+}
+
+// awaitListing returns once a child has listed its session in a home. After an error the child is gone.
+func awaitListing(ctx context.Context, h home.Home, child *proc.Child, pid int, said *logfile.Recent) (registry.Entry, error) {
+	for {
+		for _, entry := range registry.List(h) {
+			if entry.PID == pid {
+				return entry, nil
+			}
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			child.Stop(time.Second)
+			return registry.Entry{}, context.Cause(ctx)
+		case <-child.Done():
+			lines := append([]string{"it ended as it started"}, said.Lines()...)
+			return registry.Entry{}, fmt.Errorf("cannot start Python: %s", strings.TrimPrefix(lines[len(lines)-1], "perch: "))
+		}
+	}
 }
 
 func (s *Sessions) launch(cmd *exec.Cmd) (child *proc.Child, err error) {
@@ -120,10 +148,6 @@ func (s *Sessions) launch(cmd *exec.Cmd) (child *proc.Child, err error) {
 	}
 	s.headless, err = proc.Start(cmd)
 	return s.headless, err
-}
-
-func (s *Sessions) isListed(pid int) bool {
-	return slices.ContainsFunc(registry.List(s.home), func(entry registry.Entry) bool { return entry.PID == pid })
 }
 
 // Busy reports whether a session that [Sessions.Start] began is running. Its variables would be lost if the daemon ended.
