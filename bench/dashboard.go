@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -32,13 +31,13 @@ const (
 )
 
 func (b *bench) dashboard() {
-	h := home.Home(filepath.Join(b.dir, "home"))
+	h := b.home()
 	answers, sent := make(chan string, 1), make(chan time.Time, timedTokens)
 	model := httptest.NewServer(pacedBrain(answers, sent))
 	defer model.Close()
 	run(b.command("down"))
 	check(h.Create())
-	kit.Write(b, h.Config(), fmt.Sprintf("llm: {routing: {chat: 'paced:m'}, backends: {paced: {http: %q}}}\n", model.URL))
+	b.configure(fmt.Sprintf("llm: {routing: {chat: 'paced:m'}, backends: {paced: {http: %q}}}\n", model.URL))
 	b.storeChats(h, map[string]int{"short": 2, "long": 2000})
 	page := browse.Open(b, strings.TrimSpace(run(b.command("open", "--no-browser"))))
 
@@ -103,7 +102,11 @@ func tokenDelays(page browse.Page, sent <-chan time.Time) (delays []float64) {
 
 // pacedBrain says an answer token by token at full speed, and then adds timed tokens as a model would.
 func pacedBrain(answers <-chan string, sent chan<- time.Time) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost { // a turn may first ask for the list of models
+			http.NotFound(w, r)
+			return
+		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		send := func(choice string) {
 			_, _ = fmt.Fprintf(w, "data: {\"choices\":[%s]}\n\n", choice)

@@ -17,7 +17,6 @@ import (
 	"perch/internal/agent"
 	"perch/internal/agent/history"
 	"perch/internal/api"
-	"perch/internal/home"
 	kit "perch/internal/testkit"
 )
 
@@ -53,7 +52,7 @@ func (b *bench) demand() {
 }
 
 func (b *bench) demandIn(engine, withTools string) {
-	client := api.NewClient(home.Home(filepath.Join(b.dir, "home")))
+	client := api.NewClient(b.home())
 	firstTokens := func() (seconds []float64) {
 		for _, question := range questions {
 			seconds = append(seconds, ask(client, agent.Request{Prompt: question}).seconds)

@@ -80,7 +80,7 @@ func (b *bench) cleanUp() {
 // command is perch, in a home of the benchmark's own.
 func (b *bench) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(b.perch, args...)
-	cmd.Env = append([]string{"HOME=" + b.dir, "PERCH_HOME=" + filepath.Join(b.dir, "home")}, b.env...)
+	cmd.Env = append([]string{"HOME=" + b.dir, "PERCH_HOME=" + string(b.home())}, b.env...)
 	return cmd
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -18,7 +17,9 @@ import (
 func (b *bench) turn() {
 	arrived, script := make(chan time.Time, 1), kit.NewBrain(b)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		arrived <- time.Now()
+		if r.Method == http.MethodPost { // a turn may first ask for the list of models
+			arrived <- time.Now()
+		}
 		script.ServeHTTP(w, r)
 	}))
 	defer server.Close()
@@ -48,5 +49,5 @@ func (b *bench) turn() {
 }
 
 func (b *bench) configure(text string) {
-	kit.Write(b, filepath.Join(b.dir, "home", "config.yaml"), text)
+	kit.Write(b, b.home().Config(), text)
 }
