@@ -16,6 +16,8 @@ import (
 
 	"perch/internal/agent"
 	"perch/internal/api"
+	"perch/internal/config"
+	"perch/internal/home"
 	kit "perch/internal/testkit"
 )
 
@@ -168,6 +170,14 @@ func TestWhatWasReleasedIsStillThere(t *testing.T) {
 			}
 			if has("/no/such/route") {
 				t.Errorf("%s: any path passes for a route", name)
+			}
+		case "key":
+			has = func(value string) bool {
+				h := home.Home(t.TempDir())
+				section, key, _ := strings.Cut(name, ".")
+				kit.Write(t, h.Config(), section+": {"+key+": "+value+"}")
+				cfg, err := config.Load(h)
+				return err == nil && len(cfg.Warnings) == 0
 			}
 		default:
 			t.Fatalf("cannot read the line %q", line)
