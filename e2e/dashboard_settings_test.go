@@ -245,6 +245,13 @@ func TestDashboardInstallsAndSwitchesModels(t *testing.T) {
 	p.Click("#in-use summary", "OpenAI")
 	p.Look("models")
 
+	p.Sees("#in-use", "perch eval scores it")
+	u.run("eval", kit.Write(t, u.path("cases_from_the_support_desk_in_spring.jsonl"), noteCase("a", "k", "Hello", "a")))
+	p.Go("/models")
+	p.Sees("#in-use .score", "0 of 1 right in perch eval")
+	p.Sees("#on-disk .score [title$='in_spring.jsonl']", "cases_from")
+	p.Look("models-scored")
+
 	judge("o/second")
 	p.Click("dialog button", "Install")
 	p.Sees("#in-use h2", "o/second")
