@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"perch/internal/config"
 	"perch/internal/host"
 	"perch/internal/host/gateway"
 	"perch/internal/mcp/wire"
+	"perch/internal/repl"
 	"perch/internal/secret"
 	"perch/internal/tool"
 )
@@ -68,6 +70,20 @@ func (t hostedTools) Call(ctx context.Context, name string, arguments json.RawMe
 func (t hostedTools) Read(ctx context.Context, server, uri string) (tool.Result, error) {
 	result, err := t.host.Read(ctx, server, uri)
 	return t.redacted(result), err
+}
+
+func (t hostedTools) Survey(ctx context.Context, text string) (*tool.Workspace, error) {
+	session, err := t.host.Server(config.SessionName)
+	if err != nil || session.Entry().Socket == "" {
+		return nil, nil
+	}
+	// Whoever has denied running code has not meant the model to read the session's tables.
+	if run, err := session.Find(ctx, tool.RunPython); err != nil || run.Denied {
+		return nil, nil
+	}
+	workspace, err := repl.Survey(ctx, session.Entry().Socket, text)
+	workspace.Server = session.Name()
+	return &workspace, err
 }
 
 func (t hostedTools) Credentials() secret.Redactor { return t.host.Credentials() }

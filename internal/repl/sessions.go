@@ -17,6 +17,7 @@ import (
 	"perch/internal/repl/server"
 	"perch/internal/repl/session"
 	"perch/internal/repl/sockets"
+	"perch/internal/tool"
 	"perch/internal/watch"
 )
 
@@ -112,7 +113,7 @@ func (s *Sessions) follow(ctx context.Context, info *registry.Entry, receive fun
 
 // Run queues code as the person's cell, and returns its id at once. [Sessions.Follow] shows what comes of it.
 func (s *Sessions) Run(ctx context.Context, code string) (id int, err error) {
-	reply, err := s.call(ctx, server.RunPath, []byte(code))
+	reply, err := call(ctx, s.Current(), server.RunPath, []byte(code))
 	if err == nil {
 		err = json.Unmarshal(reply, &id)
 	}
@@ -121,23 +122,32 @@ func (s *Sessions) Run(ctx context.Context, code string) (id int, err error) {
 
 // Interrupt raises KeyboardInterrupt in a running cell, whoever's it is, or takes a waiting one off the queue.
 func (s *Sessions) Interrupt(ctx context.Context, id int) error {
-	_, err := s.call(ctx, fmt.Sprintf("%s?cell=%d", server.InterruptPath, id), nil)
+	_, err := call(ctx, s.Current(), fmt.Sprintf("%s?cell=%d", server.InterruptPath, id), nil)
 	return err
 }
 
 // Picture returns the nth of a cell's Pictures, counted from 0. It is checked to be a PNG or a JPEG.
 func (s *Sessions) Picture(ctx context.Context, id, n int) (output.Picture, error) {
-	data, err := s.call(ctx, fmt.Sprintf("%s?cell=%d&n=%d", server.PicturePath, id, n), nil)
+	data, err := call(ctx, s.Current(), fmt.Sprintf("%s?cell=%d&n=%d", server.PicturePath, id, n), nil)
 	if err != nil {
 		return output.Picture{}, err
 	}
 	return output.Bound(data)
 }
 
-func (s *Sessions) call(ctx context.Context, path string, request []byte) ([]byte, error) {
+// Survey is [tool.Set.Survey] for the session that has this private socket.
+func Survey(ctx context.Context, socket, text string) (workspace tool.Workspace, err error) {
+	reply, err := call(ctx, &Info{Socket: socket}, server.SurveyPath, []byte(text))
+	if err == nil {
+		err = json.Unmarshal(reply, &workspace)
+	}
+	return workspace, err
+}
+
+func call(ctx context.Context, info *Info, path string, request []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	body, err := post(ctx, s.Current(), path, request)
+	body, err := post(ctx, info, path, request)
 	if err != nil {
 		return nil, err
 	}

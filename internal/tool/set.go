@@ -17,6 +17,9 @@ type Set interface {
 	Call(ctx context.Context, name string, arguments json.RawMessage, caller Caller) Result
 	// Read returns the contents of a server's resource.
 	Read(ctx context.Context, server, uri string) (Result, error)
+	// Survey describes the Python session, with a closer look at the tables and variables that text
+	// names. It runs no code of a model's. It returns nil if there is no session that a model may use.
+	Survey(ctx context.Context, text string) (*Workspace, error)
 
 	// HandOff returns the servers as entries of an mcpServers table, for a model that
 	// calls them itself. They work until revoke is called. A call that reaches the

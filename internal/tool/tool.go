@@ -1,6 +1,7 @@
 // Package tool has the nouns of calling a tool, which the agent, the host and the
 // gateway share. An [Info] describes a tool. A [Caller] makes a call, and gets a
-// [Result]. A [Set] is all the tools of a home, as a turn uses them.
+// [Result]. A [Set] is all the tools of a home, as a turn uses them, and a
+// [Workspace] is what a model is told of the Python session among them.
 package tool
 
 import (

@@ -9,12 +9,14 @@ import (
 	"perch/internal/repl/session"
 )
 
-// The routes by which the dashboard uses the session. Each is a POST, and fails with a line of text.
+// The routes by which the daemon uses the session. Each is a POST, and fails with a line of text.
 const (
 	// FollowPath answers with a line of JSON for each [session.Change].
 	FollowPath = "/session/follow"
 	// RunPath takes code as its body, and answers with the new cell's id.
 	RunPath = "/session/run"
+	// SurveyPath takes a text as its body, and answers with [session.Session.Survey]'s JSON.
+	SurveyPath = "/session/survey"
 	// InterruptPath takes the query cell=ID, and PicturePath cell=ID&n=N.
 	InterruptPath = "/session/interrupt"
 	PicturePath   = "/session/picture"
@@ -48,6 +50,18 @@ func (s *Server) Private() http.Handler {
 			return err
 		}
 		return json.NewEncoder(w).Encode(cell.ID())
+	})
+	handle(SurveyPath, func(w http.ResponseWriter, r *http.Request) error {
+		text, err := wire.ReadBody(r.Body, r.ContentLength)
+		if err != nil {
+			return err
+		}
+		workspace, err := s.session.Survey(r.Context(), string(text))
+		if err != nil {
+			return err
+		}
+		workspace.Documented = workspace.Documented || s.guideDir != ""
+		return json.NewEncoder(w).Encode(workspace)
 	})
 	handle(InterruptPath, func(_ http.ResponseWriter, r *http.Request) error {
 		cell, err := s.session.Find(number(r, "cell"))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"perch/internal/tool"
 )
 
 // Variable is a name in the namespace, with a summary of its value.
@@ -21,6 +23,14 @@ func (s *Session) Variables(ctx context.Context) (variables []Variable, err erro
 	defer cancel()
 	err = s.call(ctx, "variables", nil, &variables)
 	return variables, err
+}
+
+// Survey describes the session's folder, and the tables and variables that text names.
+func (s *Session) Survey(ctx context.Context, text string) (workspace tool.Workspace, err error) {
+	err = s.call(ctx, "survey", map[string]string{"text": text}, &workspace)
+	status := s.Status(0)
+	workspace.Busy, workspace.Documented = status.Running != nil || status.Queued > 0, len(s.options.Packages) > 0
+	return workspace, err
 }
 
 // Change is what has happened in a session since the last Change.

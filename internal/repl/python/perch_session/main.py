@@ -53,15 +53,20 @@ def start(channel: Channel, settings: Message) -> Any:
         return Docs(packages.modules, shell.user_ns, params["scheme"]).read(params["kind"], params["names"])
 
     def list_variables(_: Message) -> list[Message]:
-        from .variables import describe_all
+        from .variables import describe, named
 
-        return describe_all(shell)
+        return [describe(name, value) for name, value in named(shell)]
+
+    def take_survey(params: Message) -> Message:
+        from .survey import survey
+
+        return survey(shell, params["text"])
 
     def serve_for_ever() -> NoReturn:
         while True:
             cells.serve()
 
-    channel.methods.update(docs=read_docs, variables=list_variables)
+    channel.methods.update(docs=read_docs, variables=list_variables, survey=take_survey)
     if headless:
         vars(shell)["prompt_for_code"] = serve_for_ever
     else:

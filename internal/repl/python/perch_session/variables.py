@@ -30,15 +30,18 @@ class _Brief(reprlib.Repr):
         return f"<{kind.__name__}>"
 
 
-def describe_all(shell: TerminalInteractiveShell) -> list[Message]:
+def named(shell: TerminalInteractiveShell) -> list[tuple[str, Any]]:
     """Returns the latest variables, oldest first."""
     hidden = shell.user_ns_hidden
-    named = [
+    return [
         (name, value)
         for name, value in shell.user_ns.copy().items()
         if isinstance(name, str) and not name.startswith("_") and hidden.get(name, _ABSENT) is not value
-    ]
-    return [{"name": name, "type": type(value).__name__, "value": _summary(value)[:120]} for name, value in named[-_LIMIT:]]
+    ][-_LIMIT:]
+
+
+def describe(name: str, value: Any) -> Message:
+    return {"name": name, "type": type(value).__name__, "value": _summary(value)[:120]}
 
 
 def _summary(value: Any) -> str:
@@ -46,7 +49,7 @@ def _summary(value: Any) -> str:
     with suppress(Exception):
         if kind is types.ModuleType:
             return str(value.__name__)
-        if kind.__module__.partition(".")[0] in ("numpy", "pandas", "torch") and hasattr(kind, "shape"):
+        if kind.__module__.partition(".")[0] in ("numpy", "pandas", "torch", "polars") and hasattr(kind, "shape"):
             return f"shape {tuple(value.shape)}" if value.shape else str(value)
         if kind.__module__ in ("pathlib", "pathlib._local", "datetime", "decimal", "fractions"):
             return str(value)

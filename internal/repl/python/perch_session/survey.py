@@ -1,0 +1,98 @@
+"""Describes what a model's code would find in the session. It runs beside a cell, so it imports no library and changes nothing."""
+
+from __future__ import annotations
+
+import csv
+import importlib.util
+import itertools
+import math
+import os
+import platform
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .channel import Message
+from .variables import describe, named
+
+if TYPE_CHECKING:
+    from IPython.terminal.interactiveshell import TerminalInteractiveShell
+
+_LIBRARIES = ("pandas", "polars", "numpy", "scipy", "sklearn", "statsmodels", "matplotlib")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_MOST_FILES, _MOST_TABLES, _MOST_COLUMNS = 200, 3, 200
+# The kinds of the columns are judged by this much of a file, so that a huge one takes no longer.
+_SAMPLED_CHARACTERS = 1 << 20
+_HEAD_ROWS = 3
+
+
+def survey(shell: TerminalInteractiveShell, text: str) -> Message:
+    """Tables and variables are singled out if text, a message or some code, names them."""
+    files = _files()
+    words = set(re.findall(r"\w+", text))
+    return {
+        "dir": os.getcwd(),
+        "system": {"Darwin": "macOS"}.get(platform.system(), platform.system()),
+        "libraries": [name for name in _LIBRARIES if name in sys.modules or importlib.util.find_spec(name)],
+        "files": files[:_MOST_FILES],
+        "variables": [{**describe(name, value), "named": name in words, "columns": _columns(value)} for name, value in named(shell)],
+        "tables": list(itertools.islice(filter(None, map(_table, _named_tables(text, files))), _MOST_TABLES)),
+    }
+
+
+def _files() -> list[str]:
+    with suppress(OSError), os.scandir() as entries:
+        return sorted(entry.name + "/" * entry.is_dir() for entry in itertools.islice(entries, 10_000) if not entry.name.startswith((".", "__")))
+    return []
+
+
+def _named_tables(text: str, files: list[str]) -> list[str]:
+    """A table of the folder may be named in any case, and may hold spaces. Any other needs its path."""
+    here = [name for name in files if re.search(rf"(?<![\w./\\-]){re.escape(name)}(?!\w)", text, re.IGNORECASE)]
+    paths = [word.rstrip(".:") for word in re.findall(r"""[^\s"'`(),;?!<>=]+""", text) if "/" in word or "\\" in word]
+    return [path for path in dict.fromkeys(here + paths) if path.lower().endswith(_TABLE_SUFFIXES)]
+
+
+def _table(path: str) -> Message | None:
+    with suppress(OSError, ValueError, RuntimeError, csv.Error):
+        file = Path(path).expanduser()
+        if not file.is_file():  # reading a pipe would wait for ever
+            return None
+        with file.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
+            sample = stream.read(_SAMPLED_CHARACTERS)
+        lines = sample.splitlines(keepends=True)[: -1 if len(sample) == _SAMPLED_CHARACTERS else None]
+        if not lines:
+            return None
+        separator = max(",;\t|", key=lines[0].count)
+        header, *rows = filter(None, csv.reader(lines, delimiter=separator))
+        columns = [_column(name, [row[i] if i < len(row) else "" for row in rows]) for i, name in enumerate(header[:_MOST_COLUMNS])]
+        return {"path": path, "separator": separator, "columns": columns}
+    return None
+
+
+def _column(name: str, cells: list[str]) -> Message:
+    """The first cells of a column of text are joined by one that is no number, if they all look like numbers."""
+    filled = [cell for cell in cells if cell.strip().lower() not in ("", "na", "n/a", "nan", "null")]
+    words = [cell for cell in filled if not _is_number(cell)]
+    head = filled[:_HEAD_ROWS]
+    if words and words[0] not in head:
+        head[-1] = words[0]
+    return {"name": name, "type": "text" if words else "number", "head": [cell[:80] for cell in head], "gaps": len(filled) < len(cells)}
+
+
+def _is_number(cell: str) -> bool:
+    with suppress(ValueError):
+        return "_" not in cell and not math.isnan(float(cell))
+    return False
+
+
+def _columns(value: Any) -> list[Message]:
+    """Returns the columns of a pandas or a polars frame."""
+    kind = type(value)
+    with suppress(Exception):
+        if kind.__name__ == "DataFrame" and kind.__module__.partition(".")[0] in ("pandas", "polars"):
+            pairs = itertools.islice(zip(value.columns, value.dtypes), _MOST_COLUMNS)
+            return [{"name": str(name), "type": str(dtype)} for name, dtype in pairs]
+    return []

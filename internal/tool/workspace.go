@@ -1,0 +1,54 @@
+package tool
+
+// The tools of the Python session that a turn treats apart from others, by their own names.
+const (
+	RunPython       = "execute_python"
+	CheckPython     = "check_python"
+	InterruptPython = "interrupt_python"
+	ReadPythonDocs  = "read_docs"
+)
+
+// Workspace is what code would find in the Python session. It comes from the
+// session, which runs anyone's code, so none of its text is trusted.
+type Workspace struct {
+	// Server is the session's name among the servers.
+	Server string `json:"-"`
+	// Busy says that a cell is running, and Documented that the session has loaded packages with documentation.
+	Busy       bool   `json:"busy"`
+	Documented bool   `json:"documented"`
+	System     string `json:"system"`
+	Dir        string `json:"dir"`
+	// Files are the names in Dir. A folder's ends in a slash.
+	Files []string `json:"files"`
+	// Libraries are those for data that can be imported.
+	Libraries []string   `json:"libraries"`
+	Variables []Variable `json:"variables"`
+	// Tables are the files that the text of [Set.Survey] names.
+	Tables []Table `json:"tables"`
+}
+
+// Variable is a name in the session, with a summary of its value. A data frame has Columns.
+type Variable struct {
+	Name    string   `json:"name"`
+	Type    string   `json:"type"`
+	Value   string   `json:"value"`
+	Columns []Column `json:"columns"`
+	// Named says that the text of [Set.Survey] names it.
+	Named bool `json:"named"`
+}
+
+// Table is a file of separated values.
+type Table struct {
+	Path      string   `json:"path"`
+	Separator string   `json:"separator"`
+	Columns   []Column `json:"columns"`
+}
+
+// Column is a column of a table or a data frame. Only a table's has Head and Gaps.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Head is its first values, and Gaps says that some are missing.
+	Head []string `json:"head"`
+	Gaps bool     `json:"gaps"`
+}
