@@ -38,7 +38,7 @@ type dispatcher struct {
 	asker   *asker
 
 	mu sync.Mutex
-	// earlier has the results that this turn got before the attempt began, by their calls' [callKey].
+	// earlier has the results that this turn got before the attempt began, by their calls' [llm.Call.Key].
 	earlier map[string]history.Message
 }
 
@@ -124,6 +124,7 @@ func (d *dispatcher) run(ctx context.Context, c *call) (result tool.Result) {
 		if result = d.callHost(ctx, c); result.IsError && ctx.Err() != nil {
 			return failed(history.Interrupted)
 		}
+		result = d.annotateCell(ctx, c, result)
 	}
 	if c.slip != "" {
 		result = failed("The call was not run: %s.", c.slip)

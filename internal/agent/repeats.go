@@ -1,21 +1,13 @@
 package agent
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-
-	"github.com/tidwall/gjson"
 
 	"perch/internal/agent/history"
 	"perch/internal/llm"
 	"perch/internal/tool"
 )
-
-// callKey is the same for two calls that differ only in their ids, and in the layout of their JSON.
-func callKey(call llm.Call) string {
-	return call.Name + " " + cmp.Or(gjson.Get(call.Arguments, `@pretty:{"sortKeys":true}|@ugly`).Raw, call.Arguments)
-}
 
 // recallResults keeps a model that takes over a turn from running its calls a second time.
 // It leaves out the result of a read-only call if a later call may have changed what that read.
@@ -27,9 +19,9 @@ func (d *dispatcher) recallResults() {
 		switch i := slices.IndexFunc(made, func(call history.Call) bool { return call.ID == message.CallID }); {
 		case i < 0:
 		case d.tools.OnlyReads(made[i].Name):
-			reads[callKey(made[i].Call)] = message
+			reads[made[i].Key()] = message
 		default:
-			writes[callKey(made[i].Call)] = message
+			writes[made[i].Key()] = message
 			clear(reads)
 		}
 	}
@@ -41,7 +33,7 @@ func (d *dispatcher) recallResults() {
 func (d *dispatcher) earlierResult(call llm.Call) (result tool.Result, found bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	earlier, found := d.earlier[callKey(call)]
+	earlier, found := d.earlier[call.Key()]
 	if !found && !d.tools.OnlyReads(call.Name) {
 		d.earlier = nil // after a new change, the same call may well be meant anew
 	}

@@ -89,7 +89,10 @@ func (r *run) begin(ctx context.Context, index int) (*attempt, error) {
 		return nil, err
 	}
 	profile := model.Profile()
-	tools := r.agent.toolsFor(profile, r.listing)
+	tools, err := r.fitTools(ctx, profile)
+	if err != nil {
+		return nil, err
+	}
 	calls := &dispatcher{host: r.agent.tools, log: r.log, profile: profile, tools: tools, asker: &asker{
 		queue: r.agent.questions, turn: r.log.turn, name: r.caller, request: r.request,
 		sampler: func(ctx context.Context) (llm.Model, error) { return r.plan.Sampler.openOr(ctx, model, r.log.showWait) },

@@ -74,7 +74,7 @@ func (g *runawayGuard) repeats(calls []*call, results []history.Message) bool {
 	round := map[callOutcome]bool{}
 	for i, c := range calls {
 		// A result that was cut names its call, whose id is new each time.
-		outcome := sha256.Sum256([]byte(callKey(c.Call.Call) + "\x00" + strings.ReplaceAll(results[i].Text, c.ID, "")))
+		outcome := sha256.Sum256([]byte(c.Key() + "\x00" + strings.ReplaceAll(results[i].Text, c.ID, "")))
 		stale = stale && (g.recent[outcome] || g.seen[outcome] > 1)
 		changed = changed || g.seen[outcome] == 0 && !c.onlyReads && !results[i].IsError
 		round[outcome] = true

@@ -28,8 +28,8 @@ func (m *modelMemory) notePrefix(profile llm.Profile, request llm.Request) (isNe
 	return last != sum
 }
 
-func (a *Agent) toolsFor(profile llm.Profile, listing tool.Listing) *toolset.Set {
-	tools := toolset.New(profile, listing)
+func (a *Agent) toolsFor(profile llm.Profile, listing tool.Listing, workspace *tool.Workspace, topic toolset.Topic) *toolset.Set {
+	tools := toolset.WithPython(profile, listing, workspace, topic)
 	if _, refused := a.memory.simpleSchemas.Load(profile.Name); refused {
 		tools.Simplify()
 	}
@@ -44,7 +44,8 @@ func (a *Agent) Warm(ctx context.Context, model llm.Model) error {
 		return err
 	}
 	profile, hello := model.Profile(), history.Message{Message: llm.Message{Role: llm.User, Text: "Hello"}}
-	request := prompt.Build(profile, prompt.Chat{Messages: []history.Message{hello}}, a.toolsFor(profile, listing))
+	tools := a.toolsFor(profile, listing, survey(ctx, a.tools, profile, hello.Text), toolset.AnyTopic)
+	request := prompt.Build(profile, prompt.Chat{Messages: []history.Message{hello}}, tools)
 	request.MaxTokens = 1
 	if a.memory.notePrefix(profile, request) {
 		_, err = model.Chat(ctx, request, llm.Discard)

@@ -90,6 +90,8 @@ type world struct {
 	plan   agent.Plan
 	offer  tool.Listing
 	result func(context.Context, tool.Caller) tool.Result
+	// survey, if set, stands for a Python session.
+	survey func(text string) (*tool.Workspace, error)
 	// onQuestion is passed each question of a turn.
 	onQuestion func(*agent.Turn, agent.Event)
 	callerOf   func(string) tool.Caller // while the servers are handed off
@@ -234,6 +236,13 @@ func toolNames(request llm.Request) string {
 		names = append(names, tool.Name)
 	}
 	return strings.Join(names, " ")
+}
+
+func (w *world) Survey(_ context.Context, text string) (*tool.Workspace, error) {
+	if w.survey == nil {
+		return nil, nil
+	}
+	return w.survey(text)
 }
 
 func (*world) Credentials() secret.Redactor { return secret.Redactor{"s3cret-key"} }

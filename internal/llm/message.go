@@ -1,10 +1,13 @@
 package llm
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Role says who wrote a message.
@@ -73,6 +76,11 @@ func (c Call) Object() json.RawMessage {
 		return json.RawMessage(c.Arguments)
 	}
 	return json.RawMessage("{}")
+}
+
+// Key is the same for two calls that differ only in their ids, and in the layout of their JSON.
+func (c Call) Key() string {
+	return c.Name + " " + cmp.Or(gjson.Get(c.Arguments, `@pretty:{"sortKeys":true}|@ugly`).Raw, c.Arguments)
 }
 
 // CalledTool returns the name of the tool that the call with this id called.

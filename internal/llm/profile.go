@@ -29,6 +29,8 @@ type CallFormat string
 const (
 	// GeneralFormat is for a model that was trained on none.
 	GeneralFormat CallFormat = ""
+	// BriefFormat is for one that is also too small to choose among whole descriptions. It reads each tool's [Tool.Signature].
+	BriefFormat CallFormat = "brief"
 	// ArrayFormat has a JSON array of tools in <tools>, and one of calls in <tool_call>. SmolLM2 1.7B knows it.
 	ArrayFormat CallFormat = "array"
 	// HermesFormat has a line for each tool in <tools>, and a <tool_call> for each call. Hermes and Qwen know it.
@@ -42,7 +44,7 @@ type ToolSupport int
 const (
 	// NativeTools means that it reads the schemas of [Request.Tools], and returns calls.
 	NativeTools ToolSupport = iota
-	// PromptedTools means that it returns calls too, but reads only each tool's [Tool.Signature].
+	// PromptedTools means that it returns calls too, but reads about the tools in its prompt, in its [CallFormat].
 	PromptedTools
 	// GatedServers means that it calls [Request.Servers] itself, and is to reach them through perch's gate.
 	GatedServers

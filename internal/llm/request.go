@@ -17,6 +17,8 @@ type Request struct {
 	ToolChoice ToolChoice
 	// OnDemand is set when Tools has only the means to find and run the other tools.
 	OnDemand *OnDemand
+	// Python is set when one of Tools runs Python, for a model that writes code better outside a call.
+	Python *Python
 	// Servers are for a model that calls MCP servers itself: entries of an mcpServers table, by name.
 	Servers map[string]json.RawMessage
 
@@ -81,6 +83,17 @@ type OnDemand struct {
 	// Shown are the tools that the conversation has described last, the latest first.
 	Shown []Tool
 }
+
+// Python names the tool that runs its argument "code".
+type Python struct {
+	Tool string
+	// Message is the user's last, in their own words alone. Needed says that it cannot be answered without code.
+	Message string
+	Needed  bool
+}
+
+// CellFrame begins the line of a Python traceback that is in a cell. A result without it is of a cell that never ran.
+const CellFrame = `File "<ipython-input-`
 
 // HintFrame returns the text before and after a list of tools that follows a
 // user's message. call is the name of the tool that runs them.

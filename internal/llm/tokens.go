@@ -13,7 +13,7 @@ const (
 	// BytesPerToken is a cautious figure for English, code and JSON together.
 	BytesPerToken = 3
 	imageTokens   = 1000
-	// SignatureLength bounds the description in the line that a model with [PromptedTools] reads about a tool.
+	// SignatureLength bounds the description in the line that a model with [BriefFormat] reads about a tool.
 	SignatureLength = 200
 )
 
@@ -35,7 +35,7 @@ func (m Message) Tokens() int {
 // ToolTokens estimates how much the model reads about these tools.
 func (p Profile) ToolTokens(tools ...Tool) (count int) {
 	for _, tool := range tools {
-		if p.Tools == PromptedTools {
+		if p.Tools == PromptedTools && p.Format == BriefFormat {
 			count += Tokens(tool.Signature(SignatureLength))
 		} else {
 			count += Tokens(tool.Name) + Tokens(tool.Description) + Tokens(string(tool.Schema))

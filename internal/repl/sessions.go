@@ -137,14 +137,14 @@ func (s *Sessions) Picture(ctx context.Context, id, n int) (output.Picture, erro
 
 // Survey is [tool.Set.Survey] for the session that has this private socket.
 func Survey(ctx context.Context, socket, text string) (workspace tool.Workspace, err error) {
-	reply, err := call(ctx, &Info{Socket: socket}, server.SurveyPath, []byte(text))
+	reply, err := call(ctx, &registry.Entry{Socket: socket}, server.SurveyPath, []byte(text))
 	if err == nil {
 		err = json.Unmarshal(reply, &workspace)
 	}
 	return workspace, err
 }
 
-func call(ctx context.Context, info *Info, path string, request []byte) ([]byte, error) {
+func call(ctx context.Context, info *registry.Entry, path string, request []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	body, err := post(ctx, info, path, request)

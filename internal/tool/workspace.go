@@ -1,5 +1,10 @@
 package tool
 
+import (
+	"strings"
+	"unicode"
+)
+
 // The tools of the Python session that a turn treats apart from others, by their own names.
 const (
 	RunPython       = "execute_python"
@@ -7,6 +12,9 @@ const (
 	InterruptPython = "interrupt_python"
 	ReadPythonDocs  = "read_docs"
 )
+
+// NoOutput is the result of a cell that has shown nothing.
+const NoOutput = "(no output)"
 
 // Workspace is what code would find in the Python session. It comes from the
 // session, which runs anyone's code, so none of its text is trusted.
@@ -33,8 +41,9 @@ type Variable struct {
 	Type    string   `json:"type"`
 	Value   string   `json:"value"`
 	Columns []Column `json:"columns"`
-	// Named says that the text of [Set.Survey] names it.
-	Named bool `json:"named"`
+	// Named says that the text of [Set.Survey] names it, and Assigned that the text is code which sets it.
+	Named    bool `json:"named"`
+	Assigned bool `json:"assigned"`
 }
 
 // Table is a file of separated values.
@@ -51,4 +60,13 @@ type Column struct {
 	// Head is its first values, and Gaps says that some are missing.
 	Head []string `json:"head"`
 	Gaps bool     `json:"gaps"`
+}
+
+// IsNamedIn reports whether text has the words of the column's name, in any case and with any punctuation.
+func (c Column) IsNamedIn(text string) bool {
+	words := func(text string) string {
+		return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ")
+	}
+	name := words(c.Name)
+	return name != "" && strings.Contains(" "+words(text)+" ", " "+name+" ")
 }

@@ -25,6 +25,8 @@ type Message struct {
 	// fit it. It is stored as text, so that the model reads the same in every later turn.
 	Attachments []Attachment `json:"attachments,omitempty"`
 	Hint        string       `json:"matches,omitempty"`
+	// Briefing is what a small model is told of the Python session, before the user's message.
+	Briefing string `json:"briefing,omitempty"`
 
 	// Usage and Targets belong to the assistant's. Targets are its calls as the person saw them.
 	Usage   *Usage `json:"usage,omitempty"`
@@ -123,7 +125,16 @@ func insert(ctx context.Context, tx *sql.Tx, chatID string, message *Message) er
 
 // SetHint gives a stored message its [Message.Hint].
 func (s *Store) SetHint(ctx context.Context, id int64, hint string) error {
-	_, err := s.db.ExecContext(ctx, `UPDATE messages SET body = json_set(body, '$.matches', ?) WHERE id = ?`, hint, id)
+	return s.setField(ctx, id, "$.matches", hint)
+}
+
+// SetBriefing gives a stored message its [Message.Briefing].
+func (s *Store) SetBriefing(ctx context.Context, id int64, briefing string) error {
+	return s.setField(ctx, id, "$.briefing", briefing)
+}
+
+func (s *Store) setField(ctx context.Context, id int64, path, text string) error {
+	_, err := s.db.ExecContext(ctx, `UPDATE messages SET body = json_set(body, ?, ?) WHERE id = ?`, path, text, id)
 	return unsaved(err)
 }
 

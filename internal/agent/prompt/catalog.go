@@ -22,6 +22,8 @@ func catalog(profile llm.Profile, tools *toolset.Set) string {
 	switch {
 	case len(tools.Tools) == 0:
 		return ""
+	case tools.IsOnDemand() && profile.Tools == llm.PromptedTools && profile.Format != llm.BriefFormat:
+		heading = "You have the tools of these MCP servers, which " + toolset.SearchTools + " finds:"
 	case tools.IsOnDemand():
 		heading = fmt.Sprintf("You have the tools of the MCP servers below. Find one with %s, and run it with %s.", tools.BuiltInName(toolset.SearchTools), tools.BuiltInName(toolset.CallTool))
 	case profile.Tools == llm.NoTools:

@@ -50,6 +50,9 @@ func Build(profile llm.Profile, chat Chat, tools *toolset.Set) llm.Request {
 		if message.Role != history.Remark {
 			request.Messages = append(request.Messages, AsRead(message, tools.IsOnDemand()))
 		}
+		if message.Role == llm.User && tools.Python != nil {
+			request.Python = &llm.Python{Tool: tools.Python.Tool, Needed: tools.Python.Needed, Message: message.Text}
+		}
 	}
 	if chat.Summary != "" {
 		request.Messages[0].Text = "<summary of the conversation so far>\n" + chat.Summary + "\n</summary>\n\n" + request.Messages[0].Text
@@ -66,9 +69,12 @@ func Build(profile llm.Profile, chat Chat, tools *toolset.Set) llm.Request {
 	return request
 }
 
-// AsRead is a stored message as a model reads it: with its attachments, and perhaps its [Hint].
+// AsRead is a stored message as a model reads it: with its [Briefing] and attachments, and perhaps its [Hint].
 func AsRead(stored history.Message, withHint bool) llm.Message {
 	message := stored.Message
+	if stored.Briefing != "" {
+		message.Text = stored.Briefing + "\n\n" + message.Text
+	}
 	for _, attachment := range stored.Attachments {
 		if attachment.Text != "" {
 			message.Text += fmt.Sprintf("\n\n<attachment name=%q>\n%s\n</attachment>", attachment.Name, attachment.Text)

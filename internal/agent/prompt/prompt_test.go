@@ -67,7 +67,10 @@ func chat(t *testing.T, profile llm.Profile, tools *toolset.Set) prompt.Chat {
 
 // Each golden file is all that one kind of model gets. After a change, run: go test ./internal/agent/prompt -update
 func TestWhatAModelReads(t *testing.T) {
-	small := llm.Profile{Context: 8192, Slow: true, Tools: llm.PromptedTools}
+	prompted := func(format llm.CallFormat) llm.Profile {
+		return llm.Profile{Context: 8192, Slow: true, Tools: llm.PromptedTools, Format: format}
+	}
+	small := prompted(llm.BriefFormat)
 	for name, c := range map[string]struct {
 		profile    llm.Profile
 		servers    int
@@ -79,6 +82,10 @@ func TestWhatAModelReads(t *testing.T) {
 		"prompted":             {profile: small},
 		"prompted-on-demand":   {profile: small, servers: 12},
 		"prompted-must-answer": {profile: small, mustAnswer: true},
+		"general":              {profile: prompted(llm.GeneralFormat)},
+		"array":                {profile: prompted(llm.ArrayFormat)},
+		"array-on-demand":      {profile: prompted(llm.ArrayFormat), servers: 12},
+		"hermes":               {profile: prompted(llm.HermesFormat)},
 		"claude-cli":           {profile: llm.Profile{Tools: llm.GatedServers}},
 		"claude-cli-on-demand": {profile: llm.Profile{Tools: llm.GatedServers}, servers: 40},
 		"command":              {profile: llm.Profile{Tools: llm.NoTools, IgnoresImages: true}},
@@ -92,10 +99,33 @@ func TestWhatAModelReads(t *testing.T) {
 				t.Error("Build is not pure")
 			}
 			if c.profile.Tools == llm.PromptedTools {
-				request = asPrompted(t, request)
+				request = asPrompted(t, c.profile.Format, request)
 			}
 			expectGolden(t, name, render(request))
 		})
+	}
+}
+
+func TestWhatASmallModelReadsAboutATable(t *testing.T) {
+	const question = "What is the mean total in sales.csv?"
+	workspace := tool.Workspace{
+		Server: "python", System: "Linux", Dir: "/home/me", Files: []string{"old/", "sales.csv"}, Libraries: []string{"pandas"},
+		Variables: []tool.Variable{{Name: "pd", Type: "module"}, {Name: "shops", Type: "DataFrame", Value: "shape (3, 1)", Columns: []tool.Column{{Name: "town", Type: "object"}}}},
+		Tables: []tool.Table{{Path: "sales.csv", Separator: ";", Columns: []tool.Column{
+			{Name: "month ", Type: "text", Head: []string{"May", "June"}}, {Name: "total", Type: "number", Head: []string{"12", "7.5"}, Gaps: true},
+		}}},
+	}
+	all := listing(40)
+	all.Tools = append(all.Tools, tool.Info{Name: "mcp__python__execute_python", Server: "python", Tool: tool.RunPython})
+	profile := llm.Profile{Context: 8192, Slow: true, Tools: llm.PromptedTools, Format: llm.ArrayFormat}
+	tools := toolset.WithPython(profile, all, &workspace, toolset.TopicOf(all, &workspace, question, "mcp__files__read", false))
+	asked := history.Message{Message: llm.Message{Role: llm.User, Text: question}, Briefing: prompt.Briefing(workspace, "Monday, 2026-03-02", question, nil)}
+	request := prompt.Build(profile, prompt.Chat{Messages: []history.Message{asked}}, tools)
+	expectGolden(t, "array-table", render(asPrompted(t, profile.Format, request)))
+
+	workspace.Variables[1].Value = "shape (4, 1)"
+	if again := prompt.Briefing(workspace, "Monday, 2026-03-02", question, []history.Message{asked}); !strings.HasPrefix(again, "The variable shops") || strings.Contains(again, "\n") {
+		t.Errorf("the next briefing is not only what has changed:\n%s", again)
 	}
 }
 
@@ -113,9 +143,10 @@ func TestWhatASummarizerReads(t *testing.T) {
 	}
 }
 
-// asPrompted returns the last request that the engine gets if its model begins a call.
-func asPrompted(t *testing.T, request llm.Request) llm.Request {
-	engine := llmtest.Saying(`{"tool": "any"}`)
+// asPrompted returns the last request that the engine gets if its model begins a call, and breaks off.
+func asPrompted(t *testing.T, format llm.CallFormat, request llm.Request) llm.Request {
+	engine := llmtest.Saying(`{"tool": "any"`)
+	engine.Is.Format = format
 	_, err := prompted.Model{Plain: engine}.Chat(t.Context(), request, llm.Discard)
 	kit.Must(t, err)
 	return engine.Requests()[len(engine.Requests())-1]

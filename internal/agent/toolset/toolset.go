@@ -30,6 +30,10 @@ func budgetOf(profile llm.Profile) Budget {
 	if profile.Slow {
 		b.Count, b.Schemas, b.Hint = 32, 4000, 110
 	}
+	// Such a model reads its tools anew after each answer in words, and was trained on a few at a time.
+	if profile.Tools == llm.PromptedTools && profile.Format == llm.ArrayFormat {
+		b.Count, b.Schemas, b.Catalog = 8, 1200, 300
+	}
 	if size := profile.Context; size > 0 {
 		b.Schemas, b.Catalog, b.Hint = min(b.Schemas, size*2/5), min(b.Catalog, size/5), min(b.Hint, size/12)
 	}
@@ -42,6 +46,8 @@ type Set struct {
 	Budget Budget
 	// Unusable has a sentence for each tool whose schema cannot be offered.
 	Unusable []string
+	// Python is set if the model is to write its cells outside a call.
+	Python *llm.Python
 
 	profile llm.Profile
 	byName  map[string]int

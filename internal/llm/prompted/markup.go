@@ -25,7 +25,7 @@ type Lenient struct {
 // Chat implements [llm.Model].
 func (m Lenient) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
 	var reasoning strings.Builder
-	calls := &callFilter{tools: request.Tools, emit: emit}
+	calls := newCallFilter(request.Tools, emit)
 	remembers := m.OmitsThinkTag != nil && request.Schema == nil && request.Effort != llm.NoThinking
 	thoughts := thinkingFilter{presume: remembers && m.OmitsThinkTag.Load(), onlyTagged: request.Schema != nil, emit: func(event llm.Event) {
 		if event.Text != "" {
@@ -33,7 +33,7 @@ func (m Lenient) Chat(ctx context.Context, request llm.Request, emit func(llm.Ev
 			return
 		}
 		if event.Retract {
-			calls = &callFilter{tools: request.Tools, emit: emit}
+			calls = newCallFilter(request.Tools, emit)
 		}
 		reasoning.WriteString(event.Reasoning)
 		emit(event)
@@ -50,20 +50,12 @@ func (m Lenient) Chat(ctx context.Context, request llm.Request, emit func(llm.Ev
 	if thoughts.end(whole); remembers && (whole || thoughts.closedAlone) {
 		m.OmitsThinkTag.Store(thoughts.closedAlone)
 	}
-	text, written := calls.end(err == nil && len(reply.Calls) == 0 && (whole || reply.Finish == llm.CutOff))
-	reply.Text, reply.Reasoning, reply.Calls = text, reasoning.String(), append(reply.Calls, written...)
+	rest := calls.rest()
+	if calls.found() && err == nil && len(reply.Calls) == 0 && (whole || reply.Finish == llm.CutOff) {
+		reply.Calls, rest = readWrittenCalls(rest, request.Tools)
+	}
+	reply.Text, reply.Reasoning = calls.end(rest), reasoning.String()
 	return reply, err
-}
-
-// callFilter passes an answer on, and holds back what may turn out to be calls.
-type callFilter struct {
-	tools []llm.Tool
-	emit  func(llm.Event)
-
-	shown strings.Builder
-	held  string
-	// markup is all from the start of the first call on.
-	markup strings.Builder
 }
 
 const (
@@ -71,61 +63,12 @@ const (
 	functionOpen        = "<function="
 )
 
-func (f *callFilter) write(text string) {
-	f.held += text
-	if len(f.tools) == 0 {
-		f.show(len(f.held))
+// newCallFilter holds back the calls of a reply, if there are tools to call.
+func newCallFilter(tools []llm.Tool, emit func(llm.Event)) *holdFilter {
+	if len(tools) == 0 {
+		return &holdFilter{emit: emit}
 	}
-	for f.markup.Len() == 0 {
-		at, found := findMarker(f.held, callOpen, functionOpen)
-		f.show(at)
-		if !found {
-			return
-		}
-		if !inQuotation(f.shown.String()) {
-			break
-		}
-		f.show(1)
-	}
-	f.markup.WriteString(f.held)
-	f.held = ""
-}
-
-func (f *callFilter) show(n int) {
-	if n > 0 {
-		f.shown.WriteString(f.held[:n])
-		f.emit(llm.Event{Text: f.held[:n]})
-		f.held = f.held[n:]
-	}
-}
-
-// end returns the text, and the calls that were written in it if those are wanted.
-func (f *callFilter) end(wantCalls bool) (text string, calls []llm.Call) {
-	if f.held += f.markup.String(); f.markup.Len() > 0 && wantCalls {
-		calls, f.held = readWrittenCalls(f.held, f.tools)
-	}
-	f.show(len(f.held))
-	return f.shown.String(), calls
-}
-
-// findMarker returns where the first of markers begins, or where text ends in what may become one.
-func findMarker(text string, markers ...string) (at int, found bool) {
-	for at := range len(text) {
-		for _, marker := range markers {
-			if found := strings.HasPrefix(text[at:], marker); found || strings.HasPrefix(marker, text[at:]) {
-				return at, found
-			}
-		}
-	}
-	return len(text), false
-}
-
-// inQuotation reports whether what follows before is in a code fence, a code span or a quotation.
-func inQuotation(before string) bool {
-	line := before[strings.LastIndex(before, "\n")+1:]
-	open := func(text, mark string) bool { return strings.Count(text, mark)%2 == 1 }
-	return open(before, "```") || open(before, "~~~") || open(line, "`") || open(line, `"`) ||
-		strings.Count(line, "“") > strings.Count(line, "”") || strings.HasSuffix(line, "'") || strings.HasPrefix(strings.TrimSpace(line), ">")
+	return &holdFilter{emit: emit, anywhere: []string{callOpen, functionOpen}}
 }
 
 // readWrittenCalls reads whole calls from the start of text. As with a native call, it is for
@@ -151,7 +94,7 @@ func readWrittenCall(text string, tools []llm.Tool) (call llm.Call, rest string)
 		var written json.RawMessage
 		decoder := json.NewDecoder(strings.NewReader(text))
 		closed = decoder.Decode(&written) == nil
-		name, rest = gjson.GetBytes(written, "name").Str, text[decoder.InputOffset():]
+		name, rest = gjson.GetBytes(written, "[name,tool].0").Str, text[decoder.InputOffset():]
 		given := gjson.GetBytes(written, "[arguments,parameters].0")
 		body = cmp.Or(given.Str, given.Raw)
 	}

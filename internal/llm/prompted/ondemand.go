@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"perch/internal/llm"
 	"perch/internal/toolschema"
 )
@@ -52,4 +54,31 @@ func callShapes(tools []llm.Tool) string {
 		shapes[i] = fmt.Sprintf(`{"type":"object","properties":{"name":{"const":%q},"arguments":%s},"required":["name","arguments"]}`, tool.Name, arguments)
 	}
 	return strings.Join(shapes, ",")
+}
+
+// mostShown bounds the tools on demand that a model reads whole.
+const mostShown = 5
+
+// shownTools offers a model the tools that it was lately shown as if they were all, beside the search for more.
+func shownTools(tools []llm.Tool, demand *llm.OnDemand) []llm.Tool {
+	search := slices.DeleteFunc(slices.Clone(tools), func(tool llm.Tool) bool { return tool.Name != demand.Search })
+	return slices.Concat(search, demand.Shown[:min(len(demand.Shown), mostShown)])
+}
+
+// asDirect is the conversation that goes with [shownTools]: it has no lists of tools, and no call within a call.
+func asDirect(messages []llm.Message, call string) []llm.Message {
+	before, after := llm.HintFrame(call)
+	messages = slices.Clone(messages)
+	for i, message := range messages {
+		if at := strings.LastIndex(message.Text, before); message.Role == llm.User && at >= 0 && strings.HasSuffix(message.Text, after) {
+			messages[i].Text = strings.TrimSpace(message.Text[:at])
+		}
+		messages[i].Calls = slices.Clone(message.Calls)
+		for j, made := range message.Calls {
+			if made.Name == call {
+				messages[i].Calls[j] = llm.Call{ID: made.ID, Name: gjson.Get(made.Arguments, "name").Str, Arguments: gjson.Get(made.Arguments, "arguments").Raw}
+			}
+		}
+	}
+	return messages
 }

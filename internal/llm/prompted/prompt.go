@@ -2,54 +2,95 @@ package prompted
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"perch/internal/llm"
 )
 
-const instruction = `To use a tool, reply with only {"tool": "NAME", "arguments": {...}}. When no tool is needed, answer in plain text.`
-
-// rewrite turns a request with tools into one of plain messages. It also returns the tools that the reply may call.
-func rewrite(request llm.Request) (plain llm.Request, tools []llm.Tool) {
-	plain, tools = request, request.Tools
-	plain.Tools, plain.ToolChoice, plain.OnDemand = nil, llm.MayCall, nil
-	if request.ToolChoice == llm.MustAnswer {
-		tools = nil
-	}
-	messages, examples := request.Messages, directExamples
-	if demand := request.OnDemand; demand != nil {
-		messages, tools, examples = untagHints(messages, demand.Call), narrow(tools, demand), slices.Concat(directExamples, onDemandExamples(demand.Call))
-	}
-	if len(tools) > 0 {
-		plain.System = cmp.Or(request.System, "You are a helpful assistant.") + "\n\n" + describe(tools) + "\n" + instruction
-		messages = slices.Concat(dialogue(examples), messages)
-	}
-	plain.Messages = flatten(messages, len(tools) > 0)
-	return plain, tools
+// offer is a request, and the ways in which its reply may use tools.
+type offer struct {
+	format  format
+	request llm.Request
+	// listed are the tools that the prompt lists.
+	listed []llm.Tool
+	// fenced says that a block of Python is a call of the request's Python tool.
+	fenced   bool
+	examples []example
 }
 
-// describe gives each tool one line. Types are left to the schema.
-func describe(tools []llm.Tool) string {
-	var text strings.Builder
-	text.WriteString("You can use these tools:\n")
-	for _, tool := range tools {
-		text.WriteString("- " + tool.Signature(llm.SignatureLength) + "\n")
+func newOffer(f format, request llm.Request) offer {
+	o := offer{format: f, request: request, listed: request.Tools}
+	if f.untrained {
+		o.examples = directExamples
 	}
-	return text.String()
+	switch demand := request.OnDemand; {
+	case demand != nil && f.brief:
+		o.request.Messages, o.listed = untagHints(request.Messages, demand.Call), narrow(o.listed, demand)
+		o.examples = slices.Concat(directExamples, onDemandExamples(demand.Call))
+	case demand != nil:
+		o.request.Messages, o.listed = asDirect(request.Messages, demand.Call), shownTools(o.listed, demand)
+	}
+	if python := request.Python; python != nil && request.ToolChoice == llm.MayCall {
+		o.fenced = !asksToSeeCode(python.Message)
+		o.listed = slices.DeleteFunc(slices.Clone(o.listed), func(tool llm.Tool) bool { return tool.Name == python.Tool })
+	}
+	if request.ToolChoice == llm.MustAnswer {
+		o.listed = nil
+	}
+	return o
+}
+
+// withoutList is the offer to a model that has found no use for the listed tools.
+func (o offer) withoutList() offer {
+	o.listed = nil
+	return o
+}
+
+// plain is the request as a model without tools gets it.
+func (o offer) plain() llm.Request {
+	plain := o.request
+	plain.Tools, plain.ToolChoice, plain.OnDemand, plain.Python = nil, llm.MayCall, nil, nil
+	system := []string{plain.System}
+	if !o.format.callsOnly && len(o.listed) > 0 || o.fenced {
+		system[0] = cmp.Or(plain.System, "You are a helpful assistant.")
+	}
+	if o.fenced {
+		system = append(system, pythonOffer)
+	}
+	if len(o.listed) > 0 {
+		system = append(system, o.format.offer(o.listed))
+		plain.Messages = slices.Concat(dialogue(o.examples), plain.Messages)
+	}
+	if o.fenced || len(o.listed) > 0 {
+		plain.Temperature = cmp.Or(plain.Temperature, new(defaultTemperature))
+		if !o.format.untrained { // a penalty works against the names that a call or a cell must repeat
+			plain.RepeatPenalty = cmp.Or(plain.RepeatPenalty, new(1.0))
+		}
+	}
+	plain.System, plain.Messages = strings.TrimSpace(strings.Join(system, "\n\n")), o.flatten(plain.Messages)
+	return plain
 }
 
 // flatten writes calls and results as text. A model that may make no call is shown none, since it would imitate them.
-func flatten(messages []llm.Message, showCalls bool) (flat []llm.Message) {
-	for _, message := range messages {
-		if message.Role == llm.ToolRole {
-			message.Role, message.Text = llm.User, "Result of "+llm.CalledTool(messages, message.CallID)+":\n"+message.Text
+func (o offer) flatten(messages []llm.Message) (flat []llm.Message) {
+	for i, message := range messages {
+		cells, calls := o.splitCalls(message.Calls)
+		switch called := llm.CalledTool(messages[:i], message.CallID); {
+		case message.Role == llm.ToolRole && o.isPython(called):
+			message.Role, message.Text = llm.User, cellResult(message, o.fenced)
+		case message.Role == llm.ToolRole:
+			message.Role, message.Text = llm.User, o.format.result(called, message.Text)
+		case message.Role == llm.User && o.needsCode(messages[i+1:]):
+			message.Text += "\n\n" + pythonRequest
 		}
-		if showCalls {
-			for _, call := range message.Calls {
-				message.Text = strings.TrimSpace(fmt.Sprintf("%s\n"+`{"tool": %q, "arguments": %s}`, message.Text, call.Name, call.Object()))
+		for _, cell := range cells {
+			if o.fenced {
+				message.Text = strings.TrimSpace(message.Text + "\n" + fence(cell))
 			}
+		}
+		if len(calls) > 0 && len(o.listed) > 0 {
+			message.Text = strings.TrimSpace(message.Text + "\n" + o.format.write(calls))
 		}
 		if message.Text != "" || len(message.Calls) == 0 {
 			message.Calls, message.CallID = nil, ""

@@ -1,35 +1,26 @@
 // Package prompted is the one place that helps a weak model to use tools. Both of
 // its types are an [llm.Model] around any other.
 //
-// [Model] gives tools to a model whose chat template has no place for them. It
-// describes them in the prompt, with examples. A reply that begins like a call is
-// generated again under a JSON schema of the tools, so that its name and arguments
-// are always valid. An answer stays free text: a small model that must answer
-// inside JSON answers badly, and calls tools for a greeting.
+// [Model] gives tools to a model whose chat template has no place for them. It lists
+// them in the prompt, in the [llm.CallFormat] that the model was trained on, or else with
+// examples. It reads the calls from a free reply, which may hold
+// several or none, and binds a reply to a schema only once its calls cannot be read.
+// Python is written as a fenced block, and not inside a call.
 //
 // [Lenient] reads the calls and the thinking that a model wrote as markup, and its server passed on as text.
 package prompted
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"strings"
 
 	"perch/internal/llm"
-	"perch/internal/toolschema"
 )
 
-// Model adds tools to a model that has none. That model must be able to obey a schema.
+// Model adds tools to a model that has none.
 type Model struct{ Plain llm.Model }
 
-const (
-	// defaultTemperature is low, since a small model that is sampled freely forgets its tools.
-	defaultTemperature = 0.1
-	// longestCall bounds a call's tokens, since a grammar does not stop a model from rambling in a string.
-	longestCall = 2048
-)
+// defaultTemperature is low, since a small model that is sampled freely forgets its tools.
+const defaultTemperature = 0.1
 
 // Profile implements [llm.Model].
 func (m Model) Profile() llm.Profile {
@@ -40,105 +31,59 @@ func (m Model) Profile() llm.Profile {
 
 // Chat implements [llm.Model].
 func (m Model) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
-	plain, tools := rewrite(request)
-	if len(tools) == 0 {
-		return m.Plain.Chat(ctx, plain, emit)
-	}
-	plain.Temperature = cmp.Or(plain.Temperature, new(defaultTemperature))
+	o := newOffer(formatOf(m.Plain.Profile().Format), request)
+	_, afterCell := o.lastCell()
 	switch {
-	case request.ToolChoice == llm.MustCall:
-	case request.Schema != nil:
+	case len(o.listed) == 0 || o.format.callsOnly && afterCell:
+		return m.answer(ctx, o.withoutList(), emit)
+	case request.ToolChoice == llm.MustCall && o.format.untrained:
+		return m.boundCall(ctx, o)
+	case request.ToolChoice != llm.MustCall && request.Schema != nil:
 		return llm.Reply{}, llm.Invalid("this model cannot take tools and a response format in one request; send one of them")
-	default:
-		reply, wantsCall, err := m.answer(ctx, plain, emit)
-		if !wantsCall {
-			return reply, err
-		}
-		call, err := m.call(ctx, plain, tools)
-		call.Reasoning = reply.Reasoning
-		return call, err
 	}
-	return m.call(ctx, plain, tools)
+	reply, declined, err := m.choose(ctx, o, emit)
+	switch {
+	case err != nil || !declined:
+		return reply, err
+	case request.ToolChoice == llm.MustCall:
+		return m.boundCall(ctx, o)
+	case reply.Text != "":
+		return reply, nil
+	}
+	return m.answer(ctx, o.withoutList(), emit)
 }
 
-// answer streams a free reply. It gives that up as soon as it turns out to begin a call.
-func (m Model) answer(ctx context.Context, request llm.Request, emit func(llm.Event)) (reply llm.Reply, wantsCall bool, err error) {
-	ctx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	held, verdict := "", undecided
-	reply, err = m.Plain.Chat(ctx, request, func(event llm.Event) {
-		if verdict == undecided && event.Text != "" {
-			held += event.Text
-			event.Text, verdict = held, classify(held)
-		}
-		switch {
-		case verdict == isCall:
-			abandon()
-		case verdict == isAnswer || event.Text == "":
+// answer gets a reply in words, or with a block of Python.
+func (m Model) answer(ctx context.Context, o offer, emit func(llm.Event)) (llm.Reply, error) {
+	if result, found := o.lastCell(); found && !result.IsError && len(result.Text) <= shortOutput && numeral().MatchString(result.Text) {
+		return m.report(ctx, o, result.Text, emit)
+	}
+	if !o.fenced {
+		return m.Plain.Chat(ctx, o.plain(), emit)
+	}
+	d, err := m.draft(ctx, o, o.plain(), emit)
+	return d.asAnswer(o), err
+}
+
+// report gets the reply to a cell's short output. Its text is shown only once its numbers are checked.
+func (m Model) report(ctx context.Context, o offer, output string, emit func(llm.Event)) (llm.Reply, error) {
+	d, err := m.draft(ctx, o, o.plain(), func(event llm.Event) {
+		if event.Text == "" {
 			emit(event)
 		}
 	})
-	if verdict == undecided && held != "" {
-		emit(llm.Event{Text: held})
+	reply := d.asAnswer(o)
+	if len(reply.Calls) == 1 && o.hasAnswered(reply.Calls[0]) {
+		reply.Calls = nil
 	}
-	return reply, verdict == isCall, err
-}
-
-// call has the model write one call of one of tools.
-func (m Model) call(ctx context.Context, request llm.Request, tools []llm.Tool) (llm.Reply, error) {
-	request.Schema, request.Stop = callSchema(tools), nil
-	request.Effort = llm.NoThinking // thinking is not bound by the schema, and would use up the tokens
-	request.MaxTokens = cmp.Or(request.MaxTokens, longestCall)
-	reply, err := m.Plain.Chat(ctx, request, llm.Discard)
-	text := reply.Text
-	reply.Message = llm.Message{Role: llm.Assistant}
-	if err != nil {
-		return reply, err
-	}
-	var call struct {
-		Tool      string
-		Arguments json.RawMessage
-	}
-	if json.Unmarshal([]byte(text), &call) != nil { // the schema admits nothing else, so it was cut off
-		reply.Finish = llm.CutOff
-		return reply, nil
-	}
-	reply.Calls, reply.Finish = []llm.Call{{ID: llm.NewCallID(), Name: call.Tool, Arguments: string(call.Arguments)}}, llm.Complete
-	return reply, nil
-}
-
-// callSchema admits a call of any one of tools. The name comes first, since the
-// model writes the properties in their order.
-func callSchema(tools []llm.Tool) json.RawMessage {
-	branches := make([]string, len(tools))
-	for i, tool := range tools {
-		name, _ := json.Marshal(tool.Name) // a string
-		branches[i] = fmt.Sprintf(
-			`{"type":"object","properties":{"tool":{"const":%s},"arguments":%s},"required":["tool","arguments"],"additionalProperties":false}`,
-			name, toolschema.Simple(tool.Schema))
-	}
-	return json.RawMessage(`{"anyOf":[` + strings.Join(branches, ",") + `]}`)
-}
-
-type verdict int
-
-const (
-	undecided verdict = iota
-	isCall
-	isAnswer
-)
-
-// classify tells from the start of a reply whether it is a call.
-func classify(start string) verdict {
-	start = strings.Join(strings.Fields(start), "")
-	result := isAnswer
-	for _, opening := range []string{`{"tool"`, "```json{\"tool\"", "```{\"tool\"", "<tool_call>"} {
-		switch {
-		case strings.HasPrefix(start, opening):
-			return isCall
-		case strings.HasPrefix(opening, start):
-			result = undecided
+	if err == nil && len(reply.Calls) == 0 {
+		var dropped bool
+		if reply.Text, dropped = faithful(reply.Text, output, sourceOf(o.request)); dropped {
+			emit(llm.Event{Notice: "The model's answer had a number that the code did not print, and is left out."})
 		}
 	}
-	return result
+	if reply.Text != "" {
+		emit(llm.Event{Text: reply.Text})
+	}
+	return reply, err
 }

@@ -20,8 +20,11 @@ import (
 
 // plainModel says free when it is free to, and bound under a schema, a byte at a time.
 type plainModel struct {
+	format      llm.CallFormat
 	free, bound string
-	requests    []llm.Request
+	// later are its next free replies.
+	later    []string
+	requests []llm.Request
 }
 
 func (m *plainModel) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
@@ -29,6 +32,8 @@ func (m *plainModel) Chat(ctx context.Context, request llm.Request, emit func(ll
 	reply := m.free
 	if request.Schema != nil {
 		reply = m.bound
+	} else if len(m.later) > 0 {
+		m.free, m.later = m.later[0], m.later[1:]
 	}
 	for _, r := range reply {
 		emit(llm.Event{Text: string(r)})
@@ -49,14 +54,18 @@ var twoTools = llm.Request{
 
 func ask(t *testing.T, model *plainModel, request llm.Request) (said string, reply llm.Reply) {
 	t.Helper()
-	reply, err := prompted.Model{Plain: model}.Chat(t.Context(), request, func(event llm.Event) { said += event.Text })
+	reply, err := prompted.Model{Plain: model}.Chat(t.Context(), request, func(event llm.Event) {
+		if said += event.Text; event.Notice != "" {
+			said += "NOTICE "
+		}
+	})
 	if kit.Must(t, err); len(reply.Calls) > 0 {
 		said += "CALL " + llmtest.Calls(t, reply)
 	}
 	return said, reply
 }
 
-func TestAnAnswerPassesAndACallIsMadeUnderTheSchema(t *testing.T) {
+func TestAnAnswerPassesAndABrokenCallIsMadeAgainUnderTheSchema(t *testing.T) {
 	const call = `CALL read{"path":"a"}`
 	for free, want := range map[string]string{
 		"Hello.": "Hello.", `{"tools": 1}`: `{"tools": 1}`, "```go\nx\n```": "```go\nx\n```", "{": "{",
@@ -69,7 +78,7 @@ func TestAnAnswerPassesAndACallIsMadeUnderTheSchema(t *testing.T) {
 }
 
 func TestTheModelIsToldOfEveryToolAndBoundToThem(t *testing.T) {
-	model, request := &plainModel{bound: `{"tool":"read","argum`}, twoTools
+	model, request := &plainModel{format: llm.BriefFormat, bound: `{"tool":"read","argum`}, twoTools
 	request.ToolChoice = llm.MustCall
 	if said, reply := ask(t, model, request); said != "" || reply.Finish != llm.CutOff {
 		t.Errorf("a call that was cut off gave %q, %+v", said, reply)
@@ -121,7 +130,7 @@ func TestToolsOnDemandAreBoundToThoseThatWereShown(t *testing.T) {
 	request := llmtest.Asking("Go.\n\n" + before + "- read(path)" + after)
 	request.Tools = []llm.Tool{{Name: "find"}, {Name: "run", Schema: []byte(`{"properties":{"name":{},"arguments":{}},"required":["name","arguments"]}`)}, {Name: "page"}}
 	request.OnDemand, request.ToolChoice = &llm.OnDemand{Search: "find", Call: "run", Shown: twoTools.Tools}, llm.MustCall
-	model := &plainModel{}
+	model := &plainModel{format: llm.BriefFormat}
 	ask(t, model, request)
 	sent := model.requests[0]
 	kit.Contains(t, sent.System, "- find(): \n- run(name, arguments): \n\n")
@@ -129,4 +138,4 @@ func TestToolsOnDemandAreBoundToThoseThatWereShown(t *testing.T) {
 	kit.Contains(t, gjson.GetBytes(sent.Schema, "anyOf.1.properties.arguments.anyOf.#.properties.[name.const,arguments.required]").Raw, `[["read",["path"]],["clock"]]`)
 }
 
-func (*plainModel) Profile() llm.Profile { return llm.Profile{Tools: llm.NoTools} }
+func (m *plainModel) Profile() llm.Profile { return llm.Profile{Tools: llm.NoTools, Format: m.format} }

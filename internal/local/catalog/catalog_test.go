@@ -128,7 +128,7 @@ func TestFind(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"version: 2": "newer perch", "models: [{id: ../x}]": "model 1 needs", "models: [{idd: x}]": "idd",
-		"models: [{id: x, repo: o/r, download_gb: 1, call_format: xml}]":     "use array or hermes",
+		"models: [{id: x, repo: o/r, download_gb: 1, call_format: xml}]":     "use array, hermes or brief",
 		"models: [{id: x, repo: o/r, download_gb: 1, thinks: yes}]":          "use on-request",
 		"models: [{id: x, repo: o/r, download_gb: 1, sampling: {top_p: 9}}]": "x: top_p is 9; use a number from 0 to 1",
 	} {

@@ -13,6 +13,7 @@ models:
     weights_gb: 0.39
     kv_kb: 41
     max_context: 8192
+    call_format: brief
     sampling: {temperature: 0.2, top_p: 0.9}
 
   - id: qwen3.5-0.8b

@@ -3,13 +3,12 @@ package catalog
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"perch/internal/llm"
 	"perch/internal/local/gguf"
+	"perch/internal/plain"
 )
 
 // Profile is how a model was trained, and so how it is to be prompted.
@@ -26,8 +25,8 @@ type Profile struct {
 }
 
 func (p Profile) validate() error {
-	if !slices.Contains([]llm.CallFormat{llm.GeneralFormat, llm.ArrayFormat, llm.HermesFormat}, p.Format) {
-		return fmt.Errorf("call_format is %q; use %s or %s, or leave it out", p.Format, llm.ArrayFormat, llm.HermesFormat)
+	if !slices.Contains([]llm.CallFormat{llm.GeneralFormat, llm.BriefFormat, llm.ArrayFormat, llm.HermesFormat}, p.Format) {
+		return fmt.Errorf("call_format is %q; use %s, %s or %s, or leave it out", p.Format, llm.ArrayFormat, llm.HermesFormat, llm.BriefFormat)
 	}
 	if !slices.Contains([]Thinking{NeverThinks, ThinksOnRequest, ThinksByDefault, AlwaysThinks}, p.Thinks) {
 		return fmt.Errorf("thinks is %q; use %s, %s or %s, or leave it out", p.Thinks, ThinksOnRequest, ThinksByDefault, AlwaysThinks)
@@ -55,10 +54,11 @@ func (c Catalog) ProfileOf(name string, header gguf.Header, generationConfig []b
 // smolLM2Width tells SmolLM2 1.7B from the smaller ones, which have its chat template but were not trained on calls.
 const smolLM2Width = 2048
 
+// tinyWidth is about that of a model with a billion parameters.
+const tinyWidth = 1280
+
 // callingHermes matches the Hermes models that were trained on calls. The earlier ones were not.
-var callingHermes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)hermes[-_ ]?(2[-_ ](pro|theta)|[34]([-_. ]|$))`)
-})
+var callingHermes = plain.Pattern(`(?i)hermes[-_ ]?(2[-_ ](pro|theta)|[34]([-_. ]|$))`)
 
 func formatOf(name string, header gguf.Header) llm.CallFormat {
 	has := func(text string) bool { return strings.Contains(header.ChatTemplate, text) }
@@ -69,6 +69,8 @@ func formatOf(name string, header gguf.Header) llm.CallFormat {
 		strings.HasPrefix(header.Architecture, "qwen") && has("<|im_start|>"), // with another template, it was retrained
 		callingHermes().MatchString(name + " " + header.Name):
 		return llm.HermesFormat
+	case 0 < header.Width && header.Width <= tinyWidth:
+		return llm.BriefFormat
 	default:
 		return llm.GeneralFormat
 	}

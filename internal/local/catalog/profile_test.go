@@ -28,8 +28,8 @@ func TestTheFormatOfCalls(t *testing.T) {
 	}{
 		"huggingfacetb/smollm2-1.7b-instruct": {gguf.Header{}, llm.ArrayFormat},
 		"renamed.gguf":                        {gguf.Header{Architecture: "llama", ChatTemplate: smol, Width: 2048}, llm.ArrayFormat},
-		"HuggingFaceTB/SmolLM2-360M-Instruct": {gguf.Header{Architecture: "llama", ChatTemplate: smol, Width: 960}, llm.GeneralFormat},
-		"SmolLM2-135M-Instruct.gguf":          {gguf.Header{Architecture: "llama", ChatTemplate: smol, Width: 576}, llm.GeneralFormat},
+		"HuggingFaceTB/SmolLM2-360M-Instruct": {gguf.Header{Architecture: "llama", ChatTemplate: smol, Width: 960}, llm.BriefFormat},
+		"SmolLM2-135M-Instruct.gguf":          {gguf.Header{Architecture: "llama", ChatTemplate: smol, Width: 576}, llm.BriefFormat},
 		"as-wide.gguf":                        {gguf.Header{Architecture: "llama", ChatTemplate: chatML, Width: 2048}, llm.GeneralFormat},
 		"Qwen/Qwen2-7B-Instruct":              {gguf.Header{Architecture: "qwen2", ChatTemplate: chatML}, llm.HermesFormat},
 		"o/R1-Distill-Qwen-7B":                {gguf.Header{Architecture: "qwen2", ChatTemplate: "<｜User｜>"}, llm.GeneralFormat},

@@ -16,6 +16,7 @@ import (
 	"perch/internal/plain"
 	"perch/internal/repl/output"
 	"perch/internal/repl/session"
+	"perch/internal/tool"
 )
 
 // No tool has an outputSchema: with structured results, some clients show a picture to the model as base64 text.
@@ -119,7 +120,7 @@ func describe(report session.Report, interrupted bool) string {
 	case report.State == session.Interrupted && !strings.Contains(text, "KeyboardInterrupt"):
 		note = "The cell ended with a KeyboardInterrupt"
 	case text == "" && len(report.NewPictures) == 0:
-		return "(no output)"
+		return tool.NoOutput
 	case text == "":
 		return "(no text)"
 	default:

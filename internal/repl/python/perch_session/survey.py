@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import csv
 import importlib.util
 import itertools
@@ -31,15 +32,23 @@ _HEAD_ROWS = 3
 def survey(shell: TerminalInteractiveShell, text: str) -> Message:
     """Tables and variables are singled out if text, a message or some code, names them."""
     files = _files()
-    words = set(re.findall(r"\w+", text))
+    words, assigned = set(re.findall(r"\w+", text)), _assigned(text)
     return {
         "dir": os.getcwd(),
         "system": {"Darwin": "macOS"}.get(platform.system(), platform.system()),
         "libraries": [name for name in _LIBRARIES if name in sys.modules or importlib.util.find_spec(name)],
         "files": files[:_MOST_FILES],
-        "variables": [{**describe(name, value), "named": name in words, "columns": _columns(value)} for name, value in named(shell)],
+        "variables": [
+            {**describe(name, value), "named": name in words, "assigned": name in assigned, "columns": _columns(value)} for name, value in named(shell)
+        ],
         "tables": list(itertools.islice(filter(None, map(_table, _named_tables(text, files))), _MOST_TABLES)),
     }
+
+
+def _assigned(code: str) -> set[str]:
+    with suppress(SyntaxError, ValueError, RecursionError):
+        return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return set()
 
 
 def _files() -> list[str]:
@@ -73,7 +82,7 @@ def _table(path: str) -> Message | None:
 
 
 def _column(name: str, cells: list[str]) -> Message:
-    """The first cells of a column of text are joined by one that is no number, if they all look like numbers."""
+    """The head of a column of text always has a cell that is no number, to show why it is text."""
     filled = [cell for cell in cells if cell.strip().lower() not in ("", "na", "n/a", "nan", "null")]
     words = [cell for cell in filled if not _is_number(cell)]
     head = filled[:_HEAD_ROWS]

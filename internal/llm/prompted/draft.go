@@ -1,0 +1,78 @@
+package prompted
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"perch/internal/llm"
+	"perch/internal/plain"
+)
+
+// draft is a free reply, of which all from the start of a call or a cell on has been held back.
+type draft struct {
+	llm.Reply
+	filter *holdFilter
+}
+
+// callStarts are how a reply begins that may be calls without their tags.
+var callStarts = []string{"{", "[", "```json", "```\n{"}
+
+// longestCall bounds the bytes of a reply's calls, since a small model may ramble in a string, or repeat a call for ever.
+const longestCall = 16 << 10
+
+// draft streams a reply. It ends that early after a block of Python, and where words are not to be shown.
+func (m Model) draft(ctx context.Context, o offer, request llm.Request, emit func(llm.Event)) (d draft, err error) {
+	writing, stop := context.WithCancel(ctx)
+	defer stop()
+	d.filter = &holdFilter{emit: emit}
+	if len(o.listed) > 0 {
+		d.filter.anywhere, d.filter.atStart = []string{callOpen}, callStarts
+	}
+	if o.awaitsCode() {
+		d.filter.anywhere, d.filter.atStart = append(d.filter.anywhere, fenceOpen), slices.Concat(d.filter.atStart, bareCode)
+	} else if o.fenced {
+		d.filter.atStart = append(slices.Clip(d.filter.atStart), fenceOpen)
+	}
+	if o.wantsNoWords() {
+		d.filter.emit = func(llm.Event) { stop() }
+	}
+	d.Reply, err = m.Plain.Chat(writing, request, func(event llm.Event) {
+		if event.Text == "" {
+			emit(event)
+		} else if writing.Err() == nil {
+			d.filter.write(event.Text)
+			if _, _, goesOn := readCell(d.cell()); goesOn || d.cell() == "" && len(d.filter.rest()) > longestCall {
+				stop()
+			}
+		}
+	})
+	if writing.Err() != nil && ctx.Err() == nil {
+		d.Finish, err = llm.Complete, nil
+	}
+	if d.Role = llm.Assistant; err != nil {
+		d.Finish = llm.CutOff
+	}
+	return d, err
+}
+
+// cell is what is held back, if that is Python.
+func (d draft) cell() string {
+	held := strings.TrimLeft(d.filter.rest(), " \n")
+	if d.filter.found() && slices.ContainsFunc(append([]string{fenceOpen}, bareCode...), func(start string) bool { return strings.HasPrefix(held, start) }) {
+		return held
+	}
+	return ""
+}
+
+// asAnswer makes a call of a whole block of Python, and passes on any other text.
+func (d draft) asAnswer(o offer) llm.Reply {
+	code, closed, _ := readCell(d.cell())
+	if code == "" || !closed && d.Finish != llm.Complete {
+		d.Text = d.filter.end(d.filter.rest())
+		return d.Reply
+	}
+	d.Text, d.Finish = strings.TrimSpace(d.filter.end("")), llm.Complete
+	d.Calls = []llm.Call{{ID: llm.NewCallID(), Name: o.request.Python.Tool, Arguments: `{"code":` + plain.JSON(withImports(code)) + "}"}}
+	return d.Reply
+}
