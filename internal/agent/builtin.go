@@ -34,8 +34,8 @@ func (d *dispatcher) hint(ctx context.Context) error {
 	query := llm.Abridge(message.Text, 300)
 	matches, err := d.host.Search(soon, query, defaultMatches)
 	logFailure("search the tools", err)
-	// On a CPU each token of the prompt takes time, so a weak match is not worth its line.
-	found := d.tools.Pick(query, matches, defaultMatches, d.profile.Slow)
+	// On a CPU each token of the prompt takes time, so a weak match is not worth its line, unless the model cannot search.
+	found := d.tools.Pick(query, matches, defaultMatches, d.profile.Slow && d.profile.Format != llm.ArrayFormat)
 	if len(found) == 0 {
 		return ctx.Err()
 	}

@@ -20,7 +20,7 @@ type entry struct {
 func catalog(profile llm.Profile, tools *toolset.Set) string {
 	heading := "You have the tools of these MCP servers:"
 	switch {
-	case len(tools.Tools) == 0:
+	case len(tools.Tools) == 0, tools.IsOnDemand() && profile.Tools == llm.PromptedTools && profile.Format == llm.ArrayFormat: // it cannot search
 		return ""
 	case tools.IsOnDemand() && profile.Tools == llm.PromptedTools && profile.Format != llm.BriefFormat:
 		heading = "You have the tools of these MCP servers, which " + toolset.SearchTools + " finds:"

@@ -73,7 +73,7 @@ func Build(profile llm.Profile, chat Chat, tools *toolset.Set) llm.Request {
 func AsRead(stored history.Message, withHint bool) llm.Message {
 	message := stored.Message
 	if stored.Briefing != "" {
-		message.Text = stored.Briefing + "\n\n" + message.Text
+		message.Text = llm.BriefingStart + stored.Briefing + llm.BriefingEnd + message.Text
 	}
 	for _, attachment := range stored.Attachments {
 		if attachment.Text != "" {

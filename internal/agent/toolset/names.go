@@ -134,6 +134,9 @@ func (s *Set) Pick(query string, matches []tool.Match, limit int, onlyClear bool
 		picked = append(picked, named.ForModel())
 	}
 	for _, match := range matches {
+		if s.Python != nil && match.Name == s.Python.Tool { // the model has that anyway
+			continue
+		}
 		if t, offered := s.Get(match.Name); offered && len(picked) < limit && t.Name != named.Name && (match.Clear || !onlyClear) {
 			picked = append(picked, t.ForModel())
 		}

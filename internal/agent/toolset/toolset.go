@@ -32,7 +32,7 @@ func budgetOf(profile llm.Profile) Budget {
 	}
 	// Such a model reads its tools anew after each answer in words, and was trained on a few at a time.
 	if profile.Tools == llm.PromptedTools && profile.Format == llm.ArrayFormat {
-		b.Count, b.Schemas, b.Catalog = 8, 1200, 300
+		b.Count, b.Schemas, b.Catalog, b.Hint = 8, 1200, 300, 160
 	}
 	if size := profile.Context; size > 0 {
 		b.Schemas, b.Catalog, b.Hint = min(b.Schemas, size*2/5), min(b.Catalog, size/5), min(b.Hint, size/12)

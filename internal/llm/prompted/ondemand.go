@@ -57,11 +57,12 @@ func callShapes(tools []llm.Tool) string {
 }
 
 // mostShown bounds the tools on demand that a model reads whole.
-const mostShown = 5
+const mostShown = 4
 
-// shownTools offers a model the tools that it was lately shown as if they were all, beside the search for more.
-func shownTools(tools []llm.Tool, demand *llm.OnDemand) []llm.Tool {
-	search := slices.DeleteFunc(slices.Clone(tools), func(tool llm.Tool) bool { return tool.Name != demand.Search })
+// shownTools offers a model the tools that it was lately shown as if they were all. A model
+// that writes only calls gets no search for more, since it would search for every question.
+func shownTools(tools []llm.Tool, demand *llm.OnDemand, withSearch bool) []llm.Tool {
+	search := slices.DeleteFunc(slices.Clone(tools), func(tool llm.Tool) bool { return !withSearch || tool.Name != demand.Search })
 	return slices.Concat(search, demand.Shown[:min(len(demand.Shown), mostShown)])
 }
 

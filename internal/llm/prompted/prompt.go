@@ -29,7 +29,7 @@ func newOffer(f format, request llm.Request) offer {
 		o.request.Messages, o.listed = untagHints(request.Messages, demand.Call), narrow(o.listed, demand)
 		o.examples = slices.Concat(directExamples, onDemandExamples(demand.Call))
 	case demand != nil:
-		o.request.Messages, o.listed = asDirect(request.Messages, demand.Call), shownTools(o.listed, demand)
+		o.request.Messages, o.listed = asDirect(request.Messages, demand.Call), shownTools(o.listed, demand, !f.callsOnly)
 	}
 	if python := request.Python; python != nil && request.ToolChoice == llm.MayCall {
 		o.fenced = !asksToSeeCode(python.Message)
@@ -76,6 +76,9 @@ func (o offer) plain() llm.Request {
 func (o offer) flatten(messages []llm.Message) (flat []llm.Message) {
 	for i, message := range messages {
 		cells, calls := o.splitCalls(message.Calls)
+		if message.Role == llm.User {
+			message.Text = o.unframed(message.Text)
+		}
 		switch called := llm.CalledTool(messages[:i], message.CallID); {
 		case message.Role == llm.ToolRole && o.isPython(called):
 			message.Role, message.Text = llm.User, cellResult(message, o.fenced)

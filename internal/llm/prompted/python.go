@@ -30,6 +30,20 @@ func (o offer) withPythonListed() offer {
 	return o
 }
 
+// unframed takes the tags off a message's briefing, which a weak model would copy. The weakest
+// get none of it while they choose among tools, since they take its lines for requests.
+func (o offer) unframed(text string) string {
+	framed, hasStart := strings.CutPrefix(text, llm.BriefingStart)
+	briefing, message, hasEnd := strings.Cut(framed, llm.BriefingEnd)
+	switch {
+	case !hasStart || !hasEnd:
+		return text
+	case len(o.listed) > 0 && (o.format.callsOnly || o.format.brief):
+		return message
+	}
+	return briefing + "\n\n" + message
+}
+
 // splitCalls tells the calls that run Python from the others.
 func (o offer) splitCalls(calls []llm.Call) (cells, others []llm.Call) {
 	for _, call := range calls {
