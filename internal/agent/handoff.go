@@ -136,7 +136,7 @@ func (h *handoff) claim(atGate *history.Call) *history.Call {
 	soon, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
 	_ = h.mu.Await(soon, func() bool {
-		i := slices.IndexFunc(h.running, func(c *reportedCall) bool { return !c.claimed && c.Call.Call.Key() == atGate.Call.Key() })
+		i := slices.IndexFunc(h.running, func(c *reportedCall) bool { return !c.claimed && c.Key() == atGate.Key() })
 		if i >= 0 {
 			atGate, h.running[i].claimed = &h.running[i].Call, true
 		}

@@ -92,8 +92,11 @@ type Python struct {
 	Needed  bool
 }
 
-// The texts around what a user's message is preceded by: a description of the Python session.
-const BriefingStart, BriefingEnd = "<python session>\n", "\n</python session>\n\n"
+// The texts around a briefing: a description of the Python session that comes before a user's message.
+const (
+	BriefingStart = "<python session>\n"
+	BriefingEnd   = "\n</python session>\n\n"
+)
 
 // CellFrame begins the line of a Python traceback that is in a cell. A result without it is of a cell that never ran.
 const CellFrame = `File "<ipython-input-`

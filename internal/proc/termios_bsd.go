@@ -4,5 +4,8 @@ package proc
 
 import "golang.org/x/sys/unix"
 
-// GetTermios and SetTermios are this system's requests for a terminal's modes.
-const GetTermios, SetTermios = unix.TIOCGETA, unix.TIOCSETA
+// This system's requests for a terminal's modes.
+const (
+	GetTermios = unix.TIOCGETA
+	SetTermios = unix.TIOCSETA
+)

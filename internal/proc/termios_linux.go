@@ -2,5 +2,8 @@ package proc
 
 import "golang.org/x/sys/unix"
 
-// GetTermios and SetTermios are this system's requests for a terminal's modes.
-const GetTermios, SetTermios = unix.TCGETS, unix.TCSETS
+// This system's requests for a terminal's modes.
+const (
+	GetTermios = unix.TCGETS
+	SetTermios = unix.TCSETS
+)
