@@ -49,7 +49,8 @@ func (r *run) fitTools(ctx context.Context, profile llm.Profile) (*toolset.Set, 
 	if message.Briefing != "" {
 		return tools, nil
 	}
-	message.Briefing = prompt.Briefing(*workspace, time.Now().Format("Monday, 2006-01-02"), message.Text, earlier)
+	briefing := prompt.Briefing(*workspace, time.Now().Format("Monday, 2006-01-02"), message.Text, earlier)
+	message.Briefing = r.agent.tools.Credentials().Text(briefing)
 	return tools, r.log.store.SetBriefing(ctx, message.ID, message.Briefing)
 }
 
@@ -88,7 +89,7 @@ func (d *dispatcher) annotateCell(ctx context.Context, c *call, result tool.Resu
 	code := gjson.Get(c.Arguments, "code").Str
 	if workspace := survey(ctx, d.host, d.profile, code); workspace != nil && workspace.Server == c.Server {
 		if note := prompt.CellNote(*workspace, code, result.IsError, d.log.messages); note != "" {
-			result.Text += "\n" + note
+			result.Text += "\n" + d.host.Credentials().Text(note)
 		}
 	}
 	return result

@@ -78,6 +78,10 @@ func CellNote(workspace tool.Workspace, code string, failed bool, chat []history
 }
 
 func describeVariable(v tool.Variable, message string) string {
+	// Text may be a secret, so it is told only of a variable that is asked about.
+	if !v.Named && !v.Assigned && strings.ContainsAny(v.Value, `'"`) {
+		v.Value = ""
+	}
 	text := strings.TrimSpace(fmt.Sprintf("The variable %s is %s %s", plain.Excerpt(v.Name, 60), plain.Excerpt(v.Type, 40), plain.Excerpt(v.Value, 120)))
 	if len(v.Columns) == 0 {
 		return text

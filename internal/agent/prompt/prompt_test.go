@@ -110,7 +110,7 @@ func TestWhatASmallModelReadsAboutATable(t *testing.T) {
 	const question = "What is the mean total in sales.csv?"
 	workspace := tool.Workspace{
 		Server: "python", System: "Linux", Dir: "/home/me", Files: []string{"old/", "sales.csv"}, Libraries: []string{"pandas"},
-		Variables: []tool.Variable{{Name: "pd", Type: "module"}, {Name: "shops", Type: "DataFrame", Value: "shape (3, 1)", Columns: []tool.Column{{Name: "town", Type: "object"}}}},
+		Variables: []tool.Variable{{Name: "token", Type: "str", Value: "'hush'"}, {Name: "shops", Type: "DataFrame", Value: "shape (3, 1)", Columns: []tool.Column{{Name: "town", Type: "object"}}}},
 		Tables: []tool.Table{{Path: "sales.csv", Separator: ";", Columns: []tool.Column{
 			{Name: "month ", Type: "text", Head: []string{"May", "June"}}, {Name: "total", Type: "number", Head: []string{"12", "7.5"}, Gaps: true},
 		}}},

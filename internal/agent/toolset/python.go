@@ -48,7 +48,7 @@ func TopicOf(listing tool.Listing, workspace *tool.Workspace, message, best stri
 		namesColumn = namesColumn || slices.ContainsFunc(variable.Columns, func(c tool.Column) bool { return c.IsNamedIn(message) })
 	}
 	switch {
-	case namesData && (namesColumn || !wantsChange), namesColumn && ranPython: // a table's name alone may be that of a file to send or to move
+	case namesData && (namesColumn || !wantsChange), namesColumn && ranPython && !wantsOther: // a table's name alone may be that of a file to send
 		return Analysis
 	case ranPython && !wantsOther:
 		return FollowUp

@@ -13,20 +13,31 @@ import (
 	"perch/internal/toolschema"
 )
 
-var callSigns = plain.Pattern(`(?s)<tool_call>|^\s*\[\s*\]\s*$|\{\s*"tool"|"name"\s*:.*"(arguments|parameters)"\s*:`)
+var callSigns = plain.Pattern(`(?s)<tool_call>|^\s*\[\s*\]\s*$|\{\s*"tool"|"name"\s*:.*"arguments"\s*:`)
 
 // looksLikeCall tells an attempt at calls from an answer that is JSON.
-func looksLikeCall(text string) bool { return callSigns().MatchString(text) }
+func (o offer) looksLikeCall(text string) bool {
+	if calls, _ := readCalls(text); len(calls) > 0 {
+		if _, found := o.find(calls[0].Name); found {
+			return true
+		}
+	}
+	return callSigns().MatchString(text)
+}
 
 // betweenCalls is all that any of the formats writes around its calls.
 var betweenCalls = plain.Pattern("^(?:[\\s,\\[\\]]|</?tool_call>|```(?:json)?)*")
 
-// readCalls reads the calls at the start of text, in any of the formats. Words may follow them, but no broken call.
+// readCalls reads the calls at the start of text, in any of the formats. Words may stand between and after them, but no broken call.
 func readCalls(text string) (calls []llm.Call, readable bool) {
 	isList := strings.Contains(text, "]")
 	for {
 		text = text[len(betweenCalls().FindString(text)):]
 		call, rest := readWrittenCall(text, nil)
+		if at := strings.Index(text, callOpen); call.Name == "" && at > 0 && len(calls) > 0 && !strings.HasPrefix(text, "{") {
+			text = text[at:]
+			continue
+		}
 		if call.Name == "" {
 			return calls, len(calls) > 0 && !strings.HasPrefix(text, "{") || len(calls) == 0 && text == "" && isList
 		}
@@ -41,15 +52,13 @@ func (o offer) check(calls []llm.Call, notify func(string)) (checked []llm.Call,
 	for _, call := range calls {
 		tool, found := o.find(call.Name)
 		switch {
-		case !found && o.request.OnDemand != nil && !o.format.brief:
+		case !found && o.request.OnDemand != nil && !o.format.brief && !o.format.callsOnly:
 			checked = append(checked, call) // the caller knows more tools than were listed
 			continue
 		case !found && o.format.callsOnly && !o.isNearMiss(call.Name):
 			continue // the model has named the tool that it would need
 		case !found:
 			return nil, fmt.Errorf("there is no tool %q", plain.Excerpt(call.Name, 100))
-		case o.isPython(tool.Name) && o.format.callsOnly:
-			return nil, nil // the code is asked for next
 		}
 		arguments, err := toolschema.Conform(tool.Schema, json.RawMessage(call.Arguments))
 		if err != nil {

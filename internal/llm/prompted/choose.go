@@ -19,13 +19,13 @@ func (o offer) wantsNoWords() bool {
 	return len(o.listed) > 0 && (o.format.callsOnly || o.request.ToolChoice == llm.MustCall)
 }
 
-// choose shows the model its tools. If it calls none, it has declined, and any text of the reply has been shown as its answer.
-// A call with wrong arguments goes back to it once.
+// choose shows the model its tools. If it neither calls one nor answers, it has declined.
+// A call that cannot be run is written once more: under a grammar, or after the model is told why.
 func (m Model) choose(ctx context.Context, o offer, emit func(llm.Event)) (reply llm.Reply, declined bool, err error) {
 	if o.format.callsOnly && o.fenced {
 		o = o.withPythonListed()
 	}
-	request := o.plain()
+	request, notify := o.plain(), func(text string) { emit(llm.Event{Notice: text}) }
 	if request.MaxTokens == 1 { // the caller only wants the prompt counted, or cached
 		reply, err = m.Plain.Chat(ctx, request, emit)
 		return reply, false, err
@@ -33,39 +33,37 @@ func (m Model) choose(ctx context.Context, o offer, emit func(llm.Event)) (reply
 	for retried := false; ; retried = true {
 		d, err := m.draft(ctx, o, request, emit)
 		calls, readable := readCalls(d.filter.rest())
-		switch isCall := err == nil && d.cell() == "" && looksLikeCall(d.filter.rest()); {
+		switch isCall := d.cell() == "" && o.looksLikeCall(d.filter.rest()); {
+		case isCall && (d.void || !readable && d.Finish == llm.CutOff):
+			return d.Reply, false, err
 		case !isCall && o.wantsNoWords():
-			d.Text = ""
-			return d.Reply, d.Finish != llm.CutOff, err
+			return d.Reply, !d.void && d.Finish == llm.Complete, err
 		case !isCall:
 			return d.asAnswer(o), false, err
-		case !readable && d.Finish == llm.CutOff:
-			d.Text = d.filter.end("")
-			return d.Reply, false, nil
 		}
-		d.Text = strings.TrimSpace(d.filter.end(""))
-		checked, fault := o.check(calls, func(text string) { emit(llm.Event{Notice: text}) })
-		switch {
-		case !readable || fault != nil && o.format.untrained:
-			reply, err = m.boundCall(ctx, o)
-			if !refusesSchema(err) {
-				reply.Text, reply.Reasoning = d.Text, d.Reasoning
-				return reply, false, err
+		calls, fault := o.check(calls, notify)
+		if !readable || fault != nil && o.format.untrained {
+			bound, err := m.boundCall(ctx, o)
+			switch {
+			case refusesSchema(err):
+				fault = cmp.Or(fault, errors.New("it is not valid JSON"))
+			case len(bound.Calls) == 0 || !o.format.callsOnly:
+				return bound, false, err
+			default:
+				calls, fault = o.check(bound.Calls, notify)
 			}
-			fault = cmp.Or(fault, errors.New("it is not valid JSON"))
-		case fault == nil:
-			d.Calls = checked
-			if len(checked) > 0 {
-				d.Finish = llm.Complete
-			}
-			return d.Reply, len(checked) == 0, nil
+		}
+		if fault == nil {
+			d.Calls, d.Finish = calls, llm.Complete
+			return d.Reply, len(calls) == 0, nil
 		}
 		if retried {
+			notify(fmt.Sprintf("The model's call still cannot be run (%v), so it answers without tools.", fault))
 			return d.Reply, true, nil
 		}
-		emit(llm.Event{Notice: fmt.Sprintf("The model wrote a call that cannot be run (%v), and is told why.", fault)})
+		notify(fmt.Sprintf("The model wrote a call that cannot be run (%v), and is told why.", fault))
 		request.Messages = append(slices.Clip(request.Messages),
-			llm.Message{Role: llm.Assistant, Text: strings.TrimSpace(d.filter.markup.String())},
+			llm.Message{Role: llm.Assistant, Text: strings.TrimSpace(d.filter.rest())},
 			llm.Message{Role: llm.User, Text: fmt.Sprintf("The call was not run: %v. Write it again. If I did not give a value that it needs, make no call.", fault)})
 	}
 }

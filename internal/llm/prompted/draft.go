@@ -13,6 +13,8 @@ import (
 type draft struct {
 	llm.Reply
 	filter *holdFilter
+	// void says that the reply has failed, or was ended by a filter or a limit, so that nothing in it may run.
+	void bool
 }
 
 // callStarts are how a reply begins that may be calls without their tags.
@@ -40,26 +42,29 @@ func (m Model) draft(ctx context.Context, o offer, request llm.Request, emit fun
 	d.Reply, err = m.Plain.Chat(writing, request, func(event llm.Event) {
 		if event.Text == "" {
 			emit(event)
-		} else if writing.Err() == nil {
-			d.filter.write(event.Text)
-			if _, _, goesOn := readCell(d.cell()); goesOn || d.cell() == "" && len(d.filter.rest()) > longestCall {
-				stop()
-			}
+			return
+		}
+		if writing.Err() != nil {
+			return
+		}
+		wasShort := d.filter.markup.Len() <= longestCall
+		d.filter.write(event.Text)
+		rambles := wasShort && d.filter.markup.Len() > longestCall && d.cell() == "" && o.looksLikeCall(d.filter.rest())
+		if _, _, goesOn := readCell(d.cell()); goesOn || rambles {
+			stop()
 		}
 	})
 	if writing.Err() != nil && ctx.Err() == nil {
 		d.Finish, err = llm.Complete, nil
 	}
-	if d.Role = llm.Assistant; err != nil {
-		d.Finish = llm.CutOff
-	}
+	d.Role, d.void = llm.Assistant, err != nil || d.Finish == llm.Filtered || d.Finish == llm.Overlong
 	return d, err
 }
 
 // cell is what is held back, if that is Python.
 func (d draft) cell() string {
-	held := strings.TrimLeft(d.filter.rest(), " \n")
-	if d.filter.found() && slices.ContainsFunc(append([]string{fenceOpen}, bareCode...), func(start string) bool { return strings.HasPrefix(held, start) }) {
+	held := strings.TrimLeft(d.filter.markup.String(), " \n")
+	if slices.ContainsFunc(append([]string{fenceOpen}, bareCode...), func(start string) bool { return strings.HasPrefix(held, start) }) {
 		return held
 	}
 	return ""
@@ -68,7 +73,7 @@ func (d draft) cell() string {
 // asAnswer makes a call of a whole block of Python, and passes on any other text.
 func (d draft) asAnswer(o offer) llm.Reply {
 	code, closed, _ := readCell(d.cell())
-	if code == "" || !closed && d.Finish != llm.Complete {
+	if code == "" || d.void || !closed && d.Finish != llm.Complete {
 		d.Text = d.filter.end(d.filter.rest())
 		return d.Reply
 	}

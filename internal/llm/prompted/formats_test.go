@@ -2,7 +2,9 @@ package prompted_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"strings"
 	"testing"
 
 	"perch/internal/llm"
@@ -26,7 +28,7 @@ func TestEveryCallOfAReplyIsRead(t *testing.T) {
 	const two, three = `{"name": "area", "arguments": {"side": "2"}}`, `{"name": "mcp__geo__area", "arguments": {"side": 3}}`
 	for format, reply := range map[llm.CallFormat]string{
 		llm.ArrayFormat:   "<tool_call>[" + two + ", " + three + "]</tool_call>",
-		llm.HermesFormat:  "<tool_call>\n" + two + "\n</tool_call>\n<tool_call>\n" + three + "\n</tool_call>",
+		llm.HermesFormat:  "<tool_call>\n" + two + "\n</tool_call>\nAnd then:\n<tool_call>\n" + three + "\n</tool_call>",
 		llm.GeneralFormat: "```json\n" + two + "\n" + three + "\n```\nThat should do.",
 		llm.BriefFormat:   `{"tool": "area", "arguments": {"side": 2}}` + three + three,
 	} {
@@ -59,6 +61,7 @@ func TestAModelThatWritesOnlyCallsAnswersWithoutItsTools(t *testing.T) {
 func TestAValueMayBeWorkedOut(t *testing.T) {
 	for question, call := range map[string]string{
 		"A side of 1,200 mm": `"area", "arguments": {"side": 1.2}`, "A side of five": `"area", "arguments": {"side": 5}`,
+		"A side of ten": `"area", "arguments": {"side": 10}`, "从北京到上海": `"route", "arguments": {"from": "北京", "to": "上海"}`,
 		"A 7m side": `"area", "arguments": {"side": 7}`, "A unit square": `"area", "arguments": {"side": 1}`,
 		"From Ulm to the capital of Italy": `"route", "arguments": {"from": "Ulm", "to": "Rome"}`,
 	} {
@@ -84,7 +87,7 @@ func TestAWrongCallGoesBackOnce(t *testing.T) {
 	kit.Contains(t, kit.JSON(model.requests[1].Messages[2].Text), `the argument \"by\" must be`)
 
 	model = &plainModel{format: llm.ArrayFormat, free: wrong, later: []string{wrong, "I cannot."}}
-	if said, _ := ask(t, model, asking("Ulm to Rome")); said != "NOTICE I cannot." {
+	if said, _ := ask(t, model, asking("Ulm to Rome")); said != "NOTICE NOTICE I cannot." {
 		t.Errorf("got %q", said)
 	}
 }
@@ -114,4 +117,36 @@ func TestAnAPIWithoutSchemasIsToldToMendItsCall(t *testing.T) {
 	reply, err := prompted.Model{Plain: model}.Chat(t.Context(), asking("A side of 2"), llm.Discard)
 	kit.Must(t, err)
 	kit.Contains(t, llmtest.Calls(t, reply), `mcp__geo__area{"side":2}`)
+}
+
+func TestAnAnswerInJSONIsNoCall(t *testing.T) {
+	for _, answer := range []string{`{"name": "get_stock", "parameters": {}}`, "[" + strings.Repeat(`{"a": 1}, `, 2000) + "{}]"} {
+		if said, reply := ask(t, &plainModel{free: answer}, asking("Some JSON, please")); said != answer || reply.Text != answer {
+			t.Errorf("%.40s became %.40s, of %d bytes", answer, said, len(said))
+		}
+	}
+}
+
+func TestACallUnderTheGrammarIsCheckedToo(t *testing.T) {
+	model := &plainModel{format: llm.ArrayFormat, free: "<tool_call>[{'name': 'area'}]", bound: `{"name": "mcp__geo__area", "arguments": {"side": 42}}`, later: []string{"Which?"}}
+	if said, _ := ask(t, model, asking("Some square")); said != "NOTICE Which?" {
+		t.Errorf("got %q", said)
+	}
+}
+
+func TestNothingRunsOfAReplyThatFailedOrWasFiltered(t *testing.T) {
+	for _, text := range []string{`{"tool": "area", "arguments": {"side": 2}}`, "```python\nprint(2)\n```"} {
+		for finish, failure := range map[llm.Finish]error{llm.Filtered: nil, llm.Overlong: nil, llm.Complete: llm.ErrBrokeOff} {
+			model := &llmtest.Fake{Reply: func(_ context.Context, _ llm.Request, emit func(llm.Event)) (llm.Reply, error) {
+				emit(llm.Event{Text: text})
+				return llm.Reply{Finish: finish}, failure
+			}}
+			request := withPython("A side of 2", false)
+			request.Tools = append(request.Tools, geometry...)
+			reply, err := prompted.Model{Plain: model}.Chat(t.Context(), request, llm.Discard)
+			if len(reply.Calls) > 0 || reply.Finish != finish || !errors.Is(err, failure) {
+				t.Errorf("%q: got %+v, %v", text, reply, err)
+			}
+		}
+	}
 }

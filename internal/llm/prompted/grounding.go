@@ -16,11 +16,12 @@ import (
 // source is text that a model's values may come from. A small model that lacks a value makes one up.
 type source string
 
-// sourceOf is all of a request that the model did not write itself.
+// sourceOf is all of a request but what the model has written since the user's last message.
 func sourceOf(request llm.Request) source {
-	parts := []string{request.System}
-	for _, message := range request.Messages {
-		if message.Role != llm.Assistant {
+	parts, isEarlier := []string{request.System}, false
+	for _, message := range slices.Backward(request.Messages) {
+		isEarlier = isEarlier || message.Role == llm.User
+		if isEarlier || message.Role != llm.Assistant {
 			parts = append(parts, message.Text)
 		}
 	}
@@ -31,7 +32,8 @@ var numeral = plain.Pattern(`\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?`)
 
 var numberWords = map[string]string{
 	"two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "seven": "7", "eight": "8", "nine": "9",
-	"eleven": "11", "twelve": "12", "dozen": "12", "thirteen": "13", "fourteen": "14", "fifteen": "15", "sixteen": "16", "eighteen": "18",
+	"eleven": "11", "twelve": "12", "dozen": "12", "thirteen": "13", "fourteen": "14", "fifteen": "15", "sixteen": "16", "seventeen": "17",
+	"eighteen": "18", "nineteen": "19", "one": "1", "ten": "1", "hundred": "1", "thousand": "1", "million": "1", "decade": "1", "century": "1",
 	"twenty": "2", "thirty": "3", "forty": "4", "fifty": "5", "sixty": "6", "seventy": "7", "eighty": "8", "ninety": "9",
 	"half": "5", "quarter": "25", "twice": "2", "double": "2", "second": "2", "third": "3", "fourth": "4", "fifth": "5",
 }
@@ -55,6 +57,9 @@ func (s source) has(value gjson.Result) bool {
 			return significant(strings.TrimRightFunc(word, unicode.IsLetter)) == digits || numberWords[word] == digits
 		})
 	case value.Type == gjson.String && len(wordsOf(value.Str)) > 0:
+		if len(value.Str) > 2 && strings.Contains(string(s), value.Str) { // some scripts have no spaces between words
+			return true
+		}
 		const stem = 4
 		return slices.ContainsFunc(wordsOf(value.Str), func(word string) bool {
 			return slices.ContainsFunc(words, func(known string) bool { return known[:min(len(known), stem)] == word[:min(len(word), stem)] })

@@ -12,6 +12,7 @@ package prompted
 
 import (
 	"context"
+	"strings"
 
 	"perch/internal/llm"
 )
@@ -29,26 +30,39 @@ func (m Model) Profile() llm.Profile {
 	return profile
 }
 
-// Chat implements [llm.Model].
+// Chat implements [llm.Model]. It may ask the plain model several times, and the reply holds all that was shown of those.
 func (m Model) Chat(ctx context.Context, request llm.Request, emit func(llm.Event)) (llm.Reply, error) {
-	o := newOffer(formatOf(m.Plain.Profile().Format), request)
+	var text, reasoning strings.Builder
+	reply, err := m.reply(ctx, newOffer(formatOf(m.Plain.Profile().Format), request), func(event llm.Event) {
+		text.WriteString(event.Text)
+		reasoning.WriteString(event.Reasoning)
+		emit(event)
+	})
+	reply.Text, reply.Reasoning = text.String(), reasoning.String()
+	return reply, err
+}
+
+func (m Model) reply(ctx context.Context, o offer, emit func(llm.Event)) (llm.Reply, error) {
 	_, afterCell := o.lastCell()
+	mustCall := o.request.ToolChoice == llm.MustCall
 	switch {
 	case len(o.listed) == 0 || o.format.callsOnly && afterCell:
 		return m.answer(ctx, o.withoutList(), emit)
-	case request.ToolChoice == llm.MustCall && o.format.untrained:
+	case mustCall && o.format.untrained:
 		return m.boundCall(ctx, o)
-	case request.ToolChoice != llm.MustCall && request.Schema != nil:
+	case !mustCall && o.request.Schema != nil:
 		return llm.Reply{}, llm.Invalid("this model cannot take tools and a response format in one request; send one of them")
 	}
 	reply, declined, err := m.choose(ctx, o, emit)
+	if cells, others := o.splitCalls(reply.Calls); o.format.callsOnly && o.fenced && len(cells) > 0 {
+		reply.Calls, declined = others, len(others) == 0
+		o.request.Python = &llm.Python{Tool: cells[0].Name, Needed: true}
+	}
 	switch {
 	case err != nil || !declined:
 		return reply, err
-	case request.ToolChoice == llm.MustCall:
+	case mustCall:
 		return m.boundCall(ctx, o)
-	case reply.Text != "":
-		return reply, nil
 	}
 	return m.answer(ctx, o.withoutList(), emit)
 }

@@ -49,7 +49,7 @@ func TestWhichBlocksAreRun(t *testing.T) {
 func TestAModelThatChoosesPythonIsAskedForTheCode(t *testing.T) {
 	request := withPython(llm.BriefingStart+"Today is Monday."+llm.BriefingEnd+"What is 17% of 2340?", false)
 	request.Tools = append(request.Tools, geometry...)
-	model := &plainModel{format: llm.ArrayFormat, free: `<tool_call>[{"name": "py", "arguments": {}}]</tool_call>`, later: []string{"```python\nprint(.17*2340)\n```"}}
+	model := &plainModel{format: llm.ArrayFormat, free: `<tool_call>[{"name": "py", "arguments": {}}]</tool_call>`, later: []string{"Here:\n```python\nprint(.17*2340)\n```"}}
 	said, _ := ask(t, model, request)
 	kit.Contains(t, said, `CALL py{"code":"print(.17*2340)"}`)
 	kit.Lacks(t, model.requests[1].System+model.requests[0].Messages[0].Text, "<tools>", "Monday")
