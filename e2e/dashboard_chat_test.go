@@ -186,17 +186,17 @@ func TestDashboardWithAServerThatSendsMarkup(t *testing.T) {
 	}
 	p := u.openDashboard("/")
 
-	p.Say("call " + odd + " " + kit.JSON(map[string]string{markup: markup}))
+	p.Say("call " + odd + " " + kit.JSON(map[string]string{markup: markup, "name": "x"}))
 	expectText(p, ".arguments dt")
 	expectText(p, ".call summary")
 	p.Click(".approval button", "Allow once")
 	expectText(p, ".answer")
-	p.Say("call mcp__s__draw {}")
+	p.Say(`call mcp__s__draw {"name":"x"}`)
 	p.Await(`[...document.querySelectorAll(".call img")].map(i => i.naturalWidth).join() == "120"`)
 	p.Click(".call summary", "draw")
 	expectText(p, ".result")
 
-	p.Say("call mcp__s__slow {}")
+	p.Say(`call mcp__s__slow {"name":"x"}`)
 	expectText(p, ".call-progress")
 	p.Await(`document.querySelector(".call progress").position == 0.4`)
 	p.Look("calls")
@@ -205,7 +205,7 @@ func TestDashboardWithAServerThatSendsMarkup(t *testing.T) {
 	p.Sees(".call.stopped", "slow")
 	kit.Eventually(t, "the tool is cancelled", func() bool { return len(server.cancelled) > 0 })
 
-	p.Say("call mcp__s__ask {}")
+	p.Say(`call mcp__s__ask {"name":"x"}`)
 	expectText(p, ".elicitation .hint")
 	p.Look("elicitation")
 	p.Fill("[name='value.name']", "Ada")
@@ -214,7 +214,7 @@ func TestDashboardWithAServerThatSendsMarkup(t *testing.T) {
 	p.Sees(".elicitation .alert", "must be at least 18")
 	p.Fill("[name='value.age']", "36", "\r")
 	p.Sees(".answer", `"age":36,"name":"Ada"`)
-	p.Say("call mcp__s__sample {}")
+	p.Say(`call mcp__s__sample {"name":"x"}`)
 	expectText(p, ".question .result")
 	p.Click(".approval button", "Allow once")
 	p.Sees(".answer", `"text":"a sample"`)
