@@ -1,4 +1,4 @@
-"""Describes what a model's code would find in the session. It runs beside a cell, so it imports no library and changes nothing."""
+"""Describes what a model's code would find in the session. It may run beside a cell, so it changes nothing."""
 
 from __future__ import annotations
 
@@ -39,7 +39,8 @@ def survey(shell: TerminalInteractiveShell, text: str) -> Message:
         "libraries": [name for name in _LIBRARIES if name in sys.modules or importlib.util.find_spec(name)],
         "files": files[:_MOST_FILES],
         "variables": [
-            {**describe(name, value), "named": name in words, "assigned": name in assigned, "columns": _columns(value)} for name, value in named(shell)
+            {**describe(name, value), "named": name in words, "assigned": name in assigned, "columns": _columns(value)}
+            for name, value in named(shell)
         ],
         "tables": list(itertools.islice(filter(None, map(_table, _named_tables(text, files))), _MOST_TABLES)),
     }
@@ -53,7 +54,11 @@ def _assigned(code: str) -> set[str]:
 
 def _files() -> list[str]:
     with suppress(OSError), os.scandir() as entries:
-        return sorted(entry.name + "/" * entry.is_dir() for entry in itertools.islice(entries, 10_000) if not entry.name.startswith((".", "__")))
+        return sorted(
+            entry.name + "/" * entry.is_dir()
+            for entry in itertools.islice(entries, 10_000)
+            if not entry.name.startswith((".", "__"))
+        )
     return []
 
 
@@ -76,7 +81,9 @@ def _table(path: str) -> Message | None:
             return None
         separator = max(",;\t|", key=lines[0].count)
         header, *rows = filter(None, csv.reader(lines, delimiter=separator))
-        columns = [_column(name, [row[i] if i < len(row) else "" for row in rows]) for i, name in enumerate(header[:_MOST_COLUMNS])]
+        columns = [
+            _column(name, [row[i] if i < len(row) else "" for row in rows]) for i, name in enumerate(header[:_MOST_COLUMNS])
+        ]
         return {"path": path, "separator": separator, "columns": columns}
     return None
 
@@ -88,7 +95,12 @@ def _column(name: str, cells: list[str]) -> Message:
     head = filled[:_HEAD_ROWS]
     if words and words[0] not in head:
         head[-1] = words[0]
-    return {"name": name, "type": "text" if words else "number", "head": [cell[:80] for cell in head], "gaps": len(filled) < len(cells)}
+    return {
+        "name": name,
+        "type": "text" if words else "number",
+        "head": [cell[:80] for cell in head],
+        "gaps": len(filled) < len(cells),
+    }
 
 
 def _is_number(cell: str) -> bool:
