@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"runtime/debug"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -33,19 +34,22 @@ type ToolServer struct {
 	info    Info
 	list    json.RawMessage
 	tools   map[string]Tool
-	schemas map[string]*inputSchema
+	schemas map[string]func() *inputSchema
 }
 
 // NewToolServer adds the capability of tools to info. It panics on an input schema that is not valid.
 func NewToolServer(info Info, tools ...Tool) *ToolServer {
 	info.Capabilities = info.Capabilities.Default("tools", wire.Empty)
-	s := &ToolServer{Log: log.New(io.Discard, "", 0), info: info, list: wire.Encode(tools), tools: map[string]Tool{}, schemas: map[string]*inputSchema{}}
+	s := &ToolServer{Log: log.New(io.Discard, "", 0), info: info, list: wire.Encode(tools), tools: map[string]Tool{}, schemas: map[string]func() *inputSchema{}}
 	for _, tool := range tools {
-		schema, err := readInputSchema(tool.InputSchema)
-		if err != nil {
-			panic(err)
-		}
-		s.tools[tool.Name], s.schemas[tool.Name] = tool, schema
+		s.tools[tool.Name] = tool
+		s.schemas[tool.Name] = sync.OnceValue(func() *inputSchema { // at the first call, so that the server starts sooner
+			schema, err := readInputSchema(tool.InputSchema)
+			if err != nil {
+				panic(err)
+			}
+			return schema
+		})
 	}
 	return s
 }
@@ -77,7 +81,7 @@ func (s *ToolServer) call(ctx context.Context, r *Request) (_ json.RawMessage, e
 			err = wire.Errorf(wire.CodeInternalError, "a fault in perch: %v", fault)
 		}
 	}()
-	arguments, bad := s.schemas[name].check(r.Params.Get("arguments"))
+	arguments, bad := s.schemas[name]().check(r.Params.Get("arguments"))
 	if bad != nil {
 		bad.Tool = name
 		return nil, bad
