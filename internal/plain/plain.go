@@ -66,6 +66,11 @@ func Strings(value gjson.Result) (list []string) {
 	return list
 }
 
+// Words returns the runs of letters and digits in a text, in lower case.
+func Words(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
 // Ends returns the head and the tail of a text, of size bytes together and in whole characters.
 func Ends(text string, size int) (head, tail string) {
 	size = max(0, min(size, len(text)))

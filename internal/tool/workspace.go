@@ -2,7 +2,8 @@ package tool
 
 import (
 	"strings"
-	"unicode"
+
+	"perch/internal/plain"
 )
 
 // The tools of the Python session that a turn treats apart from others, by their own names.
@@ -64,9 +65,7 @@ type Column struct {
 
 // IsNamedIn reports whether text has the words of the column's name, in any case and with any punctuation.
 func (c Column) IsNamedIn(text string) bool {
-	words := func(text string) string {
-		return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ")
-	}
+	words := func(text string) string { return strings.Join(plain.Words(text), " ") }
 	name := words(c.Name)
 	return name != "" && strings.Contains(" "+words(text)+" ", " "+name+" ")
 }

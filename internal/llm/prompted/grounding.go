@@ -38,10 +38,6 @@ var numberWords = map[string]string{
 	"half": "5", "quarter": "25", "twice": "2", "double": "2", "second": "2", "third": "3", "fourth": "4", "fifth": "5",
 }
 
-func wordsOf(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-}
-
 // significant is the digits of a number that stay the same at any scale, as from 5% to 0.05.
 func significant(number string) string {
 	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
@@ -50,18 +46,18 @@ func significant(number string) string {
 
 // has reports whether a number or a text may come from the source. Any other value may.
 func (s source) has(value gjson.Result) bool {
-	words := wordsOf(string(s))
+	words := plain.Words(string(s))
 	switch digits := significant(value.Raw); {
 	case value.Type == gjson.Number && digits != "" && value.Num != 1: // "none" and "a" need no digit
 		return slices.ContainsFunc(slices.Concat(numeral().FindAllString(string(s), -1), words), func(word string) bool {
 			return significant(strings.TrimRightFunc(word, unicode.IsLetter)) == digits || numberWords[word] == digits
 		})
-	case value.Type == gjson.String && len(wordsOf(value.Str)) > 0:
+	case value.Type == gjson.String && len(plain.Words(value.Str)) > 0:
 		if len(value.Str) > 2 && strings.Contains(string(s), value.Str) { // some scripts have no spaces between words
 			return true
 		}
 		const stem = 4
-		return slices.ContainsFunc(wordsOf(value.Str), func(word string) bool {
+		return slices.ContainsFunc(plain.Words(value.Str), func(word string) bool {
 			return slices.ContainsFunc(words, func(known string) bool { return known[:min(len(known), stem)] == word[:min(len(word), stem)] })
 		})
 	}
